@@ -1,0 +1,1 @@
+"""The edits, their common result, and suites of them."""

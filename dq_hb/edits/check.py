@@ -1,0 +1,99 @@
+"""An edit with its consequences: a name, a severity, and how many flags are too many."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field, SerializeAsAny
+
+from dq_hb.edits.condition import Condition
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.model import Model
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.result import Result
+from dq_hb.errors import describe
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNCHECKED = "unchecked"
+    COULD_NOT_RUN = "could not run"
+
+
+class Check(Model):
+    """One entry of a suite.
+
+    Attributes:
+        edit: What is measured.
+        name: What reports call it. The default comes from the column and the kind of edit.
+        severity: "critical" is a hard edit and blocks, "warning" is a soft edit and asks for
+            review, and "info" only reports.
+        mostly: The share of judged units that must be accepted for the check to pass.
+        row_condition: Limits the edit, and its fit, to some units.
+        description: Replaces the edit's own sentence.
+    """
+
+    edit: SerializeAsAny[Edit] = Field(kw_only=False)
+    name: str | None = None
+    severity: Literal["critical", "warning", "info"] = "warning"
+    mostly: float = Field(default=1, ge=0, le=1)
+    row_condition: Condition | None = None
+    description: str | None = None
+
+    @property
+    def hard(self) -> bool:
+        return self.severity == "critical"
+
+    @property
+    def label(self) -> str:
+        """The name, in the letters, digits and underscores that every host accepts."""
+        return (
+            re.sub(r"[^A-Za-z0-9]+", "_", self.name or self.edit.default_name).strip("_") or "edit"
+        )
+
+    def describe(self) -> str:
+        return self.description or f"{self.edit.describe()}."
+
+    def apply(self, panel: Panel) -> Result:
+        if self.row_condition:
+            panel = panel.within(self.row_condition.holds(panel.table))
+        return self.edit.apply(panel)
+
+    def attempt(self, panel: Panel) -> "Finding":
+        """Run, and keep any error as a finding, so that the other checks still report."""
+        try:
+            return Finding(self, self.apply(panel))
+        except Exception as error:
+            return Finding(self, error=describe(error))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one check went: its result, or why there is none.
+
+    Attributes:
+        decided: How many of the flags a reviewer has settled.
+    """
+
+    check: Check
+    result: Result | None = None
+    error: str | None = None
+    decided: int = 0
+
+    @property
+    def outcome(self) -> Outcome:
+        if not self.result:
+            return Outcome.COULD_NOT_RUN
+        flagged = self.result.count("flagged")
+        judged = self.result.count("accepted") + flagged
+        too_many = judged and (judged - flagged + self.decided) / judged < self.check.mostly
+        if too_many or self.result.judgement.failure:
+            return Outcome.FAILED
+        return Outcome.UNCHECKED if self.result.unchecked else Outcome.PASSED
+
+    @property
+    def blocks(self) -> bool:
+        """A hard edit failed, or some edit could not run."""
+        return not self.result or (self.check.hard and self.outcome is Outcome.FAILED)

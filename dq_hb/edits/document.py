@@ -1,0 +1,30 @@
+"""The YAML and JSON files in which users define suites and surveys."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from dq_hb.errors import DefinitionError
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The mapping in a file. YAML 1.2 includes JSON, keeps NO as text and refuses repeats."""
+    try:
+        document = YAML(typ="safe", pure=True).load(path)
+    except OSError as error:
+        raise DefinitionError(f"cannot be read: {error.strerror}") from None
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        place = f"line {mark.line + 1}: " if mark else ""
+        raise DefinitionError(f"{place}not valid YAML or JSON: {problem}") from None
+    if not isinstance(document, dict):
+        raise DefinitionError("should hold a mapping of fields to values")
+    return {str(field): value for field, value in document.items()}
+
+
+def write_document(path: Path, document: dict[str, Any]) -> None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = None, 100
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(document, path)

@@ -1,0 +1,158 @@
+"""What every edit has in common."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dq_hb.edits.judgement import Judgement, Reason, Reasons, mark, screen
+from dq_hb.edits.model import Model
+from dq_hb.edits.panel import Key, Panel, Prior
+from dq_hb.edits.result import Result
+from dq_hb.edits.table import Frame
+from dq_hb.errors import UncheckedWarning
+from dq_hb.stats import Floats
+
+# Every edit by its kind. The adapters build their checks and expectations from this.
+EDITS: dict[str, type["Edit"]] = {}
+
+
+class Edit(Model):
+    """A frozen, serialisable rule that judges every unit of one period.
+
+    A subclass that sets `kind` is at once available in suites, Pandera, GX and Dagster.
+    """
+
+    kind: ClassVar[str]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "kind" in vars(cls):
+            EDITS[cls.kind] = cls
+
+    @classmethod
+    def expectation_type(cls) -> str:
+        """The edit's name in a suite file and in GX."""
+        return f"expect_column_values_to_pass_{cls.kind}_edit"
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """The column that flags point at."""
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        """The columns that the edit reads as numbers."""
+        return (self.subject,)
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """The columns that the edit reads as labels."""
+        return ()
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        """The earlier periods that the edit reads, counted back from the current one."""
+        return ()
+
+    @property
+    def default_name(self) -> str:
+        return f"{self.subject}_{self.kind}"
+
+    @property
+    def reference_name(self) -> str:
+        """What the `reference` column holds, in words."""
+        return "the reference"
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What the edit demands, as a sentence without its full stop."""
+
+    @abstractmethod
+    def judge(self, panel: Panel) -> Judgement:
+        """Give every unit a verdict. Floating-point warnings are off."""
+
+    def apply(self, panel: Panel) -> Result:
+        """Run on units that are already matched."""
+        with np.errstate(all="ignore"):
+            judgement = self.judge(panel)
+        panel.require_unique_keys()
+        if panel.scope is not None:
+            judgement.reasons[~panel.scope] = Reason.OUT_OF_SCOPE
+        return Result(self, panel, judgement)
+
+    def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> Result:
+        """Judge every unit of `current`, which is never changed.
+
+        Args:
+            current: A pandas or Polars table with a row per unit.
+            prior: The reference period, or a mapping from lag to table. Without the period that
+                the edit needs, units are excluded as `no_baseline`, with an `UncheckedWarning`.
+            key: The column or columns that identify a unit.
+        """
+        result = self.apply(Panel(current, prior, key))
+        if result.unchecked:
+            warnings.warn(f"{self.default_name}: {result.unchecked}", UncheckedWarning, 2)
+        return result
+
+
+class ColumnEdit(Edit):
+    """An edit of one column."""
+
+    column: str = Field(kw_only=False)
+
+    @property
+    def subject(self) -> str:
+        return self.column
+
+
+class Comparison(ColumnEdit):
+    """An edit that compares a column with its earlier value, or with another column."""
+
+    against: str | None = None
+    lag: int = Field(default=1, ge=1)
+
+    def model_post_init(self, context: Any, /) -> None:
+        if self.against and self.lag != 1:
+            raise ValueError("give against (another column) or lag (an earlier period), not both")
+        if self.against == self.column:
+            raise ValueError("against must name another column; leave it out to use a prior period")
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        return (self.column, self.against) if self.against else (self.column,)
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return () if self.against else (self.lag,)
+
+    @property
+    def default_name(self) -> str:
+        suffix = f"_{self.against}" if self.against else f"_lag_{self.lag}" * (self.lag > 1)
+        return super().default_name + suffix
+
+    @property
+    def reference_name(self) -> str:
+        earlier = "the prior period" if self.lag == 1 else f"{self.lag} periods earlier"
+        return self.against or earlier
+
+    def pairs(self, panel: Panel) -> tuple[Floats, Floats, Reasons]:
+        """Each unit's value and reference, and a reason where the pair cannot be compared."""
+        value = panel.values(self.column)
+        reasons = screen(value)
+        if self.against:
+            reference = panel.values(self.against)
+            mark(reasons, np.isinf(reference), Reason.INFINITE)
+        elif baselines := panel.baselines(self.lags):
+            reference = baselines[0].values(self.column)
+            mark(reasons, baselines[0].entries, Reason.NEW_UNIT)
+        else:
+            reference = np.full(value.shape, np.nan)
+            mark(reasons, slice(None), Reason.NO_BASELINE)
+        odd = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
+        mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
+        mark(reasons, odd[reference[odd] < 0], Reason.NEGATIVE)
+        mark(reasons, odd[value[odd] == 0], Reason.BOTH_ZERO)
+        return value, reference, reasons

@@ -1,0 +1,124 @@
+"""The Hidiroglou-Berthelot edit."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from dq_hb.edits.edit import Comparison
+from dq_hb.edits.hb_run import HBRun
+from dq_hb.edits.judgement import Judgement
+from dq_hb.edits.model import Model, Several
+from dq_hb.edits.panel import Panel
+from dq_hb.stats.groups import QuantileMethod
+
+_Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Widths = Annotated[
+    tuple[_Width, _Width],
+    BeforeValidator(lambda c: c if isinstance(c, list | tuple) else (c, c)),
+    PlainSerializer(lambda c: c[0] if c[0] == c[1] else list(c)),
+]
+Exponent = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Quantiles = tuple[Annotated[float, Field(gt=0, lt=0.5)], Annotated[float, Field(gt=0.5, lt=1)]]
+
+
+class StratumSettings(Model):
+    """The HB parameters that one stratum sets for itself."""
+
+    u: Exponent | None = None
+    a: Share | None = None
+    c: Widths | None = None
+    c_error: Widths | None = None
+    quantiles: Quantiles | None = None
+
+
+def _name_strata(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {
+        "/".join(map(str, name)) if isinstance(name, tuple) else str(name): value
+        for name, value in settings.items()
+    }
+
+
+class HB(Comparison):
+    """Flag ratios that are unusual for their stratum, allowing large units less room.
+
+    Follows Hidiroglou and Berthelot (1986), as set out by Winkler et al. at the US EIA. It needs
+    positive values, and breaks down if over a quarter of a stratum is wrong in one direction.
+
+    Attributes:
+        column: The column to judge.
+        against: Another column to compare with, in place of an earlier period.
+        lag: How many periods back the reference is.
+        by: The columns whose values form the strata.
+        u: How much size counts, from 0 (not at all) to 1.
+        a: The least spread, as a share of the median effect.
+        c: The width of the accepted region in spreads, or a (lower, upper) pair.
+        quantiles: The quantiles whose distances from the median are the spreads.
+        quantile_method: As in `numpy.quantile`. Banff uses "weibull".
+        min_units: A stratum with fewer usable units is judged by the whole survey's bounds.
+        ties: "robust" widens the bounds where over a quarter of a stratum share a ratio.
+        side: Which tails to flag.
+        c_error: A second, wider c, beyond which a flag is marked `likely_error`.
+        weight: A column of sampling weights. They multiply the magnitude.
+        per_stratum: Parameters for single strata, such as `{"CA": {"c": 10}}`.
+        zeros: Whether a move to or from zero is flagged or excluded.
+        max_shift: A stratum whose median ratio is off by more than this factor is flagged. The
+            default is 5 between periods, and 100 (from the survey's median) between columns.
+        rescale: Bring `against` to the scale of `column` before taking the magnitude, so that
+            the flags do not depend on the unit of either.
+    """
+
+    kind: ClassVar[str] = "hb"
+
+    by: Several[str] = ()
+    u: Exponent = 0.5
+    a: Share = 0.05
+    c: Widths = (4, 4)
+    quantiles: Quantiles = (0.25, 0.75)
+    quantile_method: QuantileMethod = "linear"
+    min_units: int = Field(default=10, ge=1)
+    ties: Literal["robust", "textbook"] = "robust"
+    side: Literal["both", "lower", "upper"] = "both"
+    c_error: Widths | None = None
+    weight: str | None = None
+    per_stratum: Annotated[dict[str, StratumSettings], BeforeValidator(_name_strata)] = {}
+    zeros: Literal["flag", "exclude"] = "flag"
+    max_shift: float | None = Field(default=None, gt=1, allow_inf_nan=False)
+    rescale: bool = False
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        if self.per_stratum and not self.by:
+            raise ValueError("per_stratum needs by, the columns that form the strata")
+        if self.rescale and not self.against:
+            raise ValueError("rescale needs against, the column to rescale")
+        for own in (StratumSettings(), *self.per_stratum.values()):
+            c, c_error = own.c or self.c, own.c_error or self.c_error
+            if c_error and (c_error[0] < c[0] or c_error[1] < c[1]):
+                raise ValueError("c_error must be at least c")
+
+    def __hash__(self) -> int:
+        return hash((self.column, self.against, self.lag, self.by, self.u, self.c))
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        return super().number_columns + ((self.weight,) if self.weight else ())
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    def describe(self) -> str:
+        within = f" within each {' and '.join(self.by)}" if self.by else ""
+        c = " below and ".join(f"{c:g}" for c in dict.fromkeys(self.c))
+        side = "" if self.side == "both" else f", {self.side} side only"
+        return (
+            f"{self.column} against {self.reference_name} must stay inside the "
+            f"Hidiroglou-Berthelot bounds{within} (u = {self.u:g}, c = {c}{side})"
+        )
+
+    def judge(self, panel: Panel) -> Judgement:
+        run = HBRun(self, panel)
+        return Judgement(run.reasons, run.columns, run.bounds, run.notes)

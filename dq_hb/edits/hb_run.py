@@ -1,0 +1,227 @@
+"""HB applied to one period: the fit, the verdicts, and the figures that explain them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dq_hb.edits.judgement import ON_BOUND, Columns, Reason, mark
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import ALL, Rows
+from dq_hb.errors import counted, listing
+from dq_hb.stats import Floats, Mask, hb
+from dq_hb.stats.groups import Groups
+
+if TYPE_CHECKING:
+    from dq_hb.edits.hb import HB
+
+# A move to or from zero has no finite effect. Scoring it as a tenfold change lets size rank it.
+_ZERO_SYMMETRIC_RATIO = 9.0
+
+
+class HBRun:
+    """Fits an HB edit to a panel and judges its units."""
+
+    def __init__(self, edit: "HB", panel: Panel) -> None:
+        self.edit = edit
+        self.strata = panel.strata(edit.by)
+        self.codes = self.strata.groups.codes
+        self.value, self.reference, self.reasons = edit.pairs(panel)
+        mark(self.reasons, self.value < 0, Reason.NEGATIVE)
+        self.weight = panel.weights(edit.weight, self.reasons == 0) if edit.weight else None
+        self.c = self._widths("c")
+        self.max_shift = edit.max_shift or (100 if edit.against else 5)
+
+        ratio = self.value / self.reference
+        ratio[self.reasons > 0] = np.nan
+        self._judge_zeros(ratio)
+        # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
+        self.level = self._median(ratio) if edit.against else 1.0
+        self.scale = self.level if edit.rescale else 1.0
+        self._judge_effects(self._fit(ratio))
+
+    def _setting(self, name: str) -> Floats:
+        """A parameter's value in each stratum."""
+        default: Any = getattr(self.edit, name)
+        values = np.array([(np.inf, np.inf) if default is None else default], float)
+        values = values.repeat(self.strata.groups.count, axis=0)
+        for stratum, label in enumerate(self.strata.names if self.edit.per_stratum else ()):
+            if (own := getattr(self.edit.per_stratum.get(label), name, None)) is not None:
+                values[stratum] = own
+        return values
+
+    def _widths(self, name: str) -> Floats:
+        """The lower and the upper c of each stratum, infinite on a side that is not edited."""
+        edited = [[self.edit.side != "upper"], [self.edit.side != "lower"]]
+        return np.where(edited, self._setting(name).T, np.inf)
+
+    @staticmethod
+    def _median(ratio: Floats) -> float:
+        return float(Groups.single(ratio.size).rank(ratio).quantile(0.5)[0])
+
+    def _magnitude(self, rows: Rows) -> Floats:
+        reference = self.reference[rows] if self.scale == 1 else self.reference[rows] * self.scale
+        magnitude: Floats = np.maximum(self.value[rows], reference)
+        return magnitude if self.weight is None else magnitude * self.weight[rows]
+
+    def _judge_zeros(self, ratio: Floats) -> None:
+        """Settle the pairs with one zero, and keep them out of the fit."""
+        for rows, reason, unedited in (
+            (np.flatnonzero(ratio == 0), Reason.FELL_TO_ZERO, "upper"),
+            (np.flatnonzero(ratio == np.inf), Reason.ROSE_FROM_ZERO, "lower"),
+        ):
+            ratio[rows] = np.nan
+            if self.edit.zeros == "exclude":
+                self.reasons[rows] = Reason.ZERO
+            elif self.edit.side != unedited:
+                self.reasons[rows] = reason
+
+    def _fit(self, ratio: Floats) -> Floats:
+        """Fit the strata, giving small ones the whole survey's fit. Returns the effects."""
+        edit, magnitude = self.edit, self._magnitude(ALL)
+
+        def fit(groups: Groups, ratio: Floats, **settings: Floats) -> tuple[hb.Fit, Floats]:
+            return hb.fit(
+                ratio,
+                magnitude,
+                groups,
+                method=edit.quantile_method,
+                robust_to_ties=edit.ties == "robust",
+                **settings,
+            )
+
+        names = ("u", "a", "quantiles")
+        self.fit, effect = fit(self.strata.groups, ratio, **{n: self._setting(n) for n in names})
+        self.units = self.fit.units
+        self.pooled = self.units < edit.min_units
+        if self.units.sum() < edit.min_units:
+            mark(self.reasons, ~np.isnan(ratio), Reason.TOO_FEW_UNITS)
+            self.fit = self.fit._replace(median_ratio=np.full(self.units.shape, np.nan))
+            self.pooled[:] = False
+            return np.full(ratio.shape, np.nan)
+        if self.pooled.any():
+            # A shifted stratum would drag the survey's bounds along with it.
+            shifted = self.shifted & ~self.pooled
+            if shifted.any() and self.units[~shifted].sum() >= edit.min_units:
+                ratio = np.where(shifted.take(self.codes), np.nan, ratio)
+            settings = {name: np.array([getattr(edit, name)]) for name in names}
+            whole, pooled_effect = fit(Groups.single(ratio.size), ratio, **settings)
+            self.fit = self.fit.replace(self.pooled, whole)
+            np.copyto(effect, pooled_effect, where=self.pooled.take(self.codes))
+        return effect
+
+    @property
+    def shifted(self) -> Mask:
+        """Strata that moved as one, which HB by itself would take for normal."""
+        return self._shift(self.fit.median_ratio) > 1 + ON_BOUND
+
+    def _shift(self, ratio: Floats) -> Floats:
+        shift: Floats = np.maximum(ratio / self.level, self.level / ratio) / self.max_shift
+        return shift
+
+    def _judge_effects(self, effect: Floats) -> None:
+        # A cheap test finds the suspects. The score, which knows of floors and shifts, decides.
+        shifted = self.shifted
+        lower, upper = self.fit.bounds(*self.c)
+        lower[shifted] = np.inf
+        rows = np.flatnonzero((effect < lower.take(self.codes)) | (effect > upper.take(self.codes)))
+        effect, codes = effect[rows], self.codes[rows]
+        fit, ratio = self.fit.take(codes), self.value[rows] / self.reference[rows]
+        symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
+        score = fit.score(symmetric, effect, *self.c.take(codes, axis=1))
+        reasons = np.where(symmetric < 0, Reason.LOW, Reason.HIGH)
+        if shifted.any():
+            score = np.where(shifted[codes], self._shift(ratio), score)
+            reasons[shifted[codes]] = Reason.STRATUM_SHIFT
+        self.reasons[rows] = reasons * (score > 1 + ON_BOUND)
+
+    def columns(self, rows: Rows) -> Columns:
+        value, reference = self.value[rows], self.reference[rows]
+        reasons, codes = self.reasons[rows], self.codes[rows]
+        fit, c = self.fit.take(codes), self.c.take(codes, axis=1)
+        ratio, magnitude = value / reference, self._magnitude(rows)
+        importance = hb.power(magnitude, fit.u)
+        symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
+        symmetric[reasons >= Reason.MISSING.value] = np.nan
+        at_zero = (value == 0) | (reference == 0)
+        finite = np.where(at_zero, np.sign(value - reference) * _ZERO_SYMMETRIC_RATIO, symmetric)
+        score = fit.score(finite, finite * importance, *c)
+
+        base = reference * self.scale
+        size = base if self.weight is None else base * self.weight[rows]
+        rescaled = fit._replace(median_ratio=fit.median_ratio / self.scale)
+        lower, upper = (base * limit for limit in rescaled.accepted_ratios(size, *c))
+        expected = reference * fit.median_ratio
+        if (shifted := self.shifted.take(codes)).any():
+            expected = np.where(shifted, reference * self.level, expected)
+            lower = np.where(shifted, expected / self.max_shift, lower)
+            upper = np.where(shifted, expected * self.max_shift, upper)
+            score = np.where(shifted & ~at_zero, self._shift(ratio), score)
+        lower[reference == 0] = expected[reference == 0] = 0
+        upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
+        flagged = (reasons > 0) & (reasons < Reason.MISSING.value)
+        columns: Columns = {
+            "value": value,
+            "reference": reference,
+            "expected": expected,
+            "lower": lower,
+            "upper": upper,
+            "score": np.where(flagged, np.fmax(score, 1 + ON_BOUND), score),
+            "ratio": ratio,
+            "magnitude": magnitude,
+            "symmetric_ratio": symmetric,
+            "effect": symmetric * importance,
+        }
+        if self.edit.c_error or any(own.c_error for own in self.edit.per_stratum.values()):
+            wide = self._widths("c_error").take(codes, axis=1)
+            beyond = fit.score(finite, finite * importance, *wide) > 1 + ON_BOUND
+            columns["likely_error"] = flagged & (beyond | shifted | np.isinf(value))
+        return columns
+
+    def bounds(self) -> pd.DataFrame:
+        strata, fit = self.strata, self.fit
+        lower, upper = fit.bounds(*self.c)
+        figures = pd.DataFrame(
+            {
+                "units": self.units,
+                "median_ratio": fit.median_ratio,
+                "lower_quantile": fit.lower_quantile,
+                "median_effect": fit.median_effect,
+                "upper_quantile": fit.upper_quantile,
+                "lower_effect": lower,
+                "upper_effect": upper,
+                "pooled": self.pooled,
+                "tied": fit.tied,
+                "shifted": self.shifted,
+            }
+        )
+        labels = [strata.table.series(name, strata.examples).rename(name) for name in strata.by]
+        return (
+            pd.concat([*labels, figures], axis=1)
+            .iloc[np.argsort(strata.names)]
+            .reset_index(drop=True)
+        )
+
+    def notes(self) -> list[str]:
+        used = self.units > 0
+        events = {
+            f"Fewer than {self.edit.min_units} usable units, so judged against the whole "
+            "survey's bounds": self.pooled,
+            "Many ties (over a quarter share a ratio), so the bounds use wider quantiles and a "
+            f"spread of at least {hb.TIE_FLOOR:.0%}": self.fit.tied,
+            f"The median ratio is off by a factor of over {self.max_shift:g}": self.shifted,
+        }
+        notes = [
+            f"{event}: {self._naming(strata & used)}."
+            for event, strata in events.items()
+            if (strata & used).any()
+        ]
+        if self.edit.per_stratum and (absent := self.edit.per_stratum.keys() - self.strata.names):
+            notes.append(f"per_stratum names strata that are absent: {listing(sorted(absent))}.")
+        return notes
+
+    def _naming(self, strata: Mask) -> str:
+        names = sorted(self.strata.names[stratum] for stratum in np.flatnonzero(strata))
+        if not self.edit.by:
+            return names[0]
+        return f"{counted(len(names), 'stratum', 'strata')} ({listing(names)})"

@@ -1,0 +1,113 @@
+"""What an edit concludes, as arrays: the raw material of a result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dq_hb.edits.table import Rows
+from dq_hb.stats import Floats
+
+Reasons = NDArray[np.uint8]
+Columns = dict[str, NDArray[Any]]
+
+# Rounding in the arithmetic must not flag a value that lies on its bound.
+ON_BOUND = 1e-11
+_ROUNDING = 1e-14
+
+
+class Reason(IntEnum):
+    """Why a unit was flagged (below `MISSING`) or excluded (from `MISSING` on)."""
+
+    ACCEPTED = 0
+    LOW = auto()
+    HIGH = auto()
+    FELL_TO_ZERO = auto()
+    ROSE_FROM_ZERO = auto()
+    STRATUM_SHIFT = auto()
+    INFINITE = auto()
+    UNEXPECTED = auto()
+    MISSING = auto()
+    NO_BASELINE = auto()
+    NEW_UNIT = auto()
+    NEGATIVE = auto()
+    BOTH_ZERO = auto()
+    ZERO = auto()
+    TOO_FEW_UNITS = auto()
+    OUT_OF_SCOPE = auto()
+
+    @property
+    def status(self) -> str:
+        return "excluded" if self >= Reason.MISSING else "flagged" if self else "accepted"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """An edit's verdicts. The costly parts are functions, called only when someone asks.
+
+    Attributes:
+        reasons: A `Reason` for each unit.
+        columns: For some rows: value, reference, expected, lower, upper, score, and the edit's own.
+        bounds: The fitted bounds, a row per stratum.
+        notes: Sentences on anything that the edit did differently for this data.
+        failure: Why the table as a whole fails, for edits that do not judge single units.
+    """
+
+    reasons: Reasons
+    columns: Callable[[Rows], Columns]
+    bounds: Callable[[], pd.DataFrame] = pd.DataFrame
+    notes: Callable[[], Sequence[str]] = tuple
+    failure: str | None = None
+
+
+def screen(value: Floats) -> Reasons:
+    """Set aside missing values and flag infinite ones, as every edit does."""
+    reasons = np.zeros(value.size, np.uint8)
+    odd = np.flatnonzero(~np.isfinite(value))
+    reasons[odd] = np.where(np.isnan(value[odd]), Reason.MISSING, Reason.INFINITE)
+    return reasons
+
+
+def mark(reasons: Reasons, rows: NDArray[Any] | slice, reason: Reason) -> None:
+    """Give a reason to those of the rows that have none yet."""
+    chosen = reasons[rows]
+    chosen[chosen == 0] = reason
+    reasons[rows] = chosen
+
+
+def judge_limits(
+    reasons: Reasons, value: Floats, lower: Floats, upper: Floats, *, exact: bool = False
+) -> Callable[[Rows], Columns]:
+    """Flag values outside their limits, and give the columns that say by how much.
+
+    The score is 1 on a limit, plus the amount beyond it as a multiple of the mean absolute value.
+    Limits are `exact` if no arithmetic went into them.
+    """
+    slack = 0 if exact else _ROUNDING * np.abs(value)
+    mark(reasons, value + slack < lower, Reason.LOW)
+    mark(reasons, value - slack > upper, Reason.HIGH)
+
+    def columns(rows: Rows) -> Columns:
+        sizes = np.abs(value[np.isfinite(value)])
+        scale = sizes.mean() if sizes.any() else 1.0
+        beyond = np.maximum(lower[rows] - value[rows], value[rows] - upper[rows])
+        return {
+            "value": value[rows],
+            "reference": np.full(beyond.shape, np.nan),
+            "expected": np.clip(value[rows], lower[rows], upper[rows]),
+            "lower": lower[rows],
+            "upper": upper[rows],
+            "score": np.maximum(1 + beyond / scale, 0),
+        }
+
+    return columns
+
+
+def name_zeros(reasons: Reasons, value: Floats, reference: Floats) -> None:
+    """Say so where a flag comes from a move to or from zero."""
+    reasons[(reasons == Reason.LOW.value) & (value == 0)] = Reason.FELL_TO_ZERO
+    reasons[(reasons == Reason.HIGH.value) & (reference == 0)] = Reason.ROSE_FROM_ZERO

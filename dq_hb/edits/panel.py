@@ -1,0 +1,156 @@
+"""One period's units, lined up with their earlier values. A suite builds this once."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from dq_hb.edits import matching
+from dq_hb.edits.table import Frame, Table, joined
+from dq_hb.errors import DataError, DefinitionError
+from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.groups import Groups
+
+Key: TypeAlias = str | Sequence[str] | None
+Prior: TypeAlias = Frame | Mapping[int, Frame] | None
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The stratum of each unit."""
+
+    groups: Groups
+    table: Table
+    by: tuple[str, ...]
+
+    @cached_property
+    def examples(self) -> Ints:
+        """One row from each stratum."""
+        rows = np.zeros(self.groups.count, np.intp)
+        rows[self.groups.codes] = np.arange(len(self.table))
+        return rows
+
+    @cached_property
+    def names(self) -> list[str]:
+        if not self.by:
+            return ["the whole survey"]
+        return joined(self.table.labels(self.by)[self.examples]).to_list()
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """An earlier period, and each current unit's row in it (-1 for a new unit)."""
+
+    table: Table
+    keys: pl.DataFrame
+    rows: Ints
+
+    @cached_property
+    def entries(self) -> Ints:
+        return np.flatnonzero(self.rows < 0)
+
+    @cached_property
+    def exits(self) -> Ints:
+        """Rows of the earlier period whose unit is not in the current one."""
+        gone = np.ones(len(self.table) + 1, bool)
+        gone[self.rows] = False
+        return np.flatnonzero(gone[:-1])
+
+    @property
+    def few_match(self) -> bool:
+        matched = self.rows.size - self.entries.size
+        return matched < min(self.rows.size, len(self.table)) / 2
+
+    def values(self, column: str) -> Floats:
+        values = self.table.numbers(column).take(self.rows)
+        values[self.entries] = np.nan
+        return values
+
+
+class Panel:
+    """The current table and its earlier periods. Matching and strata are worked out once."""
+
+    def __init__(self, current: Frame, prior: Prior = None, key: Key = None) -> None:
+        self.table = Table(current, "the current table")
+        self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
+        self.keys = self.table.labels(self.key)
+        self.scope: Mask | None = None
+        self._prior = prior
+        self._baselines: dict[int, Baseline | None] = {}
+        self._strata: dict[tuple[str, ...], Strata] = {}
+        self._known_unique: set[tuple[str, ...]] = set()
+        if isinstance(prior, Mapping) and not all(isinstance(lag, int) for lag in prior):
+            raise DefinitionError("prior should map lags to tables, such as {1: september}")
+        if self.key:
+            matching.require_keys(self.keys, self.table.name)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def within(self, scope: Mask) -> Self:
+        """The same panel, with the values of units outside the scope hidden."""
+        panel = copy.copy(self)
+        panel.scope = scope
+        return panel
+
+    def values(self, column: str) -> Floats:
+        values = self.table.numbers(column)
+        return values if self.scope is None else np.where(self.scope, values, np.nan)
+
+    def baselines(self, lags: Sequence[int]) -> list[Baseline]:
+        """Those of the earlier periods that were given, nearest first."""
+        if lags and not isinstance(self._prior, Mapping):
+            lags = [0]  # one table serves whatever the lag
+        for lag in lags:
+            if lag not in self._baselines:
+                self._baselines[lag] = self._match(lag)
+        return [baseline for lag in sorted(lags) if (baseline := self._baselines[lag])]
+
+    def _match(self, lag: int) -> Baseline | None:
+        frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
+        if frame is None:
+            return None
+        table = Table(frame, f"the prior table at lag {lag}" if lag else "the prior table")
+        if not len(table):
+            return None
+        if not self.key:
+            raise DefinitionError("key is needed to match units with an earlier period")
+        keys = table.labels(self.key)
+        matching.require_keys(keys, table.name)
+        rows = matching.match(self.keys, keys, (self.table.name, table.name))
+        self._known_unique.add(self.key)
+        return Baseline(table, keys, rows)
+
+    def require_unique_keys(self) -> None:
+        if self.key and self.key not in self._known_unique:
+            matching.require_unique(self.keys, self.table.name)
+            self._known_unique.add(self.key)
+
+    def strata(self, by: tuple[str, ...]) -> Strata:
+        """Units grouped by some columns. A missing value is a stratum of its own."""
+        if by not in self._strata:
+            self._strata[by] = Strata(self._groups(by), self.table, by)
+        return self._strata[by]
+
+    def _groups(self, by: tuple[str, ...]) -> Groups:
+        if not by:
+            return Groups.single(len(self))
+        codes, levels = pd.factorize(self.table.series(by[0]), use_na_sentinel=False)
+        for column in by[1:]:
+            more, levels = pd.factorize(self.table.series(column), use_na_sentinel=False)
+            codes, levels = pd.factorize(pd.Series(codes * len(levels) + more))
+        return Groups(codes.astype(np.min_scalar_type(len(levels))), len(levels))
+
+    def weights(self, column: str, needed: Mask) -> Floats:
+        """Sampling weights, which must be positive for every unit that needs one."""
+        weights = self.table.numbers(column)
+        bad = np.flatnonzero(needed & ~((weights > 0) & np.isfinite(weights)))
+        if bad.size:
+            unit = f"unit {joined(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
+            raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[bad[0]]}")
+        return weights

@@ -1,0 +1,73 @@
+"""The rolling range edit."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dq_hb.edits.edit import ColumnEdit
+from dq_hb.edits.judgement import Columns, Judgement, Reason, judge_limits, mark, name_zeros, screen
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import Rows
+
+
+class RollingRange(ColumnEdit):
+    """Flag values far outside the unit's own minimum and maximum over earlier periods.
+
+    Attributes:
+        column: The column to judge.
+        window: How many earlier periods to look at. Those that are given are used.
+        tolerance: How far below its minimum or above its maximum a unit may go, as a share.
+    """
+
+    kind: ClassVar[str] = "rolling_range"
+
+    window: int = Field(default=12, ge=1, le=1000)
+    tolerance: float = Field(default=0.35, ge=0, allow_inf_nan=False)
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return tuple(range(1, self.window + 1))
+
+    @property
+    def reference_name(self) -> str:
+        return "its own earlier range"
+
+    def describe(self) -> str:
+        return (
+            f"{self.column} must be within {100 * self.tolerance:g}% of the unit's own minimum "
+            f"and maximum over the last {self.window} periods"
+        )
+
+    def judge(self, panel: Panel) -> Judgement:
+        value = panel.values(self.column)
+        least, most = np.full((2, len(panel)), np.nan)
+        new = np.ones(len(panel), bool)
+        baselines = panel.baselines(self.lags)
+        for baseline in baselines:
+            earlier = baseline.values(self.column)
+            earlier[np.isinf(earlier)] = np.nan
+            np.fmin(least, earlier, out=least)
+            np.fmax(most, earlier, out=most)
+            new &= baseline.rows < 0
+
+        reasons = screen(value)
+        mark(reasons, new, Reason.NEW_UNIT if baselines else Reason.NO_BASELINE)
+        mark(reasons, np.isnan(most), Reason.MISSING)
+        mark(reasons, (value == 0) & (least == 0) & (most == 0), Reason.BOTH_ZERO)
+        lower, upper = least - self.tolerance * np.abs(least), most + self.tolerance * np.abs(most)
+        limits = judge_limits(reasons, value, lower, upper)
+        name_zeros(reasons, value, most)
+
+        def columns(rows: Rows) -> Columns:
+            low, high, own = least[rows], most[rows], value[rows]
+            return limits(rows) | {
+                "reference": np.where(own - low < high - own, low, high),
+                "expected": np.clip(own, low, high),
+                "minimum": low,
+                "maximum": high,
+            }
+
+        short = 0 < len(baselines) < self.window
+        notes = [f"Only {len(baselines)} of {self.window} earlier periods were at hand."] * short
+        return Judgement(reasons, columns, notes=lambda: notes)

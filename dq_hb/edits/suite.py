@@ -1,0 +1,138 @@
+"""Several edits run together."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from dq_hb.edits import suite_file
+from dq_hb.edits.check import Check, Finding, Outcome
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.panel import Key, Panel, Prior
+from dq_hb.edits.result import Result
+from dq_hb.edits.table import Frame
+from dq_hb.errors import DefinitionError, UncheckedWarning
+
+
+class Suite:
+    """Edits that share one matching of units. A bare edit is a soft check with a default name."""
+
+    def __init__(self, checks: Iterable[Edit | Check]) -> None:
+        self.checks: dict[str, Check] = {}
+        for entry in checks:
+            check = entry if isinstance(entry, Check) else Check(entry)
+            label, copies = check.label, 1
+            while label in self.checks:
+                if check.name:
+                    raise DefinitionError(f"two checks are named {check.name!r}")
+                copies += 1
+                label = f"{check.label}_{copies}"
+            self.checks[label] = check
+        if not self.checks:
+            raise DefinitionError("a suite needs at least one expectation")
+
+    @classmethod
+    def load(cls, *paths: str | PathLike[str], parameters: Mapping[str, Any] | None = None) -> Self:
+        """Read GX suite files (JSON or YAML). `parameters` fill their `$PARAMETER` entries."""
+        return cls(check for path in paths for check in suite_file.read(Path(path), parameters))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a GX suite file: JSON if the name ends in .json, and YAML otherwise."""
+        suite_file.write(Path(path), self.checks.values())
+
+    def __repr__(self) -> str:
+        return f"<Suite of {', '.join(self.checks)}>"
+
+    @property
+    def version(self) -> str:
+        """A digest of what the suite demands, whatever the layout of its files."""
+        entries = [suite_file.as_entry(check) for check in self.checks.values()]
+        return sha256(repr(entries).encode()).hexdigest()[:16]
+
+    @property
+    def lags(self) -> list[int]:
+        return sorted({lag for check in self.checks.values() for lag in check.edit.lags})
+
+    @property
+    def number_columns(self) -> list[str]:
+        edits = [check.edit for check in self.checks.values()]
+        return list(dict.fromkeys(name for edit in edits for name in edit.number_columns))
+
+    @property
+    def label_columns(self) -> list[str]:
+        edits = [check.edit for check in self.checks.values()]
+        return list(dict.fromkeys(name for edit in edits for name in edit.label_columns))
+
+    def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> "SuiteResult":
+        """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
+        panel, findings = Panel(current, prior, key), {}
+        for name, check in self.checks.items():
+            result = check.apply(panel)
+            findings[name] = Finding(check, result)
+            if result.unchecked:
+                warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, 2)
+        return SuiteResult(findings)
+
+
+@dataclass(frozen=True, repr=False)
+class SuiteResult:
+    """Each check's finding. `result["revenue_hb"]` is that edit's own result."""
+
+    findings: dict[str, Finding]
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    def __getitem__(self, name: str) -> Result:
+        return self.results[name]
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        return {name: found.result for name, found in self.findings.items() if found.result}
+
+    @property
+    def passed(self) -> bool:
+        """Every check ran, judged its units and found nothing to fail on."""
+        return all(found.outcome is Outcome.PASSED for found in self.findings.values())
+
+    @property
+    def blocked(self) -> bool:
+        """A hard edit failed, or some edit could not run."""
+        return any(found.blocks for found in self.findings.values())
+
+    @cached_property
+    def flags(self) -> pd.DataFrame:
+        """Every edit's flags, highest score first, with an `edit` column."""
+        flags = self._stack({name: result.flags for name, result in self.results.items()})
+        return flags.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def units(self) -> pd.DataFrame:
+        """A row for each edit and unit."""
+        return self._stack({name: result.units for name, result in self.results.items()})
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row per check: its severity, outcome, counts and notes."""
+        rows = []
+        for name, found in self.findings.items():
+            row: dict[str, object] = {"edit": name, "severity": found.check.severity}
+            row["outcome"] = found.outcome.value
+            for status in ("accepted", "flagged", "excluded"):
+                row[status] = found.result.count(status) if found.result else 0
+            row["notes"] = " ".join(found.result.summary.notes) if found.result else found.error
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+    @staticmethod
+    def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        stacked = pd.concat(tables.values(), ignore_index=True)
+        names = pd.array(list(tables), dtype="str").repeat([len(t) for t in tables.values()])
+        stacked.insert(0, "edit", names)
+        return stacked

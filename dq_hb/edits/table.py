@@ -1,0 +1,124 @@
+"""One way to reach the columns of a pandas or Polars table, without changing it."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from dq_hb.errors import DataError, suggest
+from dq_hb.stats import Floats, Ints
+
+Frame: TypeAlias = pd.DataFrame | pl.DataFrame | pl.LazyFrame
+Rows: TypeAlias = Ints | slice
+ALL = slice(None)
+
+
+class Table:
+    """A user's table, and what to call it in messages."""
+
+    def __init__(self, frame: Frame, name: str) -> None:
+        if isinstance(frame, pl.LazyFrame):
+            frame = frame.collect()
+        if not isinstance(frame, pd.DataFrame | pl.DataFrame):
+            raise DataError(f"{name} is a {type(frame).__name__}, not a pandas or Polars table")
+        # Results are built on demand, so they must not see later changes to the user's table.
+        self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame.clone()
+        self.name = name
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def columns(self) -> list[str]:
+        levels = self.frame.index.names if isinstance(self.frame, pd.DataFrame) else []
+        return [str(name) for name in [*self.frame.columns, *levels] if name is not None]
+
+    def _column(self, name: str) -> "pd.Series[Any] | pl.Series":
+        if name in self.frame.columns:
+            column = self.frame[name]
+            if isinstance(column, pd.DataFrame):
+                raise DataError(f"{self.name} has several columns named {name!r}")
+            return column
+        if isinstance(self.frame, pd.DataFrame) and name in self.frame.index.names:
+            return pd.Series(self.frame.index.get_level_values(name))
+        raise DataError(f"{self.name} has no column {name!r}. {suggest(name, self.columns)}")
+
+    def series(self, name: str, rows: Rows = ALL) -> "pd.Series[Any]":
+        """A column for pandas, in the user's own type."""
+        column = self._column(name)
+        if isinstance(column, pd.Series):
+            return pd.Series(column.array[rows], copy=False)
+        result: pd.Series[Any] = column[rows].to_arrow().to_pandas()
+        return result
+
+    def labels(self, names: Sequence[str]) -> pl.DataFrame:
+        """Columns that identify rather than measure, for Polars."""
+        return pl.DataFrame([_as_labels(self._column(name)).alias(name) for name in names])
+
+    def is_numeric(self, name: str) -> bool:
+        column = self._column(name)
+        if isinstance(column, pl.Series):
+            return column.dtype.is_numeric()
+        return column.dtype.kind in "iuf"
+
+    def numbers(self, name: str) -> Floats:
+        """A column as floats, with NaN for missing. Text that is no number is refused."""
+        column = self._column(name)
+        if not self.is_numeric(name):
+            text = as_text(_as_labels(column)).str.strip_chars()
+            column = text.cast(pl.Float64, strict=False)
+            if len(bad := (column.is_null() & text.is_not_null()).arg_true()):
+                raise DataError(
+                    f"column {name!r} of {self.name} should hold numbers, but row "
+                    f"{bad[0]} (counting from 0) has {text[bad[0]]!r}"
+                )
+        if isinstance(column, pl.Series):
+            return column.cast(pl.Float64).to_numpy()
+        return column.to_numpy(np.float64, na_value=np.nan)
+
+    def index(self, rows: Rows, key: Sequence[str]) -> "pd.Index[Any]":
+        """The user's row labels, so that a result lines up with their table."""
+        if isinstance(self.frame, pd.DataFrame) and not set(key) & set(self.frame.index.names):
+            return self.frame.index[rows]
+        return pd.RangeIndex(len(self))[rows]
+
+
+def _as_labels(column: "pd.Series[Any] | pl.Series") -> pl.Series:
+    if isinstance(column, pd.Series):
+        if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+            column = column.astype("str").str.removesuffix(".0")
+        column = pl.from_pandas(column)
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Null) else column
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Labels as text, with 123.0 spelt 123."""
+    text = column.cast(pl.String)
+    if not (column.dtype.is_float() or column.dtype.is_decimal()):
+        return text
+    whole = column.cast(pl.Int128, strict=False)
+    return whole.cast(pl.String).zip_with((whole == column).fill_null(False), text)
+
+
+def joined(labels: pl.DataFrame) -> pl.Series:
+    """Each row's labels as people write them, such as 14328/CA."""
+    parts = pl.DataFrame([as_text(column).fill_null("") for column in labels])
+    return parts.select(pl.concat_str(pl.all(), separator="/")).to_series()
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows of plain Python values, with None for what JSON cannot hold."""
+    columns = []
+    for _, column in frame.items():
+        if column.dtype.kind == "f":
+            column = column.where(np.isfinite(column))
+        elif column.dtype.kind == "M":
+            column = column.astype("str")
+        columns.append(pa.array(column, from_pandas=True).to_pylist())
+    names = [str(name) for name in frame.columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

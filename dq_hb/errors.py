@@ -1,0 +1,57 @@
+"""What dq_hb raises, and the helpers that word it."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class DqHbError(ValueError):
+    """A fault in the user's input, with a message that is fit to show without a traceback."""
+
+
+class DefinitionError(DqHbError):
+    """An edit, a suite or a survey's definition is badly written."""
+
+
+class DataError(DqHbError):
+    """A table or a file cannot be used as it is."""
+
+
+class BaselineError(DqHbError):
+    """An earlier period that should exist cannot be found."""
+
+
+class ReviewError(DqHbError):
+    """A decision, or finalising a period, is refused."""
+
+
+class StoreError(DqHbError):
+    """The store cannot be opened, read or written."""
+
+
+class UncheckedWarning(UserWarning):
+    """An edit ran but had nothing to judge by, so having no flags is not a pass."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or lists them if none is near."""
+    names = {str(option).casefold(): str(option) for option in valid}
+    if near := get_close_matches(name.casefold(), names, n=1, cutoff=0.5):
+        return f"Did you mean {names[near[0]]!r}?"
+    return f"Choose from: {listing([repr(option) for option in names.values()], most=30)}."
+
+
+def listing(items: Sequence[object], *, total: int | None = None, most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    shown = [str(item) for item in items[:most]]
+    rest = (len(items) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """A count with its noun, such as "1 unit" or "1,200 units"."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def describe(error: Exception) -> str:
+    """Our own errors speak for themselves; any other needs its type to make sense."""
+    return str(error) if isinstance(error, DqHbError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,235 @@
+"""Edits as Great Expectations, for pandas and SQL batches.
+
+Importing this registers an expectation per edit, such as `ExpectColumnValuesToPassHbEdit`. Each
+takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_condition` and `severity`.
+"""
+
+import traceback
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
+
+import great_expectations as gx
+import pandas as pd
+import sqlalchemy as sa
+from great_expectations.compatibility import pydantic
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.suite_parameters import is_suite_parameter
+from great_expectations.execution_engine import PandasExecutionEngine, SqlAlchemyExecutionEngine
+from great_expectations.expectations.expectation import (
+    BatchExpectation,
+    Expectation,
+    _format_map_output,
+)
+from great_expectations.expectations.expectation_configuration import (
+    ExpectationConfiguration,
+    parse_result_format,
+)
+from great_expectations.expectations.metadata_types import FailureSeverity
+from great_expectations.expectations.model_field_types import ConditionParser, MostlyField
+from great_expectations.expectations.row_conditions import RowConditionType
+from great_expectations.render import LegacyRendererType, RenderedStringTemplateContent
+from great_expectations.render.renderer.renderer import renderer
+
+from dq_hb.edits import suite_file
+from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_panel
+from dq_hb.edits.check import Check, Finding, Outcome
+from dq_hb.edits.document import read_document
+from dq_hb.edits.edit import EDITS, Edit
+from dq_hb.edits.panel import Key
+from dq_hb.edits.result import Result
+from dq_hb.edits.table import Table, records
+from dq_hb.errors import DataError, describe, suggest
+
+_MOST_STRATA = 100
+
+
+class EditExpectation(BatchExpectation):
+    """Runs an edit on the columns that it needs, fetched from the batch."""
+
+    edit_type: ClassVar[type[Edit]]
+    domain_keys: ClassVar[tuple[str, ...]] = ("batch_id", "row_condition", "condition_parser")
+
+    key: Any = None
+    prior: str | dict[str, str] = DEFAULT_NAME
+    mostly: MostlyField = 1
+    row_condition: RowConditionType = None
+    condition_parser: ConditionParser | None = None
+
+    @classmethod
+    def is_abstract(cls) -> bool:
+        return not hasattr(cls, "edit_type")
+
+    @pydantic.root_validator(skip_on_failure=True)
+    def _valid_edit(cls, fields: dict[str, Any]) -> dict[str, Any]:  # noqa: N805
+        if not any(is_suite_parameter(value) for value in fields.values()):
+            cls._edit(fields)
+        return fields
+
+    @classmethod
+    def _edit(cls, fields: dict[str, Any]) -> Edit:
+        names = cls.edit_type.model_fields
+        return cls.edit_type(**{n: v for n, v in fields.items() if n in names and v is not None})
+
+    def _validate(
+        self,
+        metrics: dict[str, Any],
+        runtime_configuration: dict[str, Any] | None = None,
+        execution_engine: Any = None,
+    ) -> dict[str, Any]:
+        """Unused: `metrics_validate` builds the whole result, in order to set its severity."""
+        raise NotImplementedError
+
+    def metrics_validate(
+        self,
+        metrics: dict[str, Any],
+        runtime_configuration: dict[str, Any] | None = None,
+        execution_engine: Any = None,
+        **kwargs: Any,
+    ) -> ExpectationValidationResult:
+        configuration = self.configuration
+        form = parse_result_format(self._get_result_format(runtime_configuration))
+        try:
+            edit, prior = self._edit(dict(self)), str(self.prior)
+            key = bound_key(prior, self.key)
+            wanted = [key] if isinstance(key, str) else [*(key or ())]
+            wanted += [*edit.number_columns, *edit.label_columns]
+            wanted += form.get("unexpected_index_column_names") or []
+            frame = _fetch(execution_engine, self._get_domain_kwargs(), list(dict.fromkeys(wanted)))
+            result = edit.apply(bound_panel(edit, frame, prior, key))
+            outcome = Finding(Check(edit, mostly=self.mostly), result).outcome
+            found = _report(result, form)
+        except Exception as error:
+            # GX would keep the edit's own severity, and a crash would read as a mere warning.
+            configuration.severity = FailureSeverity.CRITICAL
+            return ExpectationValidationResult(
+                success=False,
+                expectation_config=configuration,
+                result={"observed_value": Outcome.COULD_NOT_RUN.value},
+                exception_info={
+                    "raised_exception": True,
+                    "exception_message": f"Could not run: {describe(error)}",
+                    "exception_traceback": traceback.format_exc(),
+                },
+            )
+        if outcome is Outcome.UNCHECKED:
+            configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
+            found["observed_value"] = result.unchecked
+        # Set afterwards, because GX's constructor walks every flagged row to check its types.
+        validation = ExpectationValidationResult(outcome is Outcome.PASSED, configuration)
+        validation.result = found
+        return validation
+
+    @classmethod
+    @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)
+    def _prescriptive_renderer(
+        cls,
+        configuration: ExpectationConfiguration | None = None,
+        result: ExpectationValidationResult | None = None,
+        runtime_configuration: dict[str, Any] | None = None,
+    ) -> list[RenderedStringTemplateContent]:
+        configuration = configuration or (result.expectation_config if result else None)
+        kwargs = dict(configuration.kwargs) if configuration else {}
+        later = {name: value for name, value in kwargs.items() if is_suite_parameter(value)}
+        if later:
+            names = ", ".join(f"{name} = {value['$PARAMETER']}" for name, value in later.items())
+            kind = cls.edit_type.__name__
+            sentence = f"values must pass the {kind} edit, with these suite parameters: {names}"
+        else:
+            sentence = cls._edit(kwargs).describe()
+        if "mostly" in kwargs.keys() - later.keys():
+            sentence += f", for at least {100 * kwargs['mostly']:g}% of units"
+        if kwargs.get("row_condition"):
+            sentence += f", where {cls(**kwargs).row_condition!r}"
+        template = {"template": "$sentence.", "params": {"sentence": sentence}}
+        return [RenderedStringTemplateContent(string_template=template)]
+
+
+def _fetch(engine: Any, domain: dict[str, Any], columns: list[str]) -> pd.DataFrame:
+    rows = engine.get_domain_records(domain_kwargs=domain)
+    if isinstance(engine, PandasExecutionEngine):
+        frame: pd.DataFrame = rows
+        return frame
+    if not isinstance(engine, SqlAlchemyExecutionEngine):
+        raise DataError(f"edits run on pandas and SQL batches, not on {type(engine).__name__}")
+    rows = rows.subquery() if isinstance(rows, sa.Select) else rows
+    with engine.get_connection() as connection:
+        present = connection.execute(sa.select(sa.text("*")).select_from(rows).limit(0)).keys()
+        # SQLite would read the name of an absent column as a string.
+        for name in columns:
+            if name not in present:
+                raise DataError(f"the batch has no column {name!r}. {suggest(name, present)}")
+        query = sa.select(*map(sa.column, columns)).select_from(rows)
+        return pd.read_sql(query, connection, dtype_backend="pyarrow")
+
+
+def _report(result: Result, form: dict[str, Any]) -> dict[str, Any]:
+    """GX's usual account of unexpected rows, with our bounds and notes under `details`."""
+    if form["result_format"] == "BOOLEAN_ONLY":
+        return {}
+    panel, summary, subject = result.panel, result.summary, result.edit.subject
+    names = form.get("unexpected_index_column_names") or list(panel.key)
+    shown = form["partial_unexpected_count"]
+    rows = result.flagged_rows[: None if form["result_format"] == "COMPLETE" else shown]
+    table: Table = panel.table
+    units = records(pd.DataFrame({name: table.series(name, rows) for name in [*names, subject]}))
+    found: dict[str, Any] = _format_map_output(
+        result_format=form,
+        success=True,
+        element_count=summary.units,
+        nonnull_count=summary.units - summary.excluded,
+        unexpected_count=summary.flagged,
+        unexpected_list=[unit[subject] for unit in units],
+        unexpected_index_list=units if names else table.index(rows, ()).tolist(),
+        unexpected_index_column_names=names or None,
+        unexpected_rows=table.frame.iloc[rows[:shown]],  # type: ignore[union-attr]
+    )["result"]
+    found["details"] = {
+        "flags": records(result.table(rows[:shown])),
+        "bounds": records(result.bounds.head(_MOST_STRATA)),
+        "reasons": summary.reasons,
+        "notes": list(summary.notes),
+    }
+    return found
+
+
+def _expectation(edit: type[Edit]) -> type[EditExpectation]:
+    # The edit checks its own parameters, and any of them may be a suite parameter.
+    fields = edit.model_fields
+    namespace = {
+        "__module__": __name__,
+        "__doc__": edit.__doc__,
+        "__annotations__": dict.fromkeys(fields, Any),
+        "edit_type": edit,
+        "success_keys": (*fields, "key", "prior", "mostly"),
+        **dict.fromkeys(fields),
+    }
+    name = edit.expectation_type().title().replace("_", "")
+    return type(EditExpectation)(name, (EditExpectation,), namespace)  # type: ignore[misc,no-any-return]
+
+
+EXPECTATIONS = {edit: _expectation(edit) for edit in EDITS.values()}
+globals().update({expectation.__name__: expectation for expectation in EXPECTATIONS.values()})
+
+
+def as_expectation(edit: Edit, key: Key = None, **options: Any) -> Expectation:
+    """The expectation for an edit. `options` are `prior` and GX's own, such as `severity`."""
+    return EXPECTATIONS[type(edit)](**edit.settings(), key=key, **options)
+
+
+def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSuite:
+    """A suite file as a GX suite. A mistake is an error, where GX would drop the expectation.
+
+    Suite parameters that the file does not set must be given here, and can still be overridden.
+    """
+    path = Path(path)
+    suite_file.read(path, parameters)
+    document = read_document(path)
+    entries = [
+        ExpectationConfiguration(**entry | {"id": None}) for entry in document["expectations"]
+    ]
+    return gx.ExpectationSuite(
+        name=document.get("name") or path.stem,
+        expectations=[entry.to_domain_obj() for entry in entries],
+        suite_parameters=(document.get("suite_parameters") or {}) | parameters,
+    )

@@ -1,0 +1,156 @@
+"""Edits as Pandera checks, for pandas and Polars schemas.
+
+Importing this registers `Check.hb_edit`, `Check.range_edit` and so on, which is what a
+`DataFrameModel.Config` and a schema in YAML refer to.
+"""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import narwhals.stable.v1 as nw
+import numpy as np
+import pandas as pd
+import pandera.pandas
+import pandera.polars
+import polars as pl
+from pandera.api.base.checks import CheckResult
+from pandera.api.checks import Check
+from pandera.config import ValidationDepth, get_config_context, get_config_global
+from pandera.constants import CHECK_OUTPUT_KEY
+from pandera.errors import SchemaDefinitionError, SchemaWarning
+
+from dq_hb.edits.binding import DEFAULT_NAME, bound_panel
+from dq_hb.edits.edit import EDITS, Edit
+from dq_hb.edits.judgement import Reason
+from dq_hb.edits.panel import Key, Prior
+from dq_hb.edits.result import Result
+from dq_hb.edits.table import Frame, as_text
+from dq_hb.errors import DataError, DefinitionError
+from dq_hb.stats import Mask
+
+__all__ = ["as_check"]
+
+_OPTIONS = ("raise_warning", "n_failure_cases", "title", "description", "error", "ignore_na")
+
+
+def as_check(
+    edit: Edit, prior: Prior | str = DEFAULT_NAME, key: Key = None, **options: Any
+) -> Check:
+    """A check for `DataFrameSchema(checks=[...])`, with one failure case per flagged unit.
+
+    Args:
+        edit: Any edit.
+        prior: The earlier periods, or the name under which `dq_hb.using` supplies them. A schema
+            saved as YAML holds the name, never the tables.
+        key: The column or columns that identify a unit.
+        options: Pandera's own, such as `raise_warning=True` for a soft edit.
+    """
+    for name in options.keys() - _OPTIONS:
+        raise DefinitionError(f"unknown option {name!r}. Choose from: {', '.join(_OPTIONS)}.")
+    return _EditCheck(_Runner(edit, prior, key), **options)
+
+
+class _Runner:
+    """An edit with its data. Pandera deep-copies schemas, and this keeps the tables out of that."""
+
+    def __init__(self, edit: Edit, prior: Prior | str, key: Key) -> None:
+        self.edit, self.prior, self.key = edit, prior, key
+
+    def __deepcopy__(self, memo: object) -> "_Runner":
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Runner) and self.settings() == other.settings()
+
+    def settings(self) -> dict[str, Any]:
+        key = self.key if isinstance(self.key, str | None) else list(self.key)
+        prior = self.prior if isinstance(self.prior, str) else DEFAULT_NAME
+        return self.edit.settings() | {"key": key, "prior": prior}
+
+    def run(self, frame: Frame) -> Result:
+        result = self.edit.apply(bound_panel(self.edit, frame, self.prior, self.key))
+        if result.unchecked:
+            warnings.warn(f"{self.edit.default_name}: {result.unchecked}", SchemaWarning, 2)
+        return result
+
+
+class _EditCheck(Check):
+    def __init__(self, runner: _Runner, **options: Any) -> None:
+        edit = runner.edit
+        options = {"error": edit.describe()} | options
+        super().__init__(_passes, name=f"{edit.kind}_edit", statistics=runner.settings(), **options)
+        self.runner = runner
+
+    def __call__(self, check_obj: Any, column: str | None = None) -> CheckResult:
+        frame = nw.to_native(check_obj, pass_through=True)
+        if column is not None or isinstance(frame, pd.Series):
+            raise DataError("an edit needs the whole table: put it in the schema's own checks")
+        result = self.runner.run(frame)
+        passes, cases = (
+            _passes(result),
+            _cases(result).head(self.n_failure_cases or len(result.panel)),
+        )
+        if frame is not check_obj:  # Pandera's Narwhals backend reports rows in its own way
+            mask = pd.Series(passes, frame.index) if isinstance(frame, pd.DataFrame) else None
+            return Check(lambda *_: pl.Series(passes) if mask is None else mask)(check_obj)
+        if isinstance(frame, pd.DataFrame):
+            index = frame.index[result.flagged_rows[: len(cases)]].to_flat_index()
+            failures = {"column": result.edit.subject, "index": index}
+            table = pd.DataFrame(failures | {"failure_case": cases.to_arrow().to_pandas()})
+            return CheckResult(pd.Series(passes, frame.index), bool(passes.all()), frame, table)
+        output = pl.LazyFrame({CHECK_OUTPUT_KEY: passes})
+        return CheckResult(output, output.select(pl.all().all()), frame, cases.to_frame().lazy())
+
+
+def _passes(result: Result) -> Mask:
+    passes = np.ones(len(result.panel), bool)
+    passes[result.flagged_rows] = False
+    return passes
+
+
+def _cases(result: Result) -> pl.Series:
+    """A line per flagged unit, such as `id=17, revenue=5300000 (high)`."""
+    rows, panel, subject = result.flagged_rows, result.panel, result.edit.subject
+    cells = [
+        *(column[rows] for column in panel.keys),
+        pl.Series(subject, panel.values(subject)[rows]),
+    ]
+    parts = [pl.lit(f"{cell.name}=") + pl.lit(as_text(cell).fill_null("")) for cell in cells]
+    reasons = pl.Series([f" ({reason.name.lower()})" for reason in Reason])
+    line = pl.concat_str(parts, separator=", ") + reasons[result.judgement.reasons[rows]]
+    return pl.select(failure_case=line).to_series()
+
+
+def _from_settings(edit: type[Edit], /, *args: Any, **settings: Any) -> Check:
+    own = {name: settings.pop(name) for name in ("prior", "key", *_OPTIONS) if name in settings}
+    return as_check(edit(*args, **settings), **own)
+
+
+def _guard(schema_type: Any, frame_type: type) -> None:
+    """Make Pandera refuse the calls in which it would skip an edit, or fit it to a sample."""
+    backend: Any = type(schema_type.get_backend(check_type=frame_type))
+
+    class Guarded(backend):  # type: ignore[misc]
+        def validate(self, check_obj: Any, schema: Any, **options: Any) -> Any:
+            if any(isinstance(check, _EditCheck) for check in schema.checks):
+                if any(options.get(name) is not None for name in ("head", "tail", "sample")):
+                    raise SchemaDefinitionError(
+                        "edits are fitted to the whole table: drop head=, tail= and sample="
+                    )
+                skips = get_config_context().validation_depth is ValidationDepth.SCHEMA_ONLY
+                asked = get_config_global().validation_depth is ValidationDepth.SCHEMA_ONLY
+                if isinstance(check_obj, pl.LazyFrame) and skips and not asked:
+                    raise SchemaDefinitionError(
+                        "Pandera would skip the edits on a LazyFrame: validate frame.collect()"
+                    )
+            return super().validate(check_obj, schema, **options)
+
+    schema_type.register_backend(frame_type, Guarded, force=True)
+
+
+for _edit in EDITS.values():
+    Check.REGISTERED_CUSTOM_CHECKS[f"{_edit.kind}_edit"] = partial(_from_settings, _edit)
+_guard(pandera.pandas.DataFrameSchema, pd.DataFrame)
+_guard(pandera.polars.DataFrameSchema, pl.DataFrame)
+_guard(pandera.polars.DataFrameSchema, pl.LazyFrame)

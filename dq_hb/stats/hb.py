@@ -1,0 +1,135 @@
+"""The transformations and bounds of Hidiroglou and Berthelot (1986).
+
+In the paper's symbols: value y, reference x, ratio r = y / x, symmetric ratio s, magnitude
+max(x, y), and effect e = s * magnitude ** u.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.groups import Groups, QuantileMethod
+
+# Ratios this close count as shared, so that values rounded to cents still tie.
+TIE_TOLERANCE = 1e-4
+# The least spread, as a share of the median ratio, in a stratum with ties and in any other.
+TIE_FLOOR = 0.02
+NOISE_FLOOR = 1e-13
+
+
+class Fit(NamedTuple):
+    """What HB learns from the data. Each field has an entry per stratum, or per unit."""
+
+    units: Ints
+    u: Floats
+    median_ratio: Floats
+    lower_quantile: Floats
+    median_effect: Floats
+    upper_quantile: Floats
+    lower_spread: Floats
+    upper_spread: Floats
+    tied: Mask
+
+    def take(self, strata: Ints) -> "Fit":
+        return Fit._make(field.take(strata) for field in self)
+
+    def replace(self, strata: Mask, other: "Fit") -> "Fit":
+        return Fit._make(np.where(strata, b, a) for a, b in zip(self, other, strict=True))
+
+    @property
+    def floor(self) -> Floats:
+        return np.where(self.tied, TIE_FLOOR, NOISE_FLOOR)
+
+    def bounds(self, c_lower: Floats, c_upper: Floats) -> tuple[Floats, Floats]:
+        """The accepted effects. An infinite c opens its side, even where the spread is zero."""
+        below = np.where(np.isinf(c_lower), np.inf, c_lower * self.lower_spread)
+        above = np.where(np.isinf(c_upper), np.inf, c_upper * self.upper_spread)
+        return self.median_effect - below, self.median_effect + above
+
+    def score(self, symmetric: Floats, effect: Floats, c_lower: Floats, c_upper: Floats) -> Floats:
+        """The distance from the median effect, as a multiple of the distance to the bound."""
+        gap = effect - self.median_effect
+        spreads = np.fmax(-gap / self.lower_spread / c_lower, gap / self.upper_spread / c_upper)
+        floors = np.maximum(-symmetric / c_lower, symmetric / c_upper) / self.floor
+        return np.abs(np.fmin(spreads, floors))
+
+    def accepted_ratios(
+        self, size: Floats, c_lower: Floats, c_upper: Floats
+    ) -> tuple[Floats, Floats]:
+        """The lowest and highest ratio that score at most 1, for references of a given size."""
+        importance = power(size, self.u)
+        low, high = (
+            ratio_at(bound / importance, self.median_ratio, self.u)
+            for bound in self.bounds(c_lower, c_upper)
+        )
+        return (
+            np.minimum(low, self.median_ratio / (1 + c_lower * self.floor)),
+            np.maximum(high, self.median_ratio * (1 + c_upper * self.floor)),
+        )
+
+
+def power(base: Floats, u: Floats) -> Floats:
+    """`base ** u`. NumPy is several times faster when it can see that there is only one u."""
+    result: Floats = base ** (float(u[0]) if u.size and u.min() == u.max() else u)
+    return result
+
+
+def symmetric_ratio(ratio: Floats, median: Floats) -> Floats:
+    """r / median - 1 above the median and 1 - median / r below it."""
+    result: Floats = (ratio - median) / np.minimum(ratio, median)
+    return result
+
+
+def ratio_at(effect: Floats, median: Floats, u: Floats) -> Floats:
+    """The ratio r at which a unit whose reference is 1 has a given effect."""
+    ratio = median * (1 + np.maximum(effect, 0)) / (1 - np.minimum(effect, 0))
+    # Past r = 1 the value itself is the magnitude, which leaves no closed form.
+    rows = np.flatnonzero((ratio > 1) & np.isfinite(ratio))
+    effect, centre, u = effect[rows], np.log(median[rows]), u[rows]
+    sign, distance, z = np.sign(effect), np.abs(effect), centre.copy()
+    # Newton's method on z = log r. From the median it closes in from one side, so it cannot fail.
+    for _ in range(100):
+        symmetric = distance * np.exp(-u * z)
+        slope = 1 + sign * u * symmetric / (1 + symmetric)
+        step = (z - centre - sign * np.log1p(symmetric)) / slope
+        z -= step
+        if np.abs(step).max(initial=0) < 1e-8:  # convergence is quadratic
+            break
+    ratio[rows] = np.exp(z)
+    return ratio
+
+
+def fit(
+    ratio: Floats,
+    magnitude: Floats,
+    groups: Groups,
+    *,
+    u: Floats,
+    a: Floats,
+    quantiles: Floats,
+    method: QuantileMethod,
+    robust_to_ties: bool,
+) -> tuple[Fit, Floats]:
+    """Fit each group, and give each unit's effect. Units with a NaN ratio take no part.
+
+    `u`, `a` and `quantiles` (a pair) have a row per group.
+    """
+    ratios = groups.rank(ratio)
+    units, median_ratio = ratios.counts, ratios.quantile(0.5)
+    tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(groups.count, bool)
+    del ratios
+
+    effect = symmetric_ratio(ratio, median_ratio.take(groups.codes))
+    effect *= power(magnitude, u if np.unique(u).size == 1 else u.take(groups.codes))
+    effects = groups.rank(effect)
+
+    # Ties pull the quartiles onto the median, so move out to the deciles, but stay clear of the
+    # two most extreme units, lest an error in a small stratum widen its own bound.
+    tail = np.where(tied, np.maximum(0.1, 2 / np.maximum(units - 1, 1)), 1)
+    lower = effects.quantile(np.minimum(quantiles[:, 0], tail), method)
+    upper = effects.quantile(np.maximum(quantiles[:, 1], 1 - tail), method)
+    median = effects.quantile(0.5)
+    least = np.abs(a * median)
+    spreads = np.maximum(median - lower, least), np.maximum(upper - median, least)
+    return Fit(units, u, median_ratio, lower, median, upper, *spreads, tied), effect

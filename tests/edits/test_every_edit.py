@@ -1,0 +1,197 @@
+"""What holds for all edits."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dq_hb
+from dq_hb.edits.edit import EDITS as REGISTERED
+from tests.support import EDITS, clean_panel, each_edit, flagged, panel
+
+seeds = st.integers(0, 10_000)
+
+
+def test_the_examples_cover_every_edit():
+    assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values())
+
+
+def test_importing_loads_no_host():
+    code = "import sys, dq_hb; print({'pandera', 'great_expectations', 'dagster'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@each_edit
+def test_the_result_has_the_common_shape(edit):
+    current, prior = panel()
+    current.index = current.index[::-1] * 2
+    before = current.copy()
+    result = edit.run(current, prior, key="id")
+    units = result.units
+    assert units.id.equals(current.id)
+    assert units.reason.isna().equals(units.status == "accepted")
+    judged = units[units.status != "excluded"]
+    assert judged[["value", "lower", "upper", "score"]].notna().all(axis=None)
+    assert (judged.score > 1).equals(judged.status == "flagged")
+    assert judged.value.between(judged.lower, judged.upper).equals(judged.status == "accepted")
+    expected = units[units.status == "flagged"].sort_index()
+    pd.testing.assert_frame_equal(result.flags.sort_index(), expected)
+    assert result.summary.flagged == len(expected) > 0
+    assert result.summary.excluded == len(units) - len(judged)
+    units.loc[:, "value"] = 0
+    pd.testing.assert_frame_equal(current, before)
+
+
+@each_edit
+def test_edits_are_frozen_serialisable_values(edit):
+    again = type(edit).model_validate_json(edit.model_dump_json())
+    assert again == edit == type(edit)(**edit.settings())
+    assert hash(again) == hash(edit)
+    with pytest.raises(ValueError, match="frozen"):
+        edit.column = "sales"
+
+
+@each_edit
+def test_later_changes_to_the_table_do_not_reach_the_result(edit):
+    current, prior = panel()
+    expected = edit.run(current, prior, key="id").units
+    result = edit.run(current, prior, key="id")
+    current.loc[:, "revenue"] = 1.0
+    pd.testing.assert_frame_equal(result.units, expected)
+
+
+@each_edit
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        lambda table: pl.from_pandas(table).lazy(),
+        lambda table: table.convert_dtypes(),
+        lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
+        lambda table: table.astype(object),
+        lambda table: table.astype({"id": "category", "state": "category"}),
+        lambda table: table.set_index(["state", "id"]),
+    ],
+)
+def test_the_kind_of_table_changes_nothing(edit, convert):
+    current, prior = panel()
+    ours = edit.run(convert(current), convert(prior), key="id").units
+    expected = edit.run(current, prior, key="id").units
+    pd.testing.assert_frame_equal(ours.astype({"id": "str"}), expected)
+
+
+@each_edit
+@given(seed=seeds)
+def test_row_order_changes_nothing(edit, seed):
+    current, prior = panel(60, seed)
+    shuffled = edit.run(current.sample(frac=1, random_state=seed), prior[::-1], key="id")
+    pd.testing.assert_frame_equal(
+        shuffled.units.sort_index(), edit.run(current, prior, key="id").units
+    )
+
+
+@each_edit
+@given(seed=seeds, factor=st.sampled_from([1e-9, 1e-6, 0.37, 1e3, 1e9]), tied=st.booleans())
+def test_the_unit_of_measure_changes_nothing(edit, seed, factor, tied):
+    current, prior = panel(60, seed)
+    if tied:
+        current.loc[30:, "revenue"] = current.id.map(prior.set_index("id").revenue)
+    plain = edit.run(current, prior, key="id").units
+    for table in (current, prior):
+        table[["revenue", "sales"]] *= factor
+    if isinstance(edit, dq_hb.Range):
+        edit = edit.replace(min=edit.min * factor, max=edit.max * factor)
+    scaled = edit.run(current, prior, key="id").units
+    assert scaled.reason.equals(plain.reason)
+    np.testing.assert_allclose(scaled.score, plain.score, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(scaled.upper, plain.upper * factor, rtol=1e-9)
+
+
+@given(seed=seeds, u=st.floats(0, 1), c=st.floats(1, 50), growth=st.floats(0.3, 3))
+def test_the_accepted_range_is_where_the_effect_meets_its_bounds(seed, u, c, growth):
+    current, prior = clean_panel(50, seed, noise=0.2)
+    current = current.assign(revenue=current.revenue * growth, weight=1 + current.index % 3)
+    result = dq_hb.HB("revenue", u=u, c=c, weight="weight").run(current, prior, key="id")
+    units, fit = result.units, result.bounds.iloc[0]
+
+    def inside(y):
+        r, m = y / units.reference, fit.median_ratio
+        size = np.maximum(y, units.reference) * current.weight
+        return (np.where(r < m, 1 - m / r, r / m - 1) * size**u).between(
+            fit.lower_effect, fit.upper_effect
+        )
+
+    for limit, outward in ((units.lower, -1e-9), (units.upper, 1e-9)):
+        assert inside(limit * (1 - outward)).all()
+        assert not inside(limit * (1 + outward)).any()
+
+
+@each_edit
+@pytest.mark.parametrize(("row", "limit", "outward"), [(0, "upper", 1e-9), (1, "lower", -1e-9)])
+@given(seed=seeds, tied=st.booleans())
+def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(
+    edit, row, limit, outward, seed, tied
+):
+    # Rows 0 and 1 are far out, so moving them to their limits leaves the quantiles as they are.
+    current, prior = panel(300, seed)
+    if tied:
+        current.loc[100:, "revenue"] = current.id.map(prior.set_index("id").revenue)
+    before = edit.run(current, prior, key="id")
+    statuses = []
+    for step in (0, outward):
+        current.loc[row, "revenue"] = before.units[limit][row] * (1 + step)
+        after = edit.run(current, prior, key="id")
+        if not after.bounds.equals(before.bounds):
+            return
+        statuses.append(after.units.status[row])
+    assert statuses == ["accepted", "flagged"]
+
+
+@each_edit
+def test_infinity_is_flagged(edit):
+    current, prior = panel()
+    current.loc[current.id.isin(["U0009", "U0020"]), "revenue"] = [np.inf, -np.inf]
+    assert {"U0009", "U0020"} <= set(flagged(edit.run(current, prior, key="id")))
+
+
+@each_edit
+def test_repeated_keys_are_refused(edit):
+    current, prior = panel()
+    with pytest.raises(dq_hb.DataError, match=r"current table .* for id U0020, U0030\."):
+        edit.run(
+            pd.concat([current, current[current.id.isin(["U0030", "U0020"])]]), prior, key="id"
+        )
+
+
+@each_edit
+def test_an_empty_table_is_no_pass(edit):
+    current, prior = panel()
+    with pytest.warns(dq_hb.UncheckedWarning, match="empty"):
+        result = edit.run(current[:0], prior, key="id")
+    assert result.units.empty
+    assert result.flags.empty
+    assert result.summary.units == 0
+
+
+@pytest.mark.parametrize("edit", [edit for edit in EDITS.values() if edit.lags])
+@pytest.mark.parametrize("prior", [None, {}, {7: panel()[1]}, pd.DataFrame()])
+def test_no_baseline_is_explicit(edit, prior):
+    with pytest.warns(dq_hb.UncheckedWarning, match="No baseline"):
+        result = edit.run(clean_panel()[0], prior, key="id")
+    assert set(result.units.reason) == {"no_baseline"}
+
+
+@each_edit
+def test_bad_columns_are_named(edit):
+    current, prior = panel()
+    with pytest.raises(dq_hb.DataError, match=r"no column 'revenue'\. Did you mean 'Revenues'"):
+        edit.run(current.rename(columns={"revenue": "Revenues"}), prior, key="id")
+    current = current.astype({"revenue": object})
+    current.loc[12, "revenue"] = "12O"
+    with pytest.raises(dq_hb.DataError, match=r"'revenue' .* row 12 .* '12O'"):
+        edit.run(current, prior, key="id")

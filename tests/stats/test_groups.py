@@ -1,0 +1,38 @@
+from typing import get_args
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dq_hb.stats import hb
+from dq_hb.stats.groups import Groups, QuantileMethod
+from tests import support  # noqa: F401 (seeds hypothesis)
+
+rows = st.lists(st.tuples(st.integers(0, 3), st.floats(-1e6, 1e6) | st.just(np.nan)), max_size=60)
+
+
+@pytest.mark.parametrize("method", get_args(QuantileMethod))
+@given(rows=rows, p=st.sampled_from([0.1, 0.25, 0.5, 0.75, 0.9]))
+def test_quantiles_equal_numpys(method, rows, p):
+    codes, values = np.array([r[0] for r in rows], np.uint8), np.array([r[1] for r in rows])
+    ours = Groups(codes, 4).rank(values).quantile(p, method)
+    for group in range(4):
+        own = values[(codes == group) & ~np.isnan(values)]
+        expected = np.quantile(own, p, method=method) if own.size else np.nan
+        np.testing.assert_allclose(ours[group], expected, atol=1e-6)
+
+
+@given(st.lists(st.integers(1, 12), min_size=2, max_size=80))
+def test_ties_are_found_when_over_a_quarter_share_a_value(values):
+    most = np.bincount(values).max()
+    ranked = Groups.single(len(values)).rank(np.array(values, float))
+    if len(values) > 8:
+        assert ranked.quarter_tied(1e-9)[0] == (most > len(values) / 4)
+
+
+@given(ratio=st.floats(1e-6, 1e6), median=st.floats(1e-3, 1e3), u=st.floats(0, 1))
+def test_ratio_at_inverts_the_effect(ratio, median, u):
+    ratio, median, u = np.array([ratio]), np.array([median]), np.array([u])
+    effect = hb.symmetric_ratio(ratio, median) * np.maximum(ratio, 1) ** u
+    np.testing.assert_allclose(hb.ratio_at(effect, median, u), ratio, rtol=1e-11)

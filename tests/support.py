@@ -1,0 +1,64 @@
+"""Simulated panels, and the outside material that tests compare with."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import dq_hb
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+# One of each kind of edit, and of each way that it works, on the columns of `panel`.
+EDITS = {
+    "hb": dq_hb.HB("revenue", by="state", c=6),
+    "hb_against": dq_hb.HB("revenue", against="sales", u=0.3),
+    "range": dq_hb.Range("revenue", min=20, max=50_000),
+    "rolling_range": dq_hb.RollingRange("revenue", window=1, tolerance=0.2),
+    "ratio_fixed": dq_hb.Ratio("revenue", against="sales", min=0.07, max=0.14),
+    "ratio_fitted": dq_hb.Ratio("revenue", by="state"),
+}
+each_edit = pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+
+
+def shared(path):
+    """A file of the agencies' data or of other implementations' answers."""
+    if not (folder := os.environ.get("DQ_HB_TEST_DATA")):
+        pytest.skip("DQ_HB_TEST_DATA does not name the folder of agency and reference files")
+    return Path(folder).resolve() / path
+
+
+def clean_panel(units=400, seed=0, noise=0.03):
+    """Two periods of skewed, positive values with nothing wrong in them."""
+    rng = np.random.default_rng(seed)
+    prior = pd.DataFrame(
+        {
+            "id": [f"U{number:04}" for number in range(units)],
+            "state": rng.choice(["CA", "NY", "TX"], units),
+            "revenue": rng.lognormal(7, 1.5, units),
+        }
+    )
+    current = prior.assign(revenue=prior.revenue * rng.lognormal(0, noise, units))
+    for table in (current, prior):
+        table["sales"] = table.revenue * rng.lognormal(np.log(10), 0.1, units)
+    return current, prior
+
+
+def panel(units=400, seed=0):
+    """Two periods with errors, zeros, gaps, entries and exits, in different row orders."""
+    current, prior = clean_panel(units, seed, noise=0.08)
+    current.loc[0:2, "revenue"] *= [1000, 0.001, 10]
+    current.loc[3:6, "revenue"] = [0, 0, np.nan, -5]
+    prior.loc[[4, 7], "revenue"] = 0
+    current, prior = current.drop(index=8), prior.drop(index=9)
+    return current.reset_index(drop=True), prior.sample(frac=1, random_state=seed)
+
+
+def flagged(result, key="id"):
+    return sorted(result.flags[key])

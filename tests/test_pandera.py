@@ -1,0 +1,141 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pandera.pandas as pa
+import pandera.polars as pa_polars
+import polars as pl
+import pytest
+from pandera.config import ValidationDepth, config_context
+from pandera.errors import SchemaDefinitionError, SchemaErrors, SchemaWarning
+
+import dq_hb
+from dq_hb.pandera import as_check
+from tests.support import EDITS, clean_panel, each_edit, flagged, panel
+
+backends = pytest.mark.parametrize(
+    ("api", "convert"), [(pa, lambda table: table), (pa_polars, pl.from_pandas)], ids=["pd", "pl"]
+)
+
+
+def failures(schema, table):
+    with pytest.raises(SchemaErrors) as raised:
+        schema.validate(table, lazy=True)
+    return raised.value.failure_cases
+
+
+def failed_ids(schema, table):
+    cases = failures(schema, table)["failure_case"]
+    return sorted(case.split(",")[0].removeprefix("id=") for case in cases)
+
+
+@backends
+@each_edit
+def test_in_a_schema_a_model_and_yaml(api, convert, edit):
+    current, prior = panel()
+    expected = flagged(edit.run(current, prior, key="id"))
+    current, prior = convert(current), convert(prior)
+    schema = api.DataFrameSchema(checks=[as_check(edit, prior=prior, key="id")])
+    assert failed_ids(schema, current) == expected
+
+    class Model(api.DataFrameModel):
+        id: str
+        Config = type("Config", (), {f"{edit.kind}_edit": edit.settings() | {"key": "id"}})
+
+    with dq_hb.using(prior):
+        assert failed_ids(Model, current) == expected
+        assert failed_ids(api.DataFrameSchema.from_yaml(schema.to_yaml()), current) == expected
+
+
+@pytest.mark.parametrize(
+    "index", [None, [0] * 400, pd.MultiIndex.from_product([range(20), range(20)])]
+)
+def test_one_bad_row_in_a_wide_table_is_one_failure_case(index):
+    current, prior = clean_panel()
+    current[[f"other_{n}" for n in range(36)]] = np.nan
+    current.loc[7, "revenue"] = 5_300_000
+    current.index = current.index if index is None else index
+    schema = pa.DataFrameSchema(checks=[as_check(dq_hb.HB("revenue", c=50), prior, "id")])
+    [case] = failures(schema, current).to_dict("records")
+    assert case["failure_case"] == "id=U0007, revenue=5300000 (high)"
+    assert (case["column"], case["index"]) == ("revenue", current.index[7])
+
+
+@backends
+def test_clean_data_passes_and_flagged_rows_can_be_dropped(api, convert):
+    current, prior = clean_panel()
+    checks = [as_check(dq_hb.HB("revenue", c=50), prior, "id")]
+    assert len(api.DataFrameSchema(checks=checks).validate(convert(current))) == 400
+    current.loc[7, "revenue"] *= 1000
+    schema = api.DataFrameSchema(checks=checks, drop_invalid_rows=True)
+    assert set(current.id) - set(schema.validate(convert(current), lazy=True)["id"]) == {"U0007"}
+
+
+def test_a_soft_edit_warns():
+    current, prior = panel()
+    schema = pa.DataFrameSchema(checks=[as_check(EDITS["hb"], prior, "id", raise_warning=True)])
+    with pytest.warns(SchemaWarning, match="id=U0000"):
+        schema.validate(current)
+
+
+@backends
+def test_a_missing_prior_table_is_an_error_even_for_a_soft_edit(api, convert):
+    schema = api.DataFrameSchema(checks=[as_check(EDITS["hb"], key="id", raise_warning=True)])
+    with pytest.raises(SchemaErrors, match="the prior table is missing") as raised:
+        schema.validate(convert(panel()[0]), lazy=True)
+    assert [error.reason_code.name for error in raised.value.schema_errors] == ["CHECK_ERROR"]
+
+
+def test_the_first_period_warns():
+    schema = pa.DataFrameSchema(checks=[as_check(EDITS["hb"], {}, "id")])
+    with pytest.warns(SchemaWarning, match="No baseline"):
+        schema.validate(panel()[0])
+
+
+@backends
+@pytest.mark.parametrize("option", ["head", "tail", "sample"])
+def test_a_sample_is_refused(api, convert, option):
+    current = convert(panel()[0])
+    with pytest.raises(SchemaDefinitionError, match="whole table"):
+        api.DataFrameSchema(checks=[as_check(EDITS["range"])]).validate(current, **{option: 50})
+    assert len(api.DataFrameSchema().validate(current, **{option: 50})) == len(current)
+
+
+def test_a_lazy_frame_is_refused_unless_its_data_is_checked():
+    current = pl.from_pandas(panel()[0]).lazy()
+    schema = pa_polars.DataFrameSchema(checks=[as_check(EDITS["range"], key="id")])
+    with pytest.raises(SchemaDefinitionError, match="collect"):
+        schema.validate(current)
+    with config_context(validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+        assert failed_ids(schema, current) == flagged(EDITS["range"].run(current, key="id"))
+
+
+def test_an_edit_on_a_column_says_where_it_belongs():
+    schema = pa.DataFrameSchema(
+        {"revenue": pa.Column(checks=as_check(EDITS["range"]), nullable=True)}
+    )
+    with pytest.raises(SchemaErrors, match="needs the whole table"):
+        schema.validate(panel()[0], lazy=True)
+
+
+@pytest.mark.parametrize("narwhals", ["False", "True"])
+def test_two_edits_of_one_kind_come_back_in_a_new_process(tmp_path, narwhals):
+    current, prior = panel()
+    edits = [dq_hb.HB("revenue", c=4), dq_hb.HB("revenue", c=40)]
+    pa.DataFrameSchema(checks=[as_check(edit, prior, "id") for edit in edits]).to_yaml(
+        tmp_path / "schema.yaml"
+    )
+    current.to_parquet(tmp_path / "current"), prior.to_parquet(tmp_path / "prior")
+    code = """
+import pandas as pd, pandera.pandas as pa, dq_hb.pandera
+with dq_hb.using(pd.read_parquet("prior")):
+    try:
+        pa.DataFrameSchema.from_yaml("schema.yaml").validate(pd.read_parquet("current"), lazy=True)
+    except pa.errors.SchemaErrors as errors:
+        print([len(error.failure_cases) for error in errors.schema_errors])
+"""
+    env = os.environ | {"PANDERA_USE_NARWHALS_BACKEND": narwhals}
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
+    assert output.strip() == str([len(edit.run(current, prior, key="id").flags) for edit in edits])
