@@ -7,6 +7,7 @@ from dq_hb.edits.binding import using
 from dq_hb.edits.check import Check, Outcome
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.hb import HB
+from dq_hb.edits.id_map import remap
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.result import Result
@@ -40,6 +41,7 @@ __all__ = [
     "Suite",
     "SuiteResult",
     "UncheckedWarning",
+    "remap",
     "using",
 ]
 

@@ -1,6 +1,7 @@
 """What dq_hb raises, and the helpers that word it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -30,6 +31,16 @@ class StoreError(DqHbError):
 
 class UncheckedWarning(UserWarning):
     """An edit ran but had nothing to judge by, so having no flags is not a pass."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Say where a fault is."""
+    try:
+        yield
+    except DqHbError as error:
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -5,6 +5,8 @@ takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_conditio
 """
 
 import traceback
+from html import escape
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -28,7 +30,12 @@ from great_expectations.expectations.expectation_configuration import (
 from great_expectations.expectations.metadata_types import FailureSeverity
 from great_expectations.expectations.model_field_types import ConditionParser, MostlyField
 from great_expectations.expectations.row_conditions import RowConditionType
-from great_expectations.render import LegacyRendererType, RenderedStringTemplateContent
+from great_expectations.render import (
+    LegacyDiagnosticRendererType,
+    LegacyRendererType,
+    RenderedStringTemplateContent,
+    RenderedTableContent,
+)
 from great_expectations.render.renderer.renderer import renderer
 
 from dq_hb.edits import suite_file
@@ -144,6 +151,28 @@ class EditExpectation(BatchExpectation):
         template = {"template": "$sentence.", "params": {"sentence": sentence}}
         return [RenderedStringTemplateContent(string_template=template)]
 
+    @classmethod
+    @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)
+    def _diagnostic_unexpected_table_renderer(
+        cls,
+        configuration: ExpectationConfiguration | None = None,
+        result: ExpectationValidationResult | None = None,
+        runtime_configuration: dict[str, Any] | None = None,
+    ) -> list[Any] | None:
+        flags = result.result.get("details", {}).get("flags") if result else None
+        if not flags:
+            return None
+        key = list(takewhile("status".__ne__, flags[0]))
+        names = [*key, "reason", "value", "reference", "lower", "upper"]
+        cells: list[Any] = [[_cell(flag[name]) for name in names] for flag in flags]
+        return [RenderedTableContent(cells, header_row=[_cell(name) for name in names])]
+
+
+def _cell(value: object) -> str:
+    """Data Docs take a table's cells for HTML."""
+    text = "" if value is None else f"{value:,.9g}" if isinstance(value, float) else str(value)
+    return escape(text)
+
 
 def _fetch(engine: Any, domain: dict[str, Any], columns: list[str]) -> pd.DataFrame:
     rows = engine.get_domain_records(domain_kwargs=domain)
@@ -159,7 +188,7 @@ def _fetch(engine: Any, domain: dict[str, Any], columns: list[str]) -> pd.DataFr
         for name in columns:
             if name not in present:
                 raise DataError(f"the batch has no column {name!r}. {suggest(name, present)}")
-        query = sa.select(*map(sa.column, columns)).select_from(rows)
+        query: Any = sa.select(*map(sa.column, columns)).select_from(rows)
         return pd.read_sql(query, connection, dtype_backend="pyarrow")
 
 
@@ -172,7 +201,9 @@ def _report(result: Result, form: dict[str, Any]) -> dict[str, Any]:
     shown = form["partial_unexpected_count"]
     rows = result.flagged_rows[: None if form["result_format"] == "COMPLETE" else shown]
     table: Table = panel.table
-    units = records(pd.DataFrame({name: table.series(name, rows) for name in [*names, subject]}))
+    units: list[Any] = records(
+        pd.DataFrame({name: table.series(name, rows) for name in [*names, subject]})
+    )
     found: dict[str, Any] = _format_map_output(
         result_format=form,
         success=True,
@@ -185,7 +216,7 @@ def _report(result: Result, form: dict[str, Any]) -> dict[str, Any]:
         unexpected_rows=table.frame.iloc[rows[:shown]],  # type: ignore[union-attr]
     )["result"]
     found["details"] = {
-        "flags": records(result.table(rows[:shown])),
+        "flags": records(result.table(result.ranked_rows[:shown])),
         "bounds": records(result.bounds.head(_MOST_STRATA)),
         "reasons": summary.reasons,
         "notes": list(summary.notes),

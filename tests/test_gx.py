@@ -148,6 +148,7 @@ def test_a_bad_parameter_is_refused_at_once():
 def test_a_checkpoint_in_a_new_process_with_data_docs(tmp_path):
     current, prior = panel()
     current["<b>x</b>"] = 1
+    current, prior = (table.replace({"U0001": "<i>1</i>"}) for table in (current, prior))
     prior.to_parquet(tmp_path / "prior")
     edits = [dq_hb.HB("revenue", c=4), dq_hb.HB("revenue", by="state", c=40)]
     expectations = [as_expectation(edit, "id") for edit in edits]
@@ -184,6 +185,8 @@ print([each.result["unexpected_count"] for each in list(run.run_results.values()
     )
     assert "&lt;b&gt;x&lt;/b&gt; must be at least 0, for at least 90% of units, where sales" in html
     assert "U0000" in html
+    assert "&lt;i&gt;1" in html
+    assert "<i>1" not in html
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("expectations/*")), ids=lambda path: path.name)

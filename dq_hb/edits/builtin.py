@@ -3,7 +3,7 @@
 GX takes seconds to import, so only a suite that has such an expectation pays for it.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -92,7 +92,7 @@ class BuiltIn(Edit):
             def _determine_progress_bars(self) -> bool:
                 return False
 
-        validator = Quiet(PandasExecutionEngine(), batches=[Batch(data=frame)])
+        validator = Quiet(PandasExecutionEngine(), batches=[Batch(data=cast(Any, frame))])
         [outcome] = validator.graph_validate(
             [get_expectation_impl(self.type)(**self.kwargs).configuration],
             {"result_format": {"result_format": "COMPLETE", "partial_unexpected_count": 0}},

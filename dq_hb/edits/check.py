@@ -35,7 +35,7 @@ class Check(Model):
         description: Replaces the edit's own sentence.
     """
 
-    edit: SerializeAsAny[Edit] = Field(kw_only=False)
+    edit: SerializeAsAny[Edit]
     name: str | None = None
     severity: Literal["critical", "warning", "info"] = "warning"
     mostly: float = Field(default=1, ge=0, le=1)

@@ -101,7 +101,7 @@ class Edit(Model):
 class ColumnEdit(Edit):
     """An edit of one column."""
 
-    column: str = Field(kw_only=False)
+    column: str
 
     @property
     def subject(self) -> str:

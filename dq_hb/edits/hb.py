@@ -83,7 +83,9 @@ class HB(Comparison):
     side: Literal["both", "lower", "upper"] = "both"
     c_error: Widths | None = None
     weight: str | None = None
-    per_stratum: Annotated[dict[str, StratumSettings], BeforeValidator(_name_strata)] = {}
+    per_stratum: Annotated[dict[str, StratumSettings], BeforeValidator(_name_strata)] = Field(
+        default_factory=dict
+    )
     zeros: Literal["flag", "exclude"] = "flag"
     max_shift: float | None = Field(default=None, gt=1, allow_inf_nan=False)
     rescale: bool = False
@@ -121,4 +123,4 @@ class HB(Comparison):
 
     def judge(self, panel: Panel) -> Judgement:
         run = HBRun(self, panel)
-        return Judgement(run.reasons, run.columns, run.bounds, run.notes)
+        return Judgement(run.reasons, run.columns, run.bounds, run.notes, run.boundary)

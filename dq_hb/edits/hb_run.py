@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # A move to or from zero has no finite effect. Scoring it as a tenfold change lets size rank it.
 _ZERO_SYMMETRIC_RATIO = 9.0
+_MOST_CURVES = 12
 
 
 class HBRun:
@@ -201,6 +202,14 @@ class HBRun:
             .iloc[np.argsort(strata.names)]
             .reset_index(drop=True)
         )
+
+    def boundary(self, magnitude: Floats) -> Floats:
+        """The curves of the largest strata. Those judged by the whole survey share one."""
+        own = np.flatnonzero((self.units > 0) & ~self.pooled & ~self.shifted)
+        largest = own[np.argsort(-self.units[own], kind="stable")][:_MOST_CURVES]
+        strata = np.append(largest, np.flatnonzero(self.pooled & (self.units > 0))[:1])[:, None]
+        curves = self.fit.take(strata).ratios_at(magnitude, *self.c.take(strata, axis=1))
+        return np.vstack(curves)
 
     def notes(self) -> list[str]:
         used = self.units > 0

@@ -54,6 +54,7 @@ class Judgement:
         columns: For some rows: value, reference, expected, lower, upper, score, and the edit's own.
         bounds: The fitted bounds, a row per stratum.
         notes: Sentences on anything that the edit did differently for this data.
+        boundary: The lowest and highest accepted ratios at given magnitudes, a row per curve.
         failure: Why the table as a whole fails, for edits that do not judge single units.
     """
 
@@ -61,6 +62,7 @@ class Judgement:
     columns: Callable[[Rows], Columns]
     bounds: Callable[[], pd.DataFrame] = pd.DataFrame
     notes: Callable[[], Sequence[str]] = tuple
+    boundary: Callable[[Floats], Floats] | None = None
     failure: str | None = None
 
 
@@ -105,6 +107,11 @@ def judge_limits(
         }
 
     return columns
+
+
+def level_lines(*ratios: float) -> Callable[[Floats], Floats]:
+    """The boundary of an edit whose limits on the ratio take no account of size."""
+    return lambda magnitude: np.outer(ratios, np.ones_like(magnitude))
 
 
 def name_zeros(reasons: Reasons, value: Floats, reference: Floats) -> None:

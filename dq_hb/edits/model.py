@@ -1,8 +1,7 @@
 """The base of everything that users write down: frozen, strict, and plain about mistakes."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Annotated, Any, Self, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -22,7 +21,16 @@ def _as_sequence(value: Any) -> Any:
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_sequence)]
 
 
-class Model(BaseModel):
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+
+    class _Meta(ModelMetaclass):
+        """Stops type checkers from deriving a signature that would refuse `by="state"`."""
+else:
+    _Meta = type(BaseModel)
+
+
+class Model(BaseModel, metaclass=_Meta):
     """A value whose fields may be given in order or by name."""
 
     model_config = ConfigDict(
@@ -71,12 +79,3 @@ def _explain(error: ErrorDetails) -> str:
     else:
         problem = f"{error['msg'][0].lower()}{error['msg'][1:]}, not {error['input']!r}"
     return f"{field}: {problem}" if field else problem
-
-
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Say where a mistake in a definition is."""
-    try:
-        yield
-    except DefinitionError as error:
-        raise DefinitionError(f"{place}: {error}") from None

@@ -73,10 +73,22 @@ class Baseline:
 
 
 class Panel:
-    """The current table and its earlier periods. Matching and strata are worked out once."""
+    """The current table and its earlier periods. Matching and strata are worked out once.
 
-    def __init__(self, current: Frame, prior: Prior = None, key: Key = None) -> None:
-        self.table = Table(current, "the current table")
+    Messages call the tables `name` and, by lag, `prior_names`.
+    """
+
+    def __init__(
+        self,
+        current: Frame,
+        prior: Prior = None,
+        key: Key = None,
+        *,
+        name: str = "the current table",
+        prior_names: Mapping[int, str] | None = None,
+    ) -> None:
+        self.table = Table(current, name)
+        self._prior_names = prior_names or {}
         self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
         self.keys = self.table.labels(self.key)
         self.scope: Mask | None = None
@@ -98,6 +110,12 @@ class Panel:
         panel.scope = scope
         return panel
 
+    def revised(self, current: Frame) -> Self:
+        """The same units in the same order, with some values changed."""
+        panel = copy.copy(self)
+        panel.table, panel._strata = Table(current, self.table.name), {}
+        return panel
+
     def values(self, column: str) -> Floats:
         values = self.table.numbers(column)
         return values if self.scope is None else np.where(self.scope, values, np.nan)
@@ -115,7 +133,8 @@ class Panel:
         frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
         if frame is None:
             return None
-        table = Table(frame, f"the prior table at lag {lag}" if lag else "the prior table")
+        name = f"the prior table at lag {lag}" if lag else "the prior table"
+        table = Table(frame, self._prior_names.get(lag, name))
         if not len(table):
             return None
         if not self.key:

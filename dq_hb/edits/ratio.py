@@ -8,7 +8,7 @@ from pydantic import Field, FiniteFloat
 
 from dq_hb.edits.edit import Comparison
 from dq_hb.edits.hb import HB, Widths
-from dq_hb.edits.judgement import Columns, Judgement, judge_limits, name_zeros
+from dq_hb.edits.judgement import Columns, Judgement, judge_limits, level_lines, name_zeros
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.range import describe_limits, limits
@@ -76,7 +76,7 @@ class Ratio(Comparison):
             typical = {"expected": reference[rows] * np.median(usual)} if usual.size else {}
             return beyond(rows) | typical | {"reference": reference[rows], "ratio": ratio[rows]}
 
-        return Judgement(reasons, columns)
+        return Judgement(reasons, columns, boundary=level_lines(*limits(self.min, self.max)))
 
     def _judge_fitted(self, panel: Panel) -> Judgement:
         judgement = HB(**self.settings(), u=0, a=0).judge(panel)

@@ -12,7 +12,7 @@ from dq_hb.edits.matching import likely_mismatch
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.errors import DataError, counted
-from dq_hb.stats import Ints
+from dq_hb.stats import Floats, Ints
 from dq_hb.stats.unit_errors import probable_factor
 
 if TYPE_CHECKING:
@@ -60,6 +60,11 @@ class Result:
         """The positions of the flagged units in the current table, in its order."""
         reasons = self.judgement.reasons
         return np.flatnonzero((reasons > 0) & (reasons < Reason.MISSING.value))
+
+    @property
+    def ranked_rows(self) -> Ints:
+        """The same positions, highest score first."""
+        return self.flagged_rows[np.argsort(-self.columns(self.flagged_rows)["score"])]
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -116,7 +121,8 @@ class Result:
             return f"Only {matched:,} of {len(self.panel):,} keys match the baseline. {cause}"
         if Reason.TOO_FEW_UNITS in self._counts:
             return "Too few usable units to fit bounds: see min_units."
-        if self.count("excluded") == len(self.panel) and not self.judgement.failure:
+        compared = len(self.panel) - self.count("excluded") + self._counts.get(Reason.BOTH_ZERO, 0)
+        if not (compared or self.judgement.failure):
             why = ", ".join(f"{n:,} {reason.name.lower()}" for reason, n in self._counts.items())
             return f"No unit could be judged ({why or 'the table is empty'})."
         return None
@@ -137,6 +143,22 @@ class Result:
         columns["score"] = np.where(reasons == Reason.INFINITE.value, np.inf, columns["score"])
         factor[excluded | (reasons == 0) | np.isnan(columns["reference"])] = np.nan
         return columns | {"unit_error": factor}
+
+    def effect_on_total(self, rows: Ints, expected: Floats, weights: Floats | None) -> Floats:
+        """The share by which the column's total would move if each row took its expected value.
+
+        The total is taken with the flagged `rows` at their expected values, so that one huge
+        error does not make all others look small.
+        """
+        if not self.edit.number_columns:
+            return np.full(rows.shape, np.nan)
+        weights = np.ones(len(self.panel)) if weights is None else np.nan_to_num(weights, nan=1)
+        values = self.panel.table.numbers(self.edit.subject) * weights
+        reported, expected = values[rows], expected * weights[rows]
+        values[rows] = expected
+        with np.errstate(all="ignore"):
+            effect = np.abs(reported - expected) / np.abs(values[np.isfinite(values)]).sum()
+        return np.where(np.isinf(reported), np.inf, effect)
 
     def table(self, rows: Rows) -> pd.DataFrame:
         """Some rows of `units`, by position, without building the rest."""

@@ -6,7 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits.edit import ColumnEdit
-from dq_hb.edits.judgement import Columns, Judgement, Reason, judge_limits, mark, name_zeros, screen
+from dq_hb.edits.judgement import (
+    Columns,
+    Judgement,
+    Reason,
+    judge_limits,
+    level_lines,
+    mark,
+    name_zeros,
+    screen,
+)
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 
@@ -70,4 +79,5 @@ class RollingRange(ColumnEdit):
 
         short = 0 < len(baselines) < self.window
         notes = [f"Only {len(baselines)} of {self.window} earlier periods were at hand."] * short
-        return Judgement(reasons, columns, notes=lambda: notes)
+        boundary = level_lines(1 - self.tolerance, 1 + self.tolerance)
+        return Judgement(reasons, columns, notes=lambda: notes, boundary=boundary)

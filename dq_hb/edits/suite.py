@@ -69,6 +69,17 @@ class Suite:
         edits = [check.edit for check in self.checks.values()]
         return list(dict.fromkeys(name for edit in edits for name in edit.label_columns))
 
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the suite is known to read."""
+        names = [*self.number_columns, *self.label_columns]
+        for check in self.checks.values():
+            names += [
+                check.edit.subject,
+                *(check.row_condition.columns if check.row_condition else ()),
+            ]
+        return list(dict.fromkeys(filter(None, names)))
+
     def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> "SuiteResult":
         """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
         panel, findings = Panel(current, prior, key), {}
@@ -133,6 +144,6 @@ class SuiteResult:
     @staticmethod
     def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         stacked = pd.concat(tables.values(), ignore_index=True)
-        names = pd.array(list(tables), dtype="str").repeat([len(t) for t in tables.values()])
+        names = pd.Index(list(tables)).repeat([len(table) for table in tables.values()])
         stacked.insert(0, "edit", names)
         return stacked

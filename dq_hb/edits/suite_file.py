@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from dq_hb.edits.builtin import BuiltIn
 from dq_hb.edits.check import Check
 from dq_hb.edits.document import read_document, write_document
 from dq_hb.edits.edit import EDITS, Edit
-from dq_hb.edits.model import Model, located
-from dq_hb.errors import DefinitionError, suggest
+from dq_hb.edits.model import Model
+from dq_hb.errors import DefinitionError, located, suggest
 
 # What GX needs in order to run an expectation, and our engine gets from its caller.
 _HOST_FIELDS = ("key", "prior", "batch_id", "result_format", "catch_exceptions", "condition_parser")
@@ -28,7 +30,7 @@ class _SuiteFile(Model):
 
 class _Entry(Model):
     type: str
-    kwargs: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    kwargs: dict[str, Any] = Field(default_factory=dict)
     severity: str = "critical"  # as in GX
     description: str | None = None
     meta: dict[str, Any] | None = None
@@ -64,9 +66,10 @@ def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
         edit = edits[entry.type](**{name: v for name, v in kwargs.items() if v is not None})
     else:
         edit = BuiltIn(type=entry.type, kwargs=kwargs)
-    name = (entry.meta or {}).get("name")
-    severity: Any = entry.severity.lower()
-    return Check(edit, name=name, severity=severity, description=entry.description, **own)
+    label = (entry.meta or {}).get("name")
+    return Check(
+        edit, name=label, severity=entry.severity.lower(), description=entry.description, **own
+    )
 
 
 def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:

@@ -61,7 +61,7 @@ class Ranked:
         """Whether over a quarter of a group's (positive) values agree to a relative tolerance."""
         # Such a run covers two neighbouring octiles, so few groups need the full scan.
         octiles = self.at(np.arange(9)[:, None] * (self.counts - 1) // 8)
-        tied: Mask = (octiles[1:] <= octiles[:-1] * (1 + tolerance)).any(axis=0)
+        tied: Mask = np.logical_or.reduce(octiles[1:] <= octiles[:-1] * (1 + tolerance))
         for group in np.flatnonzero(tied):
             values = self.values[self.starts[group] :][: self.counts[group]]
             span = max(values.size // 4, 1)

@@ -63,6 +63,21 @@ class Fit(NamedTuple):
             ratio_at(bound / importance, self.median_ratio, self.u)
             for bound in self.bounds(c_lower, c_upper)
         )
+        return self._floored(low, high, c_lower, c_upper)
+
+    def ratios_at(
+        self, magnitude: Floats, c_lower: Floats, c_upper: Floats
+    ) -> tuple[Floats, Floats]:
+        """The lowest and highest accepted ratio at each magnitude: the paper's boundary plot."""
+        low, high = (
+            plain_ratio(bound / magnitude**self.u, self.median_ratio)
+            for bound in self.bounds(c_lower, c_upper)
+        )
+        return self._floored(low, high, c_lower, c_upper)
+
+    def _floored(
+        self, low: Floats, high: Floats, c_lower: Floats, c_upper: Floats
+    ) -> tuple[Floats, Floats]:
         return (
             np.minimum(low, self.median_ratio / (1 + c_lower * self.floor)),
             np.maximum(high, self.median_ratio * (1 + c_upper * self.floor)),
@@ -81,9 +96,15 @@ def symmetric_ratio(ratio: Floats, median: Floats) -> Floats:
     return result
 
 
+def plain_ratio(symmetric: Floats, median: Floats) -> Floats:
+    """The inverse of `symmetric_ratio`."""
+    result: Floats = median * (1 + np.maximum(symmetric, 0)) / (1 - np.minimum(symmetric, 0))
+    return result
+
+
 def ratio_at(effect: Floats, median: Floats, u: Floats) -> Floats:
     """The ratio r at which a unit whose reference is 1 has a given effect."""
-    ratio = median * (1 + np.maximum(effect, 0)) / (1 - np.minimum(effect, 0))
+    ratio = plain_ratio(effect, median)
     # Past r = 1 the value itself is the magnitude, which leaves no closed form.
     rows = np.flatnonzero((ratio > 1) & np.isfinite(ratio))
     effect, centre, u = effect[rows], np.log(median[rows]), u[rows]

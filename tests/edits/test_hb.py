@@ -157,9 +157,12 @@ def test_a_small_stratum_is_judged_by_the_whole_survey(make):
     whole = make("revenue").run(current, prior, key="id")
     pd.testing.assert_frame_equal(result.units[:3], whole.units[:3])
     assert reasons(result)["U0000"] == "high"
-    assert result.bounds.set_index("state").pooled.to_dict() == dict(
-        AK=True, CA=False, NY=False, TX=False
-    )
+    assert result.bounds.set_index("state").pooled.to_dict() == {
+        "AK": True,
+        "CA": False,
+        "NY": False,
+        "TX": False,
+    }
     assert "whole survey's bounds: 1 stratum (AK)" in str(result.summary)
 
 

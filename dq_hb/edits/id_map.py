@@ -1,0 +1,50 @@
+"""Renumbered and merged units."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from dq_hb.edits.table import Frame, Table, as_text, joined
+from dq_hb.errors import DefinitionError
+
+
+def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) -> pl.DataFrame:
+    """An earlier period under today's ids, to be given as `prior`.
+
+    Units that come to share an id are added up, and a sum with a missing part is missing.
+
+    Args:
+        prior: The earlier period.
+        id_map: The new id for each old one. A composite id is a tuple, or is spelt 14328/CA.
+        key: The columns that identify a unit.
+    """
+    key = [key] if isinstance(key, str) else list(key)
+    table = Table(prior, "the prior table")
+    amounts = [name for name in table.columns if name not in key and table.is_numeric(name)]
+    keys = pl.DataFrame([as_text(column) for column in table.labels(key)])
+    others = table.labels([name for name in table.columns if name not in (*key, *amounts)])
+    values = [pl.Series(name, table.numbers(name), nan_to_null=True) for name in amounts]
+    frame = keys.hstack([*others, *values])
+
+    new = {_spell(old): _parts(_spell(target), key) for old, target in id_map.items()}
+    ids = joined(keys)
+    moved = ids.is_in(list(new))
+    targets = pl.DataFrame([new[old] for old in ids.filter(moved)], keys.schema, orient="row")
+    receiving = ~moved & ids.is_in(joined(targets).implode())
+    merged = pl.concat([frame.filter(receiving), frame.filter(moved).with_columns(targets)])
+    sums = [pl.when(~pl.col(name).has_nulls()).then(pl.col(name).sum()) for name in amounts]
+    merged = merged.group_by(key, maintain_order=True).agg(pl.col(others.columns).first(), *sums)
+    return pl.concat([frame.filter(~moved & ~receiving), merged])
+
+
+def _spell(unit: Any) -> str:
+    parts = unit if isinstance(unit, tuple) else (unit,)
+    return "/".join("" if part is None else str(part) for part in parts)
+
+
+def _parts(unit: str, key: Sequence[str]) -> list[str | None]:
+    parts = unit.rsplit("/", len(key) - 1)
+    if len(parts) != len(key):
+        raise DefinitionError(f"the id map's {unit!r} should be spelt like {'/'.join(key)}")
+    return [part or None for part in parts]
