@@ -1,0 +1,1 @@
+"""The one reader of survey files: bytes to cells, cells to a header and rows, rows to values."""

@@ -1,0 +1,74 @@
+"""A table's cells as a file holds them, before they are given a meaning."""
+
+import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from dq_hb.edits.table import as_text
+
+_NUMBERS = (int, float, Decimal)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows below a header.
+
+    Attributes:
+        place: The file, and the sheet if there is one, for messages.
+        names: The header's name for each column, which may be empty or repeated.
+        columns: Each is text, numbers, or a struct of both where a workbook mixes them.
+        first_row: The number that a spreadsheet would show beside the first row.
+        ragged: For text rows with too few or too many fields, by index, what is wrong.
+        point_is_decimal: Whether 1.234 can be taken at face value.
+    """
+
+    place: str
+    names: list[str]
+    columns: list[pl.Series]
+    first_row: int = 1
+    ragged: dict[int, str] = field(default_factory=dict)
+    point_is_decimal: bool = True
+
+
+def spell(cell: Any) -> str:
+    """A cell of a workbook or a database as text."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    # An error such as #DIV/0! has its text in `value`.
+    return "" if cell is None else str(getattr(cell, "value", cell))
+
+
+def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[pl.Series]:
+    """Rows of Python values as columns."""
+    return [_column(values) for values in list(zip(*rows, strict=True)) or [()] * width]
+
+
+def _column(values: Sequence[Any]) -> pl.Series:
+    types = set(map(type, values)) - {type(None)}
+    if types in ({float}, {int}, {str}):
+        return pl.Series(values)
+    numbers = [float(value) if type(value) in _NUMBERS else None for value in values]
+    text = [None if type(value) in _NUMBERS else spell(value) or None for value in values]
+    schema = {"number": pl.Float64, "text": pl.String}
+    return pl.DataFrame({"number": numbers, "text": text}, schema).to_struct()
+
+
+def split(column: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
+    """The cells that the file holds as numbers, and those that it holds as text."""
+    if column.dtype == pl.Struct:
+        return column.struct.field("number"), column.struct.field("text")
+    return (column, None) if column.dtype.is_numeric() else (None, column)
+
+
+def text_of(column: pl.Series) -> pl.Series:
+    """Every cell as text, with None for an empty one."""
+    numbers, text = split(column)
+    if numbers is None or text is None:
+        return as_text(column)
+    return text.fill_null(as_text(numbers))

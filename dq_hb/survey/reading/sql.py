@@ -1,0 +1,36 @@
+"""A table or a query in a database."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from dq_hb.errors import DataError
+from dq_hb.survey.database import explain, make_engine
+from dq_hb.survey.reading.cells import Cells, columns_of
+from dq_hb.survey.reading.header import name_columns
+from dq_hb.survey.reading.layout import MAX_SHEET_CELLS, Layout
+
+
+def read_sql(
+    url: str, table: str | None, query: str | None, layout: Layout, wanted: Sequence[str]
+) -> Cells:
+    """The rows of `table` (which may be `schema.table`), or else those of `query`."""
+    engine = make_engine(url, read_only=True)
+    place = f"{engine.url}, {f'table {table}' if table else 'the query'}"  # hides the password
+    try:
+        with engine.connect() as connection:
+            if table:
+                schema, _, name = table.rpartition(".")
+                rows = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema or None))
+                result = connection.execute(rows, execution_options={"stream_results": True})
+            else:
+                options = {"stream_results": True, "no_parameters": True}
+                result = connection.exec_driver_sql(str(query), execution_options=options)
+            names = list(result.keys())
+            most = MAX_SHEET_CELLS // len(names)
+            fetched = result.fetchmany(most + 1)
+    except sa.exc.SQLAlchemyError as error:
+        raise DataError(f"{place}: {explain(error)}") from None
+    if len(fetched) > most:
+        raise DataError(f"{place}: has more than {MAX_SHEET_CELLS:,} cells. Export it as Parquet.")
+    return Cells(place, name_columns([names], layout, wanted), columns_of(fetched, len(names)))
