@@ -1,0 +1,41 @@
+"""The `dq-hb` command. Each command imports what it needs when it runs, to start quickly."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+
+import typer
+
+from dq_hb.cli import check, demo, init, review, serve, survey
+from dq_hb.cli.output import say
+from dq_hb.errors import DqHbError, describe
+
+app = typer.Typer(
+    help="Statistical data editing. Exits 0 if no hard edit failed, 1 if one did, and 2 if the "
+    "job could not be done.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, check.check, init.init],
+    "Run a survey": [survey.run, serve.ui, survey.finalise],
+    "Review": [review.confirm, review.correct, review.withdraw, review.review],
+    "Look back": [survey.status, survey.history, survey.hit_rates, survey.audit],
+}
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which here means that a hard edit failed.
+        if os.environ.get("DQ_HB_DEBUG"):
+            traceback.print_exc()
+        hint = "" if isinstance(error, DqHbError) else " (set DQ_HB_DEBUG=1 for the traceback)"
+        say(f"error: {describe(error)}{hint}")
+        sys.exit(2)

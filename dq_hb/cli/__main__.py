@@ -1,0 +1,3 @@
+from dq_hb.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""Commands that record reviewers' decisions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dq_hb.cli.options import Period, SurveyFile, Who, open_archive
+from dq_hb.cli.output import say
+from dq_hb.errors import ReviewError, counted
+
+if TYPE_CHECKING:
+    from dq_hb.survey.archive import Archive
+    from dq_hb.survey.decisions import Decision
+
+Unit = Annotated[str, typer.Argument(help="The unit's key, such as 14328/CA.")]
+Note = Annotated[str, typer.Option(help="Why, for the audit trail.")]
+Column = Annotated[str | None, typer.Option(help="Needed unless just one column is flagged.")]
+Was = Annotated[
+    str | None, typer.Option(help="The value that you reviewed. Needed after a resubmission.")
+]
+
+
+def confirm(
+    survey: SurveyFile,
+    period: Period,
+    unit: Unit,
+    note: Note,
+    column: Column = None,
+    was: Was = None,
+    who: Who = None,
+) -> None:
+    """Accept a flagged value as right."""
+    _decide_one(
+        survey, period, action="confirm", unit=unit, note=note, column=column, was=was, who=who
+    )
+
+
+def correct(
+    survey: SurveyFile,
+    period: Period,
+    unit: Unit,
+    to: Annotated[str, typer.Option(help="The right value, or 'missing'.")],
+    note: Note,
+    column: Column = None,
+    was: Was = None,
+    who: Who = None,
+) -> None:
+    """Replace a reported value in the final. The reported one is kept."""
+    _decide_one(
+        survey,
+        period,
+        action="correct",
+        unit=unit,
+        new=to,
+        note=note,
+        column=column,
+        was=was,
+        who=who,
+    )
+
+
+def withdraw(
+    survey: SurveyFile,
+    period: Period,
+    unit: Unit,
+    note: Note,
+    column: Column = None,
+    was: Was = None,
+    who: Who = None,
+) -> None:
+    """Take back a decision, which opens its flag again."""
+    _decide_one(
+        survey, period, action="withdraw", unit=unit, note=note, column=column, was=was, who=who
+    )
+
+
+def review(
+    survey: SurveyFile,
+    sheet: Annotated[Path, typer.Argument(help="A report's flags.xlsx, filled in.")],
+    who: Who = None,
+) -> None:
+    """Record the decisions in a review sheet."""
+    from dq_hb.report.spreadsheets import read_review_sheet
+
+    archive = open_archive(survey)
+    decisions = read_review_sheet(sheet, archive.survey.name, who)
+    if not decisions:
+        raise ReviewError(f"{sheet}: the Review sheet has no decision filled in")
+    _decide(archive, decisions, route="sheet")
+
+
+def _decide_one(survey: Path, period: str, **fields: Any) -> None:
+    from dq_hb.survey.decisions import Decision
+
+    _decide(open_archive(survey), {period: [Decision(**fields)]}, route="command line")
+
+
+def _decide(archive: "Archive", decisions: Mapping[str, Sequence["Decision"]], route: str) -> None:
+    from dq_hb.survey.decisions import decide
+    from dq_hb.survey.review import Review, describe_entry, unit_name
+
+    for text, own in decisions.items():
+        period = archive.calendar.parse(text)
+        recorded = decide(Review(archive, period), own, route)
+        for entry in recorded:
+            say(f"{unit_name(entry['unit'])}: {describe_entry(entry)}")
+        after = Review(archive, period)
+        after.record()
+        waiting = counted(sum(rows.size for rows in after.open_cells.values()), "flagged value")
+        say(f"{period}: recorded {counted(len(recorded), 'decision')}, {waiting} undecided.")

@@ -1,0 +1,74 @@
+"""`dq-hb ui`: surveys in the Dagster UI, on this machine only."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dq_hb.cli.output import say
+from dq_hb.errors import DqHbError
+
+Port = Annotated[
+    int, typer.Option(min=1, max=65534, help="The Dagster UI's port. Reports use the next.")
+]
+_SETTINGS = """\
+telemetry: {enabled: false}
+nux: {enabled: false}
+concurrency: {runs: {max_concurrent_runs: 2}}
+"""
+
+
+def ui(
+    surveys: Annotated[list[Path], typer.Argument(help="The surveys' definitions.")],
+    port: Port = 3000,
+) -> None:
+    """Serve surveys in the Dagster UI on loopback, with the daemon that runs their sensors."""
+    from dq_hb.report.server import serve_reports
+    from dq_hb.survey.definition import Survey
+
+    loaded = [Survey.load(path) for path in surveys]
+    for survey in loaded:  # Dagster would bury a mistake in its log
+        survey.load_suite()
+    reserve(port)
+    settings = {
+        "DAGSTER_HOME": str(dagster_home(surveys[0])),
+        "DQ_HB_SURVEYS": os.pathsep.join(str(path.absolute()) for path in surveys),
+        "PYTHONWARNINGS": "ignore",
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "dq_hb.dagster.location"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
+    say(f"The Dagster UI is starting at http://127.0.0.1:{port}/assets. Stop it with Ctrl-C.")
+    with (
+        serve_reports(loaded, port + 1),
+        subprocess.Popen(command, env=os.environ | settings) as dagster,
+    ):
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: dagster.terminate())
+    if dagster.returncode > 0:
+        raise DqHbError("Dagster stopped with an error")
+
+
+def reserve(port: int) -> None:
+    """Check that the ports are free, and have runs link to the reports that will be served."""
+    from dq_hb.report.period import REPORTS_URL
+
+    for own in (port, port + 1):
+        try:
+            socket.create_server(("127.0.0.1", own)).close()
+        except OSError:
+            raise DqHbError(f"port {own} is in use. Choose another with --port.") from None
+    os.environ[REPORTS_URL] = f"http://127.0.0.1:{port + 1}"
+
+
+def dagster_home(survey: Path) -> Path:
+    """Where Dagster keeps the runs of a survey that is served by `dq-hb ui`."""
+    home = survey.absolute().parent / ".dq-hb" / "dagster"
+    home.mkdir(parents=True, exist_ok=True)
+    if not (home / "dagster.yaml").exists():
+        (home / "dagster.yaml").write_text(_SETTINGS)
+    return home

@@ -1,0 +1,201 @@
+"""A survey's three assets: its responses, its flag report and its final."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import dagster as dg
+import polars as pl
+
+from dq_hb.dagster.metadata import check_result, check_spec, suite_specs
+from dq_hb.edits.check import Finding
+from dq_hb.errors import DqHbError, ReviewError, describe
+from dq_hb.report.flags import callbacks
+from dq_hb.report.period import REPORTS_URL, Report
+from dq_hb.report.text import markdown
+from dq_hb.survey.archive import Archive
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.finalising import catch_up, current_final, finalise
+from dq_hb.survey.review import Review
+from dq_hb.survey.source import expand
+
+Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
+# On a run that no person started: it may record a final, but not make a reviewed one.
+AUTOMATIC = "dq_hb/automatic"
+_TOP_CALLBACKS = 10
+
+
+def asset_key(survey: Survey, name: str) -> dg.AssetKey:
+    return dg.AssetKey([survey.name, name])
+
+
+def build_assets(
+    survey: Survey, partitions: dg.PartitionsDefinition[str]
+) -> list[dg.AssetsDefinition]:
+    """flags(t) reads final(t-1) from the store: Dagster would take that dependency for a cycle."""
+    keys = {name: asset_key(survey, name) for name in ("responses", "flags", "final")}
+    suite = survey.load_suite()
+    structure = "The file can be read, has the suite's columns and has one row per unit."
+
+    @dg.asset(
+        key=keys["responses"],
+        description="The period's responses as received, without the rows that are no respondents.",
+        check_specs=[
+            check_spec(
+                "structure", keys["responses"], structure, blocking=True, partitions_def=partitions
+            )
+        ],
+        output_required=False,
+        partitions_def=partitions,
+        group_name=survey.name,
+    )
+    def responses(context: dg.AssetExecutionContext) -> Events:
+        yield from _receive(survey, survey.calendar.parse(context.partition_key))
+
+    @dg.asset(
+        key=keys["flags"],
+        description="The edits' flags, against earlier final periods. Each edit is a check.",
+        deps=[keys["responses"]],
+        check_specs=suite_specs(suite, keys["flags"], partitions_def=partitions),
+        partitions_def=partitions,
+        group_name=survey.name,
+    )
+    def flags(context: dg.AssetExecutionContext) -> Events:
+        archive, period = Archive(survey), survey.calendar.parse(context.partition_key)
+        if archive.suite.checks.keys() != suite.checks.keys():
+            raise dg.Failure("The suite has gained or lost checks: reload the code location.")
+        catch_up(archive, period)
+        yield from _check(Review(archive, period))
+
+    @dg.asset(
+        key=keys["final"],
+        description="The responses with reviewers' decisions applied: later periods' baseline.",
+        deps=[keys["flags"]],
+        output_required=False,
+        partitions_def=partitions,
+        group_name=survey.name,
+    )
+    def final(context: dg.AssetExecutionContext) -> Events:
+        yield from _finalise(context, survey, survey.calendar.parse(context.partition_key))
+
+    return [responses, flags, final]
+
+
+def _receive(survey: Survey, period: str) -> Events:
+    from dq_hb.dagster.structure import require_structure  # Pandera is slow to import
+
+    try:
+        archive = Archive(survey)
+        version = archive.responses(period)
+        table = archive.table(version.version)
+        archive.require_numbers(period, "responses", table, archive.suite.number_columns)
+        require_structure(table, survey, archive.suite, version.origin)
+    except DqHbError as error:
+        yield dg.AssetCheckResult(passed=False, description=str(error))
+        return
+    notes = " ".join(archive.notes(period))
+    yield dg.MaterializeResult(
+        data_version=dg.DataVersion(version.version),
+        metadata={
+            "dagster/row_count": len(table),
+            "source": version.origin,
+            "path": dg.MetadataValue.path(str(archive.store.path(version.version))),
+        },
+        check_results=[dg.AssetCheckResult(passed=True, description=notes or None)],
+    )
+
+
+def _check(review: Review) -> Events:
+    report, key = Report(review), asset_key(review.survey, "flags")
+    files = report.write()
+    review.record()
+    links: dict[str, Any] = {"report": dg.MetadataValue.path(str(files["report.html"]))}
+    if root := review.survey.reports_url or os.environ.get(REPORTS_URL):
+        address = f"{expand(root).rstrip('/')}/{quote(report.name)}/report.html"
+    else:
+        address = files["report.html"].as_uri()
+    links["report link"] = dg.MetadataValue.url(address)
+
+    undecided = report.flags.filter(pl.col("decision").is_null())
+    results = [
+        check_result(
+            dg.AssetCheckKey(key, name),
+            finding,
+            undecided.filter(edit=name),
+            report.plots.get(name),
+            baseline=_baselines(review, finding),
+            **links,
+        )
+        for name, finding in review.result.findings.items()
+    ]
+    flagged = report.flags["row"].n_unique()
+    yield dg.MaterializeResult(
+        data_version=dg.DataVersion(review.inputs.version),
+        metadata={
+            "units": len(review.reported),
+            "flagged units": flagged,
+            "flag rate": round(flagged / max(len(review.reported), 1), 5),
+            "units to review": report.flags.filter("open")["row"].n_unique(),
+            "exits": report.exits["unit"].n_unique(),
+            "callbacks": dg.MetadataValue.md(_callback_list(report)),
+            **links,
+            "all flags": dg.MetadataValue.path(str(files.get("flags.xlsx", files["flags.csv"]))),
+            "versions": dg.MetadataValue.json(report.versions),
+        },
+        check_results=results,
+    )
+    if review.blockers:
+        raise dg.Failure(f"{review.period}: {'; '.join(review.blockers)}", allow_retries=False)
+
+
+def _baselines(review: Review, finding: Finding) -> str:
+    periods = [
+        review.archive.calendar.shift(review.period, -lag) for lag in finding.check.edit.lags
+    ]
+    used = {period: v for period in periods if (v := review.inputs.baselines[period])}
+    return (
+        ", ".join(f"final {period} ({version[:8]})" for period, version in used.items()) or "none"
+    )
+
+
+def _callback_list(report: Report) -> str:
+    lines = [
+        f"1. **{markdown(unit['unit'])}** {markdown(unit['name'] or '')}: "
+        + markdown(f"{unit['explanation'][0]}.")
+        for unit in callbacks(report.flags, _TOP_CALLBACKS).iter_rows(named=True)
+    ]
+    heading = f"Up to {_TOP_CALLBACKS} units with the largest likely effect on a total:\n"
+    return "\n".join([heading, *lines]) if lines else "Nothing awaits review."
+
+
+def _finalise(context: dg.AssetExecutionContext, survey: Survey, period: str) -> Events:
+    archive = Archive(survey)
+    try:
+        if not (final := current_final(archive, period)):
+            if AUTOMATIC in context.run.tags and survey.finalise == "reviewed":
+                raise ReviewError(f"{period} waits for a person to finalise it.")
+            final = finalise(archive, period, context.run.tags.get("user"))
+    except ReviewError as error:
+        # Open flags are no failure of a run that has only just found them.
+        if context.run.asset_selection == {context.asset_key} or context.job_name.endswith(
+            "_finalise"
+        ):
+            raise dg.Failure(describe(error)) from None
+        context.log.warning(str(error))
+        context.log_event(
+            dg.AssetObservation(
+                context.asset_key,
+                partition=context.partition_key,
+                metadata={"not final": str(error)},
+            )
+        )
+        return
+    yield dg.MaterializeResult(
+        data_version=dg.DataVersion(final.version),
+        metadata={
+            "origin": final.origin,
+            "by": final.who,
+            "path": dg.MetadataValue.path(str(archive.store.path(final.version))),
+        },
+    )

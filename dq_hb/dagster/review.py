@@ -1,0 +1,49 @@
+"""The job with which a reviewer records decisions from Dagster's launchpad."""
+
+import dagster as dg
+from pydantic import Field
+
+from dq_hb.errors import DqHbError, counted
+from dq_hb.survey.archive import Archive
+from dq_hb.survey.decisions import Decision, decide
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.review import Review
+
+
+class DecisionConfig(dg.Config):
+    unit: str = Field(description="The unit's key, in quotes, with its parts joined by /")
+    action: str = Field(description="confirm, correct or withdraw")
+    note: str = Field(description="Why")
+    column: str | None = Field(default=None, description="Needed if several are flagged")
+    new: str | None = Field(default=None, description="The corrected value, in quotes")
+    was: str | None = Field(default=None, description="The value that was reviewed, in quotes")
+
+
+class ReviewConfig(dg.Config):
+    reviewer: str = Field(description="Your name, for the audit trail")
+    period: str
+    decisions: list[DecisionConfig]
+
+
+def build_review_job(survey: Survey) -> dg.JobDefinition:
+    @dg.op(name=f"{survey.name}_record_decisions")
+    def record(context: dg.OpExecutionContext, config: ReviewConfig) -> None:
+        try:
+            decisions = [
+                Decision(**own.model_dump(), who=config.reviewer) for own in config.decisions
+            ]
+            review = Review(Archive(survey), survey.calendar.parse(config.period))
+            recorded = decide(review, decisions, route="dagster")
+        except DqHbError as error:
+            raise dg.Failure(str(error)) from None
+        context.log.info(f"Recorded {counted(len(recorded), 'decision')}.")
+
+    @dg.job(
+        name=f"{survey.name}_decide",
+        description="Confirms or corrects flagged values.",
+        executor_def=dg.in_process_executor,
+    )
+    def job() -> None:
+        record()
+
+    return job

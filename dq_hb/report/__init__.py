@@ -1,0 +1,1 @@
+"""Views of results: sentences, charts, the HTML page and spreadsheets."""

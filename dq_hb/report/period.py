@@ -1,0 +1,151 @@
+"""One period's report: the same flags as a page, a workbook, CSV and Parquet."""
+
+import io
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache, cached_property
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from dq_hb.edits.table import joined
+from dq_hb.report import charts, spreadsheets, text
+from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
+from dq_hb.survey.review import Review, describe_entry, unit_name
+from dq_hb.survey.store import write_whole
+
+# The environment variable that says where reports are served, if the survey does not.
+REPORTS_URL = "DQ_HB_REPORTS_URL"
+# What the page shows. The files beside it have everything.
+MOST_CALLBACKS, MOST_EXITS = 500, 20
+# A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
+MOST_WORKBOOK_FLAGS = 5_000
+
+
+class Report:
+    """Each set of inputs has a folder of its own, so a sheet being filled in is never replaced."""
+
+    def __init__(self, review: Review) -> None:
+        self.review = review
+        self.name = f"{review.survey.name}/{review.period}/{review.inputs.version}"
+        self.folder = review.archive.store.folder / "reports" / self.name
+
+    @cached_property
+    def flags(self) -> pl.DataFrame:
+        return flag_table(self.review)
+
+    @cached_property
+    def plots(self) -> dict[str, str]:
+        """Each edit's plots, as the address of an embedded image."""
+        specs = {
+            name: charts.chart(found.result, reference_name(self.review, found))
+            for name, found in self.review.result.findings.items()
+            if found.result
+        }
+        return {name: charts.image(spec) for name, spec in specs.items() if spec}
+
+    @cached_property
+    def exits(self) -> pl.DataFrame:
+        """Units that were in the nearest baseline and have gone, with their share of its totals."""
+        results = [result for result in self.review.result.results.values() if result.edit.lags]
+        nearest = min((result.edit.lags[0] for result in results), default=0)
+        parts = [
+            pl.from_pandas(result.exits).select(
+                unit=joined(pl.from_pandas(result.exits).select(result.panel.key)),
+                column=pl.lit(column),
+                value="reference",
+                share="share",
+            )
+            for column, result in {
+                r.edit.subject: r for r in results if r.edit.lags[0] == nearest
+            }.items()
+            if len(result.exits)
+        ]
+        schema = {"unit": pl.String, "column": pl.String, "value": pl.Float64, "share": pl.Float64}
+        exits = pl.concat([pl.DataFrame(schema=schema), *parts])
+        return exits.sort("share", descending=True, nulls_last=True)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """What the report was made from."""
+        inputs = asdict(self.review.inputs)
+        baselines = inputs.pop("baselines")
+        inputs |= {f"final {period}": version for period, version in baselines.items()}
+        inputs |= {
+            "last decision": inputs.pop("decision"),
+            "all inputs": self.review.inputs.version,
+        }
+        return {name.replace("_", " "): str(version or "none") for name, version in inputs.items()}
+
+    def write(self, *, workbook: bool = False) -> dict[str, Path]:
+        """Write the files that are not there yet, and give them all by name."""
+        exported = for_export(self.review, self.flags)
+        makers: dict[str, Callable[[], bytes]] = {
+            "flags.parquet": lambda: self._parquet(exported),
+            "flags.csv": lambda: b"\xef\xbb\xbf" + text.csv(exported),  # Excel needs the mark
+            "flags.xlsx": lambda: self._workbook(exported),
+            "report.html": self._page,
+        }
+        if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
+            del makers["flags.xlsx"]
+        for name, make in makers.items():
+            if not (self.folder / name).exists():
+                write_whole(self.folder / name, make())
+        return {name: self.folder / name for name in makers}
+
+    def _parquet(self, flags: pl.DataFrame) -> bytes:
+        buffer = io.BytesIO()
+        flags.write_parquet(buffer, metadata=self.versions)
+        return buffer.getvalue()
+
+    def _workbook(self, flags: pl.DataFrame) -> bytes:
+        about = pl.DataFrame({"input": self.versions.keys(), "version": self.versions.values()})
+        review = spreadsheets.review_rows(self.review, self.flags)
+        exits = self.exits.head(MOST_WORKBOOK_FLAGS)
+        return spreadsheets.workbook(
+            {"Review": review, "Flags": flags, "Exits": exits, "Versions": about}
+        )
+
+    def _page(self) -> bytes:
+        review = self.review
+        shares = self.exits.group_by("column", maintain_order=True).agg(
+            pl.len(), pl.col("share").sum()
+        )
+        page = (
+            _templates()
+            .get_template("period.html")
+            .render(
+                report=self,
+                review=review,
+                title=review.archive.calendar.title(review.period),
+                findings=review.result.findings,
+                callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
+                waiting=self.flags.filter("open")["row"].n_unique(),
+                exits=self.exits.head(MOST_EXITS).to_dicts(),
+                exit_shares=shares.rows(),
+                decisions=list(review.decisions.values()),
+                notes=review.archive.notes(review.period),
+                most=MOST_CALLBACKS,
+                has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
+                unit_name=unit_name,
+                describe_entry=describe_entry,
+            )
+        )
+        return page.encode()
+
+
+def _percent(share: float | None) -> str:
+    if share is None or share != share:
+        return ""
+    if share > 100:
+        return "over 10,000%"
+    return "under 0.01%" if 0 < share < 1e-4 else f"{share:,.{2 if share < 0.1 else 0}%}"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader(__name__, ".")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters |= {"percent": _percent, "count": "{:,}".format, "amount": "{:,.12g}".format}
+    return templates

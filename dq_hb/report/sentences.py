@@ -1,0 +1,88 @@
+"""A plain sentence for each flag. These are Polars expressions, so a million take a moment."""
+
+import polars as pl
+
+from dq_hb.edits.edit import Comparison, Edit
+
+_value, _reference = pl.col("value"), pl.col("reference")
+_lower, _upper, _reason = pl.col("lower"), pl.col("upper"), pl.col("reason")
+
+
+def number(x: pl.Expr, digits: int = 6) -> pl.Expr:
+    """A number with its thousands separated, to some significant digits but at least whole."""
+    size = x.abs()
+    rounded = (
+        pl.when(size < 10.0 ** (digits - 1))
+        .then(size.round_sig_figs(digits))
+        .otherwise(size.round())
+    )
+    whole = rounded.floor().cast(pl.Int64, strict=False).cast(pl.String)
+    grouped = (
+        whole.str.reverse().str.replace_all(r"\d{3}", "$0,").str.reverse().str.strip_prefix(",")
+    )
+    plain = rounded.cast(pl.String).str.strip_suffix(".0")
+    text = pl.when(rounded.is_between(1000, 1e15)).then(
+        grouped + plain.str.slice(whole.str.len_bytes())
+    )
+    return pl.concat_str(
+        pl.when(x < 0).then(pl.lit("-")).otherwise(pl.lit("")), text.otherwise(plain)
+    )
+
+
+def inward(limit: pl.Expr, *, up: bool) -> pl.Expr:
+    """A limit rounded towards the other one, so that all that is said to pass would pass."""
+    scale = pl.min_horizontal(limit.abs(), _upper - _lower)
+    step = 10.0 ** (scale.log10().floor() - 2)
+    steps = (limit / step - 1e-9).ceil() if up else (limit / step + 1e-9).floor()
+    return (steps * step).fill_nan(limit).round_sig_figs(12)
+
+
+def passing() -> pl.Expr:
+    """The accepted range."""
+    low, high = number(inward(_lower, up=True), 12), number(inward(_upper, up=False), 12)
+    return (
+        pl.when(_lower == _upper)
+        .then("only " + low)
+        .when(_upper.is_infinite())
+        .then(low + " or more")
+        .when(_lower.is_infinite())
+        .then(high + " or less")
+        .otherwise(low + " to " + high)
+    )
+
+
+def sentence(edit: Edit, reference_name: str) -> pl.Expr:
+    """What was reported, what it was compared with, what would pass, and any unit error."""
+    of_columns = isinstance(edit, Comparison) and edit.against
+    ratio = _value / _reference
+    times = number(ratio, 3) + " times"
+    change = number((100 * (ratio - 1).abs()), 2) + pl.when(ratio < 1).then(
+        pl.lit("% below")
+    ).otherwise(pl.lit("% above"))
+    comparison = (
+        times if of_columns else pl.when(ratio.is_between(0.02, 3)).then(change).otherwise(times)
+    )
+    against = pl.lit(f" {reference_name} (") + number(_reference) + ")"
+    what = (
+        pl.when(_reason == "infinite")
+        .then(pl.lit(" is, or is compared with, an infinite value"))
+        .when(_reason == "unexpected")
+        .then(pl.lit(f" fails: {edit.describe()}"))
+        .when(_reference.is_null())
+        .then(" is too " + _reason)
+        .when((_value > 0) & (_reference > 0))
+        .then(" is " + comparison + against)
+        .otherwise(" compares with" + against)
+    )
+    factor = pl.col("unit_error")
+    way = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
+    slip = " times " + (pl.lit("off in one of the two") if of_columns else way)
+    parts = [
+        pl.lit(edit.subject),
+        " " + number(_value),
+        what,
+        pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
+        pl.when(_reason != "infinite").then("; " + passing() + " would pass"),
+        "; probably a unit error, " + number(pl.max_horizontal(factor, 1 / factor)) + slip,
+    ]
+    return pl.concat_str(parts, ignore_nulls=True)

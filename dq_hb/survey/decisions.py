@@ -1,0 +1,195 @@
+"""Reviewers' decisions. Each is tied to the value that was reviewed."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from dq_hb.edits.model import Model
+from dq_hb.edits.table import joined
+from dq_hb.errors import ReviewError, located, suggest
+from dq_hb.survey.archive import whoami
+from dq_hb.survey.review import MISSING, Review, spell
+from dq_hb.survey.store import DECISIONS, TABLES
+
+
+class Decision(Model):
+    """A reviewer's word on one value.
+
+    Attributes:
+        action: "confirm" the value, "correct" it, or "withdraw" an earlier decision.
+        unit: The unit's key, with its parts joined by "/".
+        note: Why.
+        column: Needed unless just one of the unit's columns is flagged.
+        new: The corrected value, or "missing".
+        was: The value that was reviewed. It is needed if the respondent has resubmitted.
+        who: The reviewer. The default is DQ_HB_USER, or else the login name.
+        place: Where the decision was written, for messages.
+    """
+
+    action: Literal["confirm", "correct", "withdraw"]
+    unit: str
+    note: str = Field(pattern=r"\S")
+    column: str | None = None
+    new: str | float | None = None
+    was: str | float | None = None
+    who: str | None = None
+    place: str | None = None
+
+    def model_post_init(self, context: Any, /) -> None:
+        if (self.action == "correct") != (self.new is not None):
+            raise ValueError("a new value goes with correct, and with nothing else")
+
+
+def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
+    """Record all of the decisions, or none if one is refused. Gives those that are new."""
+    desk, refusals = _Desk(review, decisions), []
+    entries: dict[tuple[str | None, ...], dict[str, Any]] = {}
+    for decision in decisions:
+        try:
+            with located(decision.place or decision.unit):
+                entry = desk.entry(decision) | {"route": route}
+                if entries.setdefault((*entry["unit"], entry["column"]), entry) != entry:
+                    raise ReviewError(f"{entry['column']} is decided twice, in different ways")
+        except ReviewError as error:
+            refusals.append(str(error))
+    if refusals:
+        more = [f"and {len(refusals) - 10} more"] if len(refusals) > 10 else []
+        raise ReviewError("\n".join(["Nothing was recorded.", *refusals[:10], *more]))
+
+    with review.archive.store.transaction() as records:
+        # A sheet may be handed back twice, and must not undo what was decided in between.
+        said = {_gist(row._asdict()) for row in records.rows(DECISIONS, period=review.period)}
+        new = [own for own in entries.values() if route != "sheet" or _gist(own) not in said]
+        if new:
+            records.add(DECISIONS, *new)
+    return new
+
+
+def _gist(entry: dict[str, Any]) -> tuple[Any, ...]:
+    return *entry["unit"], *(entry[name] for name in ("column", "action", "old", "new", "note"))
+
+
+class _Desk:
+    """Turns what a reviewer said into an entry for the record, or refuses it."""
+
+    def __init__(self, review: Review, decisions: Sequence[Decision]) -> None:
+        self.review, self.table = review, review.reported
+        self.rows = review.rows_of([decision.unit.strip() for decision in decisions])
+        rows = [row for own in self.rows.values() for row in own]
+        self.flags: dict[int, list[str]] = {row: [] for row in rows}
+        for name, result in review.result.results.items():
+            for row in np.intersect1d(rows, result.flagged_rows):
+                self.flags[int(row)].append(name)
+        store, key = review.archive.store, review.survey.key
+        versions = {
+            row.version for row in store.rows(TABLES, period=review.period, kind="responses")
+        }
+        unsure = [decision.unit.strip() for decision in decisions if decision.was is None]
+        tables = map(review.archive.table, versions - {review.inputs.responses} if unsure else ())
+        self.superseded = [
+            table.filter(joined(table.select(key)).is_in(unsure))
+            for table in tables
+            if set(key) <= set(table.columns)
+        ]
+
+    def entry(self, decision: Decision) -> dict[str, Any]:
+        review, checks = self.review, self.review.archive.suite.checks
+        row = self._row(decision.unit.strip())
+        column = self._column(decision, row)
+        value = self.table[row, column]
+        numeric = self.table[column].dtype.is_numeric()
+        self._require_reviewed(decision, row, column, numeric=numeric)
+        own = [name for name in self.flags[row] if checks[name].edit.subject == column]
+        if decision.action == "confirm":
+            if hard := [name for name in own if checks[name].hard]:
+                raise ReviewError(
+                    f"{column} fails the hard edit {hard[0]}, so it must be corrected"
+                )
+            if not own and not any(c.row == row and c.column == column for c in review.decisions):
+                raise ReviewError(f"{column} is not flagged, so there is nothing to confirm")
+        new = value if decision.new is None else _value(decision.new, numeric=numeric)
+        if decision.action == "correct":
+            if isinstance(new, float) and not math.isfinite(new):
+                raise ReviewError(f"the new value should be finite, not {new}")
+            if _same(new, value):
+                raise ReviewError(f"{column} is {spell(value)} already. Confirm it instead.")
+            own += [name for name in self.flags[row] if column in checks[name].edit.number_columns]
+        return {
+            "period": review.period,
+            "who": decision.who or whoami(),
+            "unit": list(self.table.select(review.survey.key).row(row)),
+            "column": column,
+            "action": decision.action,
+            "old": spell(value),
+            "new": spell(new),
+            "note": decision.note.strip(),
+            "edits": sorted(set(own)),
+        }
+
+    def _row(self, unit: str) -> int:
+        rows, key = self.rows.get(unit, []), "/".join(self.review.survey.key)
+        if len(rows) != 1:
+            problem = "more than one row" if rows else "no unit"
+            raise ReviewError(f"{self.review.period} has {problem} with {key} {unit!r}")
+        return rows[0]
+
+    def _column(self, decision: Decision, row: int) -> str:
+        review = self.review
+        if decision.column:
+            if not (column := review.archive.spelling(decision.column, self.table)):
+                hint = suggest(decision.column, self.table.columns)
+                raise ReviewError(f"there is no column {decision.column!r}. {hint}")
+            if column in review.survey.key and decision.action == "correct":
+                raise ReviewError("a key cannot be corrected. Use the survey's id_map.")
+            return column
+        columns = {review.archive.suite.checks[name].edit.subject for name in self.flags[row]}
+        columns |= {cell.column for cell in review.decisions if cell.row == row}
+        if len(columns) != 1:
+            flagged = f"{', '.join(sorted(columns))} are" if columns else "none is"
+            raise ReviewError(f"name the column: {flagged} flagged")
+        return columns.pop()
+
+    def _require_reviewed(
+        self, decision: Decision, row: int, column: str, *, numeric: bool
+    ) -> None:
+        """Refuse a decision that may be about a value which has since been replaced."""
+        value = self.table[row, column]
+        now = f"{column} is now {spell(value) or MISSING}"
+        if decision.was is not None:
+            if not _same(_value(decision.was, numeric=numeric), value):
+                raise ReviewError(f"{now}, not the {spell(decision.was)} that was reviewed")
+            return
+        for table in self.superseded:
+            same_unit = table.filter(
+                joined(table.select(self.review.survey.key)) == decision.unit.strip()
+            )
+            for earlier in same_unit.get_column(column, default=pl.Series()):
+                if spell(earlier) != spell(value):
+                    raise ReviewError(
+                        f"{now}, but was {spell(earlier) or MISSING} in an earlier submission. "
+                        "Give the value that was reviewed (was)."
+                    )
+
+
+def _value(given: str | float, *, numeric: bool) -> str | float | None:
+    if str(given).strip().lower() == MISSING:
+        return None
+    if not numeric:
+        return spell(given)
+    try:
+        return float(given)
+    except ValueError:
+        raise ReviewError(
+            f"{given!r} is no plain number. Write it like 1234.5, or write {MISSING}."
+        ) from None
+
+
+def _same(ours: object, theirs: object) -> bool:
+    # A spreadsheet keeps 15 digits.
+    if isinstance(ours, float) and isinstance(theirs, int | float):
+        return math.isclose(ours, theirs, rel_tol=1e-14)
+    return ours == theirs

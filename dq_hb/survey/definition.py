@@ -1,0 +1,118 @@
+"""A survey's definition."""
+
+import datetime
+import os
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from dq_hb.edits.document import read_document
+from dq_hb.edits.model import Model, Several
+from dq_hb.edits.suite import Suite
+from dq_hb.errors import DefinitionError, located
+from dq_hb.survey.periods import Calendar, Frequency
+from dq_hb.survey.source import Source, locate
+
+_Spelt = Annotated[str, BeforeValidator(str)]
+
+
+class Survey(Model):
+    """What is collected, from whom, how often, and how it is edited.
+
+    Attributes:
+        name: Letters, digits and underscores. It names the assets and the survey in the store.
+        frequency: How long a period is.
+        start: The first period to edit. A weekly survey's weeks start on this date's weekday.
+        key: The columns that identify a unit within a period.
+        source: Where the responses are.
+        suites: The suite files.
+        parameters: Values for the suites' `$PARAMETER` entries.
+        label: The column with the respondent's name, for reports.
+        weight: The column with sampling weights, for ranking callbacks.
+        exclude: For some columns, the values that mark rows as no respondents, such as totals.
+        finals: Where the agency supplies finals: a source, settings that differ from `source`,
+            or "source" if its files are final.
+        final_if: For some columns, the values that every row of a supplied final must have. A
+            period with any other, such as a status of Preliminary, is not final.
+        finalise: Whether a period waits for its flags to be decided.
+        gaps: Periods that were never collected.
+        id_map: A file of renumbered and merged units, with the columns period, old and new.
+        store: The folder, or URL, for stored periods and reports.
+        database: The URL of the database for decisions. The default is SQLite, in the store.
+        reports_url: Where the team serves the store's `reports` folder, for links in Dagster.
+        schedule: When Dagster's schedule runs, as a cron expression.
+        watch: Whether Dagster's sensor starts switched on.
+        settle_seconds: How long the sensor waits after a file last changed.
+        folder: Where relative paths start.
+    """
+
+    name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
+    frequency: Frequency
+    start: _Spelt
+    key: Several[str] = Field(min_length=1)
+    source: Source
+    suites: Several[_Spelt] = Field(min_length=1)
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    label: str | None = None
+    weight: str | None = None
+    exclude: dict[str, Several[_Spelt]] = Field(default_factory=dict)
+    finals: dict[str, Any] | Source | Literal["source"] | None = None
+    final_if: dict[str, Several[_Spelt]] = Field(default_factory=dict)
+    finalise: Literal["reviewed", "unattended"] = "reviewed"
+    gaps: Several[_Spelt] = ()
+    id_map: _Spelt | None = None
+    store: _Spelt = ".dq-hb"
+    database: str | None = None
+    reports_url: str | None = None
+    schedule: str = "0 6 * * *"
+    watch: bool = False
+    settle_seconds: float = Field(default=60, ge=0)
+    folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
+
+    def model_post_init(self, context: Any, /) -> None:
+        with located("start"):
+            self.calendar.parse(self.start)
+        with located("gaps"):
+            self.expects(self.first)
+        with located("finals"):
+            if not self.final_source and self.final_if:
+                raise DefinitionError("is needed for final_if to apply to")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a definition: a YAML file of these fields, or a Dagster component's defs.yaml."""
+        path = Path(os.path.abspath(path))  # noqa: PTH100 (links are the user's own)
+        with located(path):
+            document = read_document(path)
+            fields = document.get("attributes", {}) if "type" in document else document
+            return cls(**{"folder": path.parent} | fields)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        day = Calendar(self.frequency).day(self.start, day_first=True) or datetime.date.min
+        return Calendar(self.frequency, day.weekday() if self.frequency == "weekly" else 0)
+
+    @cached_property
+    def first(self) -> str:
+        return self.calendar.parse(self.start)
+
+    @cached_property
+    def final_source(self) -> Source | None:
+        if isinstance(self.finals, dict):
+            located_anew = {"path": None, "url": None, "table": None, "query": None}
+            moved = located_anew if self.finals.keys() & {"path", "url"} else {}
+            return self.source.replace(**moved | self.finals)
+        return self.source if self.finals == "source" else self.finals
+
+    def expects(self, period: str) -> bool:
+        """Whether the period should have a final, sooner or later."""
+        return period not in map(self.calendar.parse, self.gaps) and period >= self.first
+
+    def load_suite(self) -> Suite:
+        """The suites as their files stand now."""
+        paths = [locate(path, self.folder) for path in self.suites]
+        return Suite.load(*paths, parameters=self.parameters)
