@@ -16,9 +16,10 @@ import pandera.polars
 import polars as pl
 from pandera.api.base.checks import CheckResult
 from pandera.api.checks import Check
+from pandera.backends.base import CoreCheckResult
 from pandera.config import ValidationDepth, get_config_context, get_config_global
 from pandera.constants import CHECK_OUTPUT_KEY
-from pandera.errors import SchemaDefinitionError, SchemaWarning
+from pandera.errors import SchemaDefinitionError, SchemaErrorReason, SchemaWarning
 
 from dq_hb.edits.binding import DEFAULT_NAME, bound_panel
 from dq_hb.edits.edit import EDITS, Edit
@@ -26,11 +27,13 @@ from dq_hb.edits.judgement import Reason
 from dq_hb.edits.panel import Key, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame, as_text
-from dq_hb.errors import DataError, DefinitionError
+from dq_hb.errors import DataError, DefinitionError, counted, listing
 from dq_hb.stats import Mask
+from dq_hb.stats.blocks import by_blocks
 
 __all__ = ["as_check"]
 
+_MOST_SPELT = 20
 _OPTIONS = ("raise_warning", "n_failure_cases", "title", "description", "error", "ignore_na")
 
 
@@ -111,20 +114,44 @@ def _passes(result: Result) -> Mask:
 
 def _cases(result: Result) -> pl.Series:
     """A line per flagged unit, such as `id=17, revenue=5300000 (high)`."""
-    rows, panel, subject = result.flagged_rows, result.panel, result.edit.subject
-    cells = [
-        *(column[rows] for column in panel.keys),
-        pl.Series(subject, panel.values(subject)[rows]),
-    ]
-    parts = [pl.lit(f"{cell.name}=") + pl.lit(as_text(cell).fill_null("")) for cell in cells]
+    keys, subject = result.panel.keys, result.edit.subject
+    values = result.panel.values(subject)
     reasons = pl.Series([f" ({reason.name.lower()})" for reason in Reason])
-    line = pl.concat_str(parts, separator=", ") + reasons[result.judgement.reasons[rows]]
-    return pl.select(failure_case=line).to_series()
+
+    def lines(block: slice) -> pl.Series:
+        rows = result.flagged_rows[block]
+        parts: list[pl.Expr | pl.Series] = []
+        for cell in [*(column[rows] for column in keys), pl.Series(subject, values[rows])]:
+            parts += [pl.lit(f"{', ' if parts else ''}{cell.name}="), as_text(cell)]
+        parts += [reasons[result.judgement.reasons[rows]]]
+        return pl.select(failure_case=pl.concat_str(parts, ignore_nulls=True)).to_series()
+
+    return pl.concat(by_blocks(lines, result.flagged_rows.size))
 
 
 def _from_settings(edit: type[Edit], /, *args: Any, **settings: Any) -> Check:
     own = {name: settings.pop(name) for name in ("prior", "key", *_OPTIONS) if name in settings}
     return as_check(edit(*args, **settings), **own)
+
+
+def _brief_outcome(check: _EditCheck, index: int, found: CheckResult) -> CoreCheckResult:
+    """Pandera's own message spells out every case, which takes longer than the edit does."""
+    cases, count = found.failure_cases, int((~found.check_output).sum())
+    shown = listing(list(cases["failure_case"][:_MOST_SPELT]), total=count, most=_MOST_SPELT)
+    message = f"{check.error}. Flagged {counted(count, 'unit')}: {shown}"
+    if found.check_passed or check.raise_warning:
+        if count:
+            warnings.warn(message, SchemaWarning, 2)
+        return CoreCheckResult(passed=True, check=check)
+    return CoreCheckResult(
+        passed=False,
+        check=check,
+        check_index=index,
+        check_output=found.check_output,
+        reason_code=SchemaErrorReason.DATAFRAME_CHECK,
+        message=message,
+        failure_cases=cases,
+    )
 
 
 def _guard(schema_type: Any, frame_type: type) -> None:
@@ -145,6 +172,11 @@ def _guard(schema_type: Any, frame_type: type) -> None:
                         "Pandera would skip the edits on a LazyFrame: validate frame.collect()"
                     )
             return super().validate(check_obj, schema, **options)
+
+        def run_check(self, table: Any, schema: Any, check: Any, index: int, *args: Any) -> Any:
+            if isinstance(check, _EditCheck) and isinstance(table, pd.DataFrame):
+                return _brief_outcome(check, index, check(table, *args))
+            return super().run_check(table, schema, check, index, *args)
 
     schema_type.register_backend(frame_type, Guarded, force=True)
 

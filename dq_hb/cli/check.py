@@ -92,7 +92,7 @@ def check(
         prior_names={lag: str(path) for lag, path in files.items()},
     )
     with working("Checking"):
-        result = SuiteResult({name: own.attempt(panel) for name, own in checks.checks.items()})
+        result = checks.each(panel)
     if result.results:
         show(_rows(result, key, form, every=every), form)
     summarise(result)

@@ -3,6 +3,7 @@
 GX takes seconds to import, so only a suite that has such an expectation pays for it.
 """
 
+import threading
 from typing import Any, cast
 
 import numpy as np
@@ -13,6 +14,9 @@ from dq_hb.edits.judgement import Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import DataError, suggest
+
+# A suite runs its edits in threads, and GX does not promise to bear that.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class BuiltIn(Edit):
@@ -63,7 +67,8 @@ class BuiltIn(Edit):
         table = panel.table
         frame = pd.DataFrame({name: table.series(name) for name in table.columns})
         scope = np.arange(len(panel)) if panel.scope is None else np.flatnonzero(panel.scope)
-        success, found = self._validate(frame.iloc[scope])
+        with _ONE_AT_A_TIME:
+            success, found = self._validate(frame.iloc[scope])
 
         reasons = np.zeros(len(panel), np.uint8)
         reasons[found.get("unexpected_index_list") or []] = Reason.UNEXPECTED

@@ -7,9 +7,10 @@ import pandas as pd
 
 from dq_hb.edits.judgement import ON_BOUND, Columns, Reason, mark
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import ALL, Rows
+from dq_hb.edits.table import Rows
 from dq_hb.errors import counted, listing
 from dq_hb.stats import Floats, Mask, hb
+from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import Groups
 
 if TYPE_CHECKING:
@@ -33,13 +34,15 @@ class HBRun:
         self.c = self._widths("c")
         self.max_shift = edit.max_shift or (100 if edit.against else 5)
 
-        ratio = self.value / self.reference
-        ratio[self.reasons > 0] = np.nan
-        self._judge_zeros(ratio)
+        self.unusable = self._judge_zeros()
         # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
-        self.level = self._median(ratio) if edit.against else 1.0
+        self.level = self._median_ratio() if edit.against else 1.0
         self.scale = self.level if edit.rescale else 1.0
-        self._judge_effects(self._fit(ratio))
+        effect = self._fit()
+        self.shifted = self._shifted()
+        lower, upper = self.fit.bounds(*self.c)
+        lower[self.shifted] = np.inf
+        by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
 
     def _setting(self, name: str) -> Floats:
         """A parameter's value in each stratum."""
@@ -56,63 +59,64 @@ class HBRun:
         edited = [[self.edit.side != "upper"], [self.edit.side != "lower"]]
         return np.where(edited, self._setting(name).T, np.inf)
 
-    @staticmethod
-    def _median(ratio: Floats) -> float:
-        return float(Groups.single(ratio.size).rank(ratio).quantile(0.5)[0])
+    def _ratio(self, rows: slice) -> Floats:
+        ratio = self.value[rows] / self.reference[rows]
+        ratio[np.flatnonzero(self.unusable[rows])] = np.nan
+        return ratio
+
+    def _median_ratio(self) -> float:
+        return float(Groups.single(self.codes.size).rank(self._ratio).quantile(0.5)[0])
 
     def _magnitude(self, rows: Rows) -> Floats:
         reference = self.reference[rows] if self.scale == 1 else self.reference[rows] * self.scale
         magnitude: Floats = np.maximum(self.value[rows], reference)
         return magnitude if self.weight is None else magnitude * self.weight[rows]
 
-    def _judge_zeros(self, ratio: Floats) -> None:
-        """Settle the pairs with one zero, and keep them out of the fit."""
-        for rows, reason, unedited in (
-            (np.flatnonzero(ratio == 0), Reason.FELL_TO_ZERO, "upper"),
-            (np.flatnonzero(ratio == np.inf), Reason.ROSE_FROM_ZERO, "lower"),
+    def _judge_zeros(self) -> Mask:
+        """Settle the pairs with one zero, and give the units that take no part in the fit."""
+        unusable = self.reasons > 0
+        for side, reason, unedited in (
+            (self.value, Reason.FELL_TO_ZERO, "upper"),
+            (self.reference, Reason.ROSE_FROM_ZERO, "lower"),
         ):
-            ratio[rows] = np.nan
+            rows = np.flatnonzero(side == 0)
+            unusable[rows] = True
             if self.edit.zeros == "exclude":
-                self.reasons[rows] = Reason.ZERO
+                mark(self.reasons, rows, Reason.ZERO)
             elif self.edit.side != unedited:
-                self.reasons[rows] = reason
+                mark(self.reasons, rows, reason)
+        return unusable
 
-    def _fit(self, ratio: Floats) -> Floats:
+    def _fit(self) -> Floats:
         """Fit the strata, giving small ones the whole survey's fit. Returns the effects."""
-        edit, magnitude = self.edit, self._magnitude(ALL)
-
-        def fit(groups: Groups, ratio: Floats, **settings: Floats) -> tuple[hb.Fit, Floats]:
-            return hb.fit(
-                ratio,
-                magnitude,
-                groups,
-                method=edit.quantile_method,
-                robust_to_ties=edit.ties == "robust",
-                **settings,
-            )
-
-        names = ("u", "a", "quantiles")
-        self.fit, effect = fit(self.strata.groups, ratio, **{n: self._setting(n) for n in names})
+        edit, names = self.edit, ("u", "a", "quantiles")
+        method: dict[str, Any] = {"method": edit.quantile_method}
+        method["robust_to_ties"] = edit.ties == "robust"
+        settings = {name: self._setting(name) for name in names} | method
+        self.fit, effect = hb.fit(self._ratio, self._magnitude, self.strata.groups, **settings)
         self.units = self.fit.units
         self.pooled = self.units < edit.min_units
         if self.units.sum() < edit.min_units:
-            mark(self.reasons, ~np.isnan(ratio), Reason.TOO_FEW_UNITS)
+            mark(self.reasons, ~self.unusable, Reason.TOO_FEW_UNITS)
             self.fit = self.fit._replace(median_ratio=np.full(self.units.shape, np.nan))
             self.pooled[:] = False
-            return np.full(ratio.shape, np.nan)
+            return np.full(effect.shape, np.nan)
         if self.pooled.any():
             # A shifted stratum would drag the survey's bounds along with it.
-            shifted = self.shifted & ~self.pooled
-            if shifted.any() and self.units[~shifted].sum() >= edit.min_units:
-                ratio = np.where(shifted.take(self.codes), np.nan, ratio)
-            settings = {name: np.array([getattr(edit, name)]) for name in names}
-            whole, pooled_effect = fit(Groups.single(ratio.size), ratio, **settings)
+            shifted = self._shifted() & ~self.pooled
+            shifted &= self.units[~shifted].sum() >= edit.min_units
+            kept = np.where(shifted, np.nan, 1)
+            whole, pooled_effect = hb.fit(
+                lambda rows: self._ratio(rows) * self.strata.groups.each(kept, rows),
+                self._magnitude,
+                Groups.single(effect.size),
+                **{name: np.array([getattr(edit, name)]) for name in names} | method,
+            )
             self.fit = self.fit.replace(self.pooled, whole)
             np.copyto(effect, pooled_effect, where=self.pooled.take(self.codes))
         return effect
 
-    @property
-    def shifted(self) -> Mask:
+    def _shifted(self) -> Mask:
         """Strata that moved as one, which HB by itself would take for normal."""
         return self._shift(self.fit.median_ratio) > 1 + ON_BOUND
 
@@ -120,17 +124,17 @@ class HBRun:
         shift: Floats = np.maximum(ratio / self.level, self.level / ratio) / self.max_shift
         return shift
 
-    def _judge_effects(self, effect: Floats) -> None:
+    def _judge(self, block: slice, effect: Floats, lower: Floats, upper: Floats) -> None:
         # A cheap test finds the suspects. The score, which knows of floors and shifts, decides.
-        shifted = self.shifted
-        lower, upper = self.fit.bounds(*self.c)
-        lower[shifted] = np.inf
-        rows = np.flatnonzero((effect < lower.take(self.codes)) | (effect > upper.take(self.codes)))
-        effect, codes = effect[rows], self.codes[rows]
+        groups, shifted = self.strata.groups, self.shifted
+        outside = (effect < groups.each(lower, block)) | (effect > groups.each(upper, block))
+        rows = np.flatnonzero(outside)
+        effect, rows = effect[rows], rows + block.start
+        codes = self.codes[rows]
         fit, ratio = self.fit.take(codes), self.value[rows] / self.reference[rows]
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
         score = fit.score(symmetric, effect, *self.c.take(codes, axis=1))
-        reasons = np.where(symmetric < 0, Reason.LOW, Reason.HIGH)
+        reasons = np.uint8(Reason.HIGH) - (symmetric < 0)  # LOW is the code before HIGH
         if shifted.any():
             score = np.where(shifted[codes], self._shift(ratio), score)
             reasons[shifted[codes]] = Reason.STRATUM_SHIFT

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,12 @@ def judge_limits(
     mark(reasons, value + slack < lower, Reason.LOW)
     mark(reasons, value - slack > upper, Reason.HIGH)
 
-    def columns(rows: Rows) -> Columns:
+    @cache
+    def scale() -> float:
         sizes = np.abs(value[np.isfinite(value)])
-        scale = sizes.mean() if sizes.any() else 1.0
+        return float(sizes.mean()) if sizes.any() else 1
+
+    def columns(rows: Rows) -> Columns:
         beyond = np.maximum(lower[rows] - value[rows], value[rows] - upper[rows])
         return {
             "value": value[rows],
@@ -103,7 +107,7 @@ def judge_limits(
             "expected": np.clip(value[rows], lower[rows], upper[rows]),
             "lower": lower[rows],
             "upper": upper[rows],
-            "score": np.maximum(1 + beyond / scale, 0),
+            "score": np.maximum(1 + beyond / scale(), 0),
         }
 
     return columns

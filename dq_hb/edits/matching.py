@@ -5,10 +5,11 @@ import polars as pl
 
 from dq_hb.edits.table import as_text, joined
 from dq_hb.errors import DataError, counted, listing
-from dq_hb.stats import Ints
+from dq_hb.stats import Ints, Positions
+from dq_hb.stats.blocks import blocks, by_blocks, sort, spread
 
 
-def require_keys(keys: pl.DataFrame, table: str) -> None:
+def _require_keys(keys: pl.DataFrame, table: str) -> None:
     """Refuse rows with no key at all. A blank part of a composite key is a value of its own."""
     if all(column.has_nulls() for column in keys):
         rows = keys.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
@@ -20,8 +21,10 @@ def require_keys(keys: pl.DataFrame, table: str) -> None:
 
 
 def require_unique(keys: pl.DataFrame, table: str) -> None:
-    """Refuse rows that share a key, naming the keys."""
-    hashes = np.sort(_hashes(keys))
+    """Refuse rows that share a key, naming the keys, and rows that have none."""
+    _require_keys(keys, table)
+    hashes = _hashes(keys).copy()
+    sort(hashes)
     if (hashes[1:] == hashes[:-1]).any():
         _refuse_repeats(keys, table)
 
@@ -40,48 +43,59 @@ def _hashes(keys: pl.DataFrame) -> Ints:
     return (keys.to_series().hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
-def match(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Ints:
+def match(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Positions:
     """For each current row, the prior row with the same key, or -1. Repeated keys are refused.
 
-    Sorting hashes is about three times as fast as a hash join, whose table outgrows the cache.
+    Sorting hashes is several times as fast as a hash join, whose table outgrows the cache.
     Hashes only propose pairs and the keys decide, so the answer is exact whatever they do.
     """
+    _require_keys(current, names[0])
+    _require_keys(prior, names[1])
     current, prior = _comparable(current, prior)
-    size = len(current)
-    rows, same = _sorted_by_hash(current, prior)
+    size, total = len(current), len(current) + len(prior)
+    # Each entry is the top of a key's hash with the row's number, prior rows last, below it.
+    low_bits = 2 ** total.bit_length() - 1
+    packed, found = np.empty(total, np.int64), np.full(size, -1)
 
-    # A hash that one row of each table has, and no other row, proposes a pair.
-    paired = same[1:-1] & ~same[:-2] & ~same[2:] & (rows[:-1] < size) & (rows[1:] >= size)
-    first = np.flatnonzero(paired)
-    found = np.full(size, -1, rows.dtype)
-    found[rows.take(first)] = rows[1:].take(first) - size
-    for ours, theirs in zip(current, prior, strict=True):
-        if len(prior):
-            found[ours.ne_missing(theirs.gather(found)).arg_true().to_numpy()] = -1
+    def pack(keys: pl.DataFrame, first: int, rows: slice) -> None:
+        own = packed[first:][rows]
+        np.bitwise_and(_hashes(keys[rows]).view(np.int64), ~low_bits, out=own)
+        own |= np.arange(first + rows.start, first + rows.stop)
 
-    # Any other shared hash is a collision or a repeated key: few rows, left to a plain join.
-    crowded = np.flatnonzero(same[1:-1] ^ paired)
-    if crowded.size:
-        crowd = np.union1d(rows[crowded], rows[crowded + 1])
+    def pair(block: slice) -> Ints:
+        """Note the pairs that start in a block, and give the rows of any other shared hash."""
+        start = max(block.start - 1, 0)
+        window = packed[start : block.stop + 2]
+        same = np.zeros(window.size + 1, bool)
+        np.less_equal((window[1:] ^ window[:-1]).view(np.uint64), low_bits, out=same[1:-1])
+        links = np.flatnonzero(same[1:][block.start - start : block.stop - start])
+        links += block.start - start
+        ours, theirs = window.take(links) & low_bits, window[1:].take(links) & low_bits
+        # A hash that one row of each table has, and no other row, proposes a pair.
+        crowded = same.take(links) | same[2:].take(links) | (ours >= size) | (theirs < size)
+        crowd = np.concatenate([ours[crowded], theirs[crowded]])
+        if crowd.size:
+            ours, theirs = ours[~crowded], theirs[~crowded]
+        found[ours] = theirs - size
+        return crowd
+
+    def verify(rows: slice) -> None:
+        proposed = prior[np.maximum(found[rows], 0).astype(np.uint32)]
+        for ours, theirs in zip(current[rows], proposed, strict=True):
+            found[rows][ours.ne_missing(theirs).arg_true().to_numpy()] = -1
+
+    parts = [(current, 0, rows) for rows in blocks(size)]
+    spread(
+        lambda part: pack(*part), parts + [(prior, size, own) for own in blocks(len(prior))], total
+    )
+    sort(packed)
+    crowd = np.unique(np.concatenate(by_blocks(pair, total)))
+    if len(prior):
+        by_blocks(verify, size)
+    if crowd.size:  # collisions or repeated keys: few rows, left to a plain join
         left, right = crowd[crowd < size], crowd[crowd >= size] - size
         found[left] = np.append(right, -1)[_join(current[left], prior[right], names)]
     return found
-
-
-def _sorted_by_hash(current: pl.DataFrame, prior: pl.DataFrame) -> tuple[Ints, np.ndarray]:
-    """Both tables' rows in hash order, and whether each (padded by one) repeats the last hash."""
-    total = len(current) + len(prior)
-    low_bits = np.uint64(2 ** total.bit_length() - 1)
-    packed = np.concatenate([_hashes(current), _hashes(prior)])
-    packed &= ~low_bits
-    packed |= np.arange(total, dtype=np.uint32)
-    packed.sort()
-    rows = packed.astype(np.int32)
-    rows &= int(low_bits)
-    packed |= low_bits
-    same = np.zeros(total + 1, bool)
-    np.equal(packed[1:], packed[:-1], out=same[1:-1])
-    return rows, same
 
 
 def _join(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Ints:
@@ -110,9 +124,9 @@ def _comparable(current: pl.DataFrame, prior: pl.DataFrame) -> tuple[pl.DataFram
 
 _SPELLINGS = {
     "leading zeros": pl.all().str.strip_chars_start("0"),
-    "spaces": pl.all().str.replace_all(r"\s", ""),
+    "spaces": pl.all().str.replace_all(" ", "", literal=True).str.strip_chars(),
     "upper and lower case": pl.all().str.to_lowercase(),
-    "punctuation": pl.all().str.replace(r"\.0+$", "").str.replace_all(r"[^\w]", ""),
+    "punctuation": pl.all().str.replace_all(r"\.0+$|[-.,'/_]", ""),
 }
 
 

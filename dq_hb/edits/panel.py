@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ import polars as pl
 from dq_hb.edits import matching
 from dq_hb.edits.table import Frame, Table, joined
 from dq_hb.errors import DataError, DefinitionError
-from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats import Floats, Ints, Mask, Positions
+from dq_hb.stats.blocks import by_blocks, gather, spread
 from dq_hb.stats.groups import Groups
 
 Key: TypeAlias = str | Sequence[str] | None
@@ -48,7 +49,7 @@ class Baseline:
 
     table: Table
     keys: pl.DataFrame
-    rows: Ints
+    rows: Positions
 
     @cached_property
     def entries(self) -> Ints:
@@ -67,7 +68,7 @@ class Baseline:
         return matched < min(self.rows.size, len(self.table)) / 2
 
     def values(self, column: str) -> Floats:
-        values = self.table.numbers(column).take(self.rows)
+        values = gather(self.table.numbers(column), self.rows)
         values[self.entries] = np.nan
         return values
 
@@ -90,7 +91,6 @@ class Panel:
         self.table = Table(current, name)
         self._prior_names = prior_names or {}
         self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
-        self.keys = self.table.labels(self.key)
         self.scope: Mask | None = None
         self._prior = prior
         self._baselines: dict[int, Baseline | None] = {}
@@ -98,8 +98,10 @@ class Panel:
         self._known_unique: set[tuple[str, ...]] = set()
         if isinstance(prior, Mapping) and not all(isinstance(lag, int) for lag in prior):
             raise DefinitionError("prior should map lags to tables, such as {1: september}")
-        if self.key:
-            matching.require_keys(self.keys, self.table.name)
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        return self.table.labels(self.key)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -139,9 +141,8 @@ class Panel:
             return None
         if not self.key:
             raise DefinitionError("key is needed to match units with an earlier period")
-        keys = table.labels(self.key)
-        matching.require_keys(keys, table.name)
-        rows = matching.match(self.keys, keys, (self.table.name, table.name))
+        ours, keys = spread(lambda own: own.labels(self.key), [self.table, table], len(table))
+        rows = matching.match(ours, keys, (self.table.name, table.name))
         self._known_unique.add(self.key)
         return Baseline(table, keys, rows)
 
@@ -159,11 +160,11 @@ class Panel:
     def _groups(self, by: tuple[str, ...]) -> Groups:
         if not by:
             return Groups.single(len(self))
-        codes, levels = pd.factorize(self.table.series(by[0]), use_na_sentinel=False)
+        groups = _factorise(self.table.series(by[0]))
         for column in by[1:]:
-            more, levels = pd.factorize(self.table.series(column), use_na_sentinel=False)
-            codes, levels = pd.factorize(pd.Series(codes * len(levels) + more))
-        return Groups(codes.astype(np.min_scalar_type(len(levels))), len(levels))
+            more = _factorise(self.table.series(column))
+            groups = _factorise(pd.Series(groups.codes * more.count + more.codes))
+        return groups
 
     def weights(self, column: str, needed: Mask) -> Floats:
         """Sampling weights, which must be positive for every unit that needs one."""
@@ -173,3 +174,16 @@ class Panel:
             unit = f"unit {joined(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
             raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[bad[0]]}")
         return weights
+
+
+def _factorise(column: "pd.Series[Any]") -> Groups:
+    """Number a column's values: within each block, and then across the blocks."""
+    parts = by_blocks(lambda rows: (rows, *column.array[rows].factorize(False)), len(column))
+    levels = pd.concat([pd.Series(own) for _, _, own in parts])
+    overall, names = pd.factorize(levels, use_na_sentinel=False)
+    codes = np.empty(len(column), np.intp)
+    start = 0
+    for rows, own, found in parts:
+        overall[start:].take(own, out=codes[rows], mode="clip")
+        start += len(found)
+    return Groups(codes, len(names))

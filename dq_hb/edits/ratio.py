@@ -1,6 +1,7 @@
 """The ratio edit."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,11 +71,15 @@ class Ratio(Comparison):
         beyond = judge_limits(reasons, value, lower, upper)
         name_zeros(reasons, value, reference)
 
+        @cache
+        def usual() -> float:
+            accepted = (value / reference)[reasons == 0]
+            return float(np.median(accepted)) if accepted.size else np.nan
+
         def columns(rows: Rows) -> Columns:
-            ratio = value / reference
-            usual = ratio[reasons == 0]
-            typical = {"expected": reference[rows] * np.median(usual)} if usual.size else {}
-            return beyond(rows) | typical | {"reference": reference[rows], "ratio": ratio[rows]}
+            own = {"reference": reference[rows], "ratio": value[rows] / reference[rows]}
+            typical = {} if np.isnan(usual()) else {"expected": reference[rows] * usual()}
+            return beyond(rows) | own | typical
 
         return Judgement(reasons, columns, boundary=level_lines(*limits(self.min, self.max)))
 

@@ -1,25 +1,31 @@
 """The one kind of result that every edit returns."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from dq_hb.edits.judgement import Columns, Judgement, Reason
+from dq_hb.edits.judgement import Columns, Judgement, Reason, Reasons
 from dq_hb.edits.matching import likely_mismatch
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.errors import DataError, counted
 from dq_hb.stats import Floats, Ints
+from dq_hb.stats.blocks import by_blocks, descending, gather, spread
 from dq_hb.stats.unit_errors import probable_factor
 
 if TYPE_CHECKING:
     from dq_hb.edits.edit import Edit
 
-_STATUSES = pd.array([reason.status for reason in Reason], dtype="str")
-_REASONS = pd.array([reason.name.lower() if reason else None for reason in Reason], dtype="str")
+_STATUSES = pl.Series(["accepted", "flagged", "excluded"])
+_STATUS_OF = np.array([_STATUSES.index_of(reason.status) for reason in Reason], np.uint8)
+_REASONS = pl.Series([reason.name.lower() if reason else None for reason in Reason])
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class Result:
     @property
     def ranked_rows(self) -> Ints:
         """The same positions, highest score first."""
-        return self.flagged_rows[np.argsort(-self.columns(self.flagged_rows)["score"])]
+        return self.flagged_rows[descending(self.flag_columns["score"])]
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -74,10 +80,15 @@ class Result:
     @cached_property
     def flags(self) -> pd.DataFrame:
         """The flagged units, highest score first."""
-        rows = self.flagged_rows
-        columns = self.columns(rows)
-        order = np.argsort(-columns["score"])
-        return self._frame(rows[order], {name: column[order] for name, column in columns.items()})
+        return ranked_flags([self])
+
+    @property
+    def flag_columns(self) -> Columns:
+        """The numeric columns of `flagged_rows`."""
+        # Python 3.11's cached_property would let only one thread at a time do this.
+        if "_flag_columns" not in vars(self):
+            vars(self)["_flag_columns"] = self.columns(self.flagged_rows)
+        return dict(vars(self)["_flag_columns"])
 
     @cached_property
     def bounds(self) -> pd.DataFrame:
@@ -119,8 +130,10 @@ class Result:
             matched = len(self.panel) - self._baseline.entries.size
             cause = self._mismatch or "Is it the right table, and were the units renumbered?"
             return f"Only {matched:,} of {len(self.panel):,} keys match the baseline. {cause}"
-        if Reason.TOO_FEW_UNITS in self._counts:
+        if (self.judgement.reasons == Reason.TOO_FEW_UNITS.value).any():
             return "Too few usable units to fit bounds: see min_units."
+        if not self.judgement.reasons.all():  # some unit was accepted
+            return None
         compared = len(self.panel) - self.count("excluded") + self._counts.get(Reason.BOTH_ZERO, 0)
         if not (compared or self.judgement.failure):
             why = ", ".join(f"{n:,} {reason.name.lower()}" for reason, n in self._counts.items())
@@ -132,7 +145,15 @@ class Result:
         return sum(n for reason, n in self._counts.items() if reason.status == status)
 
     def columns(self, rows: Rows) -> Columns:
-        """The numeric columns of some rows, as arrays."""
+        """The numeric columns of some rows, as arrays of their own."""
+        if isinstance(rows, slice):
+            rows = np.arange(len(self.panel))[rows]
+        parts = by_blocks(lambda block: self._columns(rows[block]), rows.size)
+        if len(parts) == 1:
+            return parts[0]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _columns(self, rows: Ints) -> Columns:
         reasons = self.judgement.reasons[rows]
         with np.errstate(all="ignore"):
             columns = self.judgement.columns(rows)
@@ -162,24 +183,14 @@ class Result:
 
     def table(self, rows: Rows) -> pd.DataFrame:
         """Some rows of `units`, by position, without building the rest."""
-        return self._frame(rows, self.columns(rows))
-
-    def _frame(self, rows: Rows, columns: Columns) -> pd.DataFrame:
-        table, key, reasons = self.panel.table, self.panel.key, self.judgement.reasons[rows]
-        data: dict[str, Any] = {"status": _STATUSES.take(reasons), "reason": _REASONS.take(reasons)}
-        data |= columns
-        if clash := set(key) & {*data, "edit"}:
-            raise DataError(
-                f"key column {clash.pop()!r} has the name of a result column: rename it"
-            )
-        keys = {name: table.series(name, rows).array for name in key}
-        # Whole columns may be read-only views of the user's table.
-        return pd.DataFrame(keys | data, index=table.index(rows, key), copy=rows is ALL)
+        columns = self.columns(rows)
+        makers = {name: partial(columns.get, name) for name in columns}
+        return _frame(self.panel, rows, self.judgement.reasons[rows], makers)
 
     @cached_property
     def _counts(self) -> dict[Reason, int]:
         reasons = self.judgement.reasons
-        counts = np.bincount(reasons[reasons > 0], minlength=1)
+        counts = np.bincount(reasons[np.flatnonzero(reasons > 0)], minlength=1)
         counts[0] = reasons.size - counts.sum()
         return {Reason(code): int(n) for code, n in enumerate(counts) if n}
 
@@ -194,3 +205,55 @@ class Result:
             return None
         cause = likely_mismatch(self.panel.keys[baseline.entries], baseline.keys[baseline.exits])
         return cause and f"{cause}."
+
+
+def ranked_flags(results: Sequence[Result], names: Sequence[str] = ()) -> pd.DataFrame:
+    """The flags of some results on one panel, highest score first. `names` fill an edit column."""
+    panel = results[0].panel
+    parts = spread(lambda result: result.flag_columns, results, len(panel))
+    order = descending(np.concatenate([part["score"] for part in parts]))
+
+    def ranked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return gather(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), order)
+
+    def column(name: str) -> Any:
+        if all(name in part for part in parts):
+            return ranked([part[name] for part in parts])
+        boolean = any(part[name].dtype == bool for part in parts if name in part)
+        values = ranked([part.get(name, part["score"] * np.nan) for part in parts])
+        return pd.array(values, dtype="boolean") if boolean else values
+
+    makers = {name: partial(column, name) for part in parts for name in part}
+    if names:
+        edits = [np.full(own.flagged_rows.size, n, np.uint16) for n, own in enumerate(results)]
+        makers["edit"] = partial(_named, pl.Series(names), ranked(edits))
+    rows = ranked([result.flagged_rows for result in results])
+    reasons = ranked([result.judgement.reasons[result.flagged_rows] for result in results])
+    return _frame(panel, rows, reasons, makers)
+
+
+def _named(names: pl.Series, codes: Ints) -> Any:
+    if codes.size and codes.min() == codes.max():
+        return pd.array(pa.repeat(names.to_arrow()[codes[0]], codes.size), dtype="str")
+    return pd.array(names[codes].to_arrow(), dtype="str")
+
+
+def _frame(
+    panel: Panel, rows: Rows, reasons: Reasons, columns: Mapping[str, Callable[[], Any]]
+) -> pd.DataFrame:
+    """A result's table. Its columns come as functions, so that threads can share the work."""
+    if clash := set(panel.key) & {"status", "reason", *columns}:
+        raise DataError(f"key column {clash.pop()!r} has the name of a result column: rename it")
+
+    def key(name: str) -> Any:
+        own = panel.table.series(name, rows).array
+        return own.copy() if isinstance(rows, slice) else own
+
+    makers = {name: columns[name] for name in columns.keys() & {"edit"}}
+    makers |= {name: partial(key, name) for name in panel.key}
+    makers["status"] = lambda: _named(_STATUSES, _STATUS_OF.take(reasons))
+    makers["reason"] = partial(_named, _REASONS, reasons)
+    makers |= columns
+    made = spread(lambda make: make(), list(makers.values()), reasons.size)
+    index = None if "edit" in columns else panel.table.index(rows, panel.key)
+    return pd.DataFrame(dict(zip(makers, made, strict=True)), index=index, copy=False)

@@ -1,7 +1,8 @@
 """Several edits run together."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -15,9 +16,10 @@ from dq_hb.edits import suite_file
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.result import Result
+from dq_hb.edits.result import Result, ranked_flags
 from dq_hb.edits.table import Frame
-from dq_hb.errors import DefinitionError, UncheckedWarning
+from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
+from dq_hb.stats.blocks import spread
 
 
 class Suite:
@@ -82,13 +84,24 @@ class Suite:
 
     def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> "SuiteResult":
         """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
-        panel, findings = Panel(current, prior, key), {}
-        for name, check in self.checks.items():
-            result = check.apply(panel)
-            findings[name] = Finding(check, result)
+        findings = self.each(
+            Panel(current, prior, key), lambda own, panel: Finding(own, own.apply(panel))
+        )
+        for name, result in findings.results.items():
             if result.unchecked:
                 warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, 2)
-        return SuiteResult(findings)
+        return findings
+
+    def each(
+        self, panel: Panel, find: Callable[[Check, Panel], Finding] = Check.attempt
+    ) -> "SuiteResult":
+        """A finding for each check, side by side. By default, an error is kept as a finding."""
+        for check in self.checks.values():
+            with suppress(DqHbError):  # the checks that it concerns will report it
+                panel.baselines(check.edit.lags)
+                panel.strata(check.edit.label_columns).groups.prepare()
+        findings = spread(lambda check: find(check, panel), [*self.checks.values()], len(panel))
+        return SuiteResult(dict(zip(self.checks, findings, strict=True)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,13 +133,13 @@ class SuiteResult:
     @cached_property
     def flags(self) -> pd.DataFrame:
         """Every edit's flags, highest score first, with an `edit` column."""
-        flags = self._stack({name: result.flags for name, result in self.results.items()})
-        return flags.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        return ranked_flags([*self.results.values()], [*self.results])
 
     @cached_property
     def units(self) -> pd.DataFrame:
         """A row for each edit and unit."""
-        return self._stack({name: result.units for name, result in self.results.items()})
+        units = pd.concat({name: own.units for name, own in self.results.items()}, names=["edit"])
+        return units.reset_index("edit").reset_index(drop=True)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -140,10 +153,3 @@ class SuiteResult:
             row["notes"] = " ".join(found.result.summary.notes) if found.result else found.error
             rows.append(row)
         return pd.DataFrame(rows)
-
-    @staticmethod
-    def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-        stacked = pd.concat(tables.values(), ignore_index=True)
-        names = pd.Index(list(tables)).repeat([len(table) for table in tables.values()])
-        stacked.insert(0, "edit", names)
-        return stacked

@@ -27,6 +27,7 @@ class Table:
         # Results are built on demand, so they must not see later changes to the user's table.
         self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame.clone()
         self.name = name
+        self._labels: dict[str, pl.Series] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -50,13 +51,17 @@ class Table:
         """A column for pandas, in the user's own type."""
         column = self._column(name)
         if isinstance(column, pd.Series):
-            return pd.Series(column.array[rows], copy=False)
+            if rows is ALL or column.dtype != "str" or name not in self._labels:
+                return pd.Series(column.array[rows], copy=False)
+            column = self._labels[name]  # Polars gathers text several times as fast
         result: pd.Series[Any] = column[rows].to_arrow().to_pandas()
         return result
 
     def labels(self, names: Sequence[str]) -> pl.DataFrame:
         """Columns that identify rather than measure, for Polars."""
-        return pl.DataFrame([_as_labels(self._column(name)).alias(name) for name in names])
+        for name in set(names) - self._labels.keys():
+            self._labels[name] = _as_labels(self._column(name)).alias(name).rechunk()
+        return pl.DataFrame([self._labels[name] for name in names])
 
     def is_numeric(self, name: str) -> bool:
         column = self._column(name)
@@ -101,6 +106,8 @@ def as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     if not (column.dtype.is_float() or column.dtype.is_decimal()):
         return text
+    if column.dtype.is_float() and not (column.abs() >= 1e15).any():  # none has an exponent
+        return text.str.strip_suffix(".0")
     whole = column.cast(pl.Int128, strict=False)
     return whole.cast(pl.String).zip_with((whole == column).fill_null(False), text)
 

@@ -7,4 +7,5 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
+Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]

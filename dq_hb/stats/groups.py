@@ -1,5 +1,6 @@
 """Order statistics of many groups at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats import Floats, Ints, Mask, Positions
+from dq_hb.stats.blocks import blocks, by_blocks, sort, spread
 
 QuantileMethod = Literal[
     "inverted_cdf",
@@ -73,28 +75,65 @@ class Ranked:
 class Groups:
     """Which of `count` groups each row is in."""
 
-    codes: Ints
+    codes: Positions
     count: int
 
     @classmethod
     def single(cls, rows: int) -> "Groups":
-        return cls(np.zeros(rows, np.uint8), 1)
+        return cls(np.zeros(rows, np.intp), 1)
 
     @cached_property
-    def _order(self) -> Ints:
-        # NumPy's stable sort of 8- and 16-bit integers is a counting sort.
-        return np.argsort(self.codes, kind="stable")
+    def _layout(self) -> tuple[Ints, Ints]:
+        """Where each group starts and ends, and where each row goes, if groups are put together."""
+        size = self.codes.size
+        counts = np.array(by_blocks(lambda rows: self._tally(self.codes[rows]), size))
+        edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
+        places = np.empty(size, np.intp)
 
-    @cached_property
-    def _edges(self) -> Ints:
+        def place(block: tuple[slice, Ints, Ints]) -> None:
+            rows, own, first = block
+            # NumPy's stable sort of 8- and 16-bit integers is a counting sort.
+            order = np.argsort(
+                self.codes[rows].astype(np.min_scalar_type(self.count)), kind="stable"
+            )
+            places[rows][order] = (first - own.cumsum() + own).repeat(own) + np.arange(order.size)
+
+        firsts = edges[:-1] + counts.cumsum(axis=0) - counts
+        spread(place, list(zip(blocks(size), counts, firsts, strict=True)), size)
+        return edges, places
+
+    def _tally(self, codes: Ints) -> Ints:
+        return np.bincount(codes, minlength=self.count)
+
+    def prepare(self) -> None:
+        """Do now, with every thread, what the first `rank` would otherwise do."""
+        if self.count > 1:
+            self._layout  # noqa: B018
+
+    def each(self, figures: Floats, rows: slice) -> Floats:
+        """Its group's figure for each of the rows, or just the one figure if all are alike."""
+        alike = figures.size and (figures == figures[0]).all()
+        return figures[:1] if alike else figures.take(self.codes[rows])
+
+    def rank(self, values: Callable[[slice], Floats]) -> Ranked:
+        """Sort the values, which are asked for a block at a time, within each group."""
+        size = self.codes.size
+        edges, places = (np.array([0, size]), None) if self.count == 1 else self._layout
+        ranked = np.empty(size)
+
+        def scatter(rows: slice) -> Ints:
+            # Writing to a few streams is kinder to the cache than reading in stratum order.
+            ranked[rows if places is None else places[rows]] = own = values(rows)
+            return self._tally(self.codes[rows].take(np.flatnonzero(np.isnan(own))))
+
+        def sort_groups(rows: slice) -> None:
+            first, last = edges[:-1].searchsorted([rows.start, rows.stop])
+            for start, end in pairwise(edges[first : last + 1].tolist()):
+                ranked[start:end].sort()
+
+        absent = sum(by_blocks(scatter, size))
         if self.count == 1:
-            return np.array([0, self.codes.size])
-        return np.concatenate([[0], np.bincount(self.codes, minlength=self.count).cumsum()])
-
-    def rank(self, values: Floats) -> Ranked:
-        """Sort the values within each group."""
-        ranked = values.copy() if self.count == 1 else values.take(self._order)
-        for start, end in pairwise(self._edges.tolist()):
-            ranked[start:end].sort()
-        absent = np.bincount(self.codes[np.isnan(values)], minlength=self.count)
-        return Ranked(ranked, self._edges[:-1], np.diff(self._edges) - absent)
+            sort(ranked)
+        else:
+            by_blocks(sort_groups, size)
+        return Ranked(ranked, edges[:-1], np.diff(edges) - absent)

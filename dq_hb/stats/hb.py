@@ -4,6 +4,7 @@ In the paper's symbols: value y, reference x, ratio r = y / x, symmetric ratio s
 max(x, y), and effect e = s * magnitude ** u.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -107,23 +108,23 @@ def ratio_at(effect: Floats, median: Floats, u: Floats) -> Floats:
     ratio = plain_ratio(effect, median)
     # Past r = 1 the value itself is the magnitude, which leaves no closed form.
     rows = np.flatnonzero((ratio > 1) & np.isfinite(ratio))
-    effect, centre, u = effect[rows], np.log(median[rows]), u[rows]
+    effect, centre, u = effect.take(rows), np.log(median.take(rows)), u.take(rows)
     sign, distance, z = np.sign(effect), np.abs(effect), centre.copy()
     # Newton's method on z = log r. From the median it closes in from one side, so it cannot fail.
     for _ in range(100):
         symmetric = distance * np.exp(-u * z)
-        slope = 1 + sign * u * symmetric / (1 + symmetric)
-        step = (z - centre - sign * np.log1p(symmetric)) / slope
+        step = z - centre - sign * np.log1p(symmetric)
+        step /= 1 + sign * u * symmetric / (1 + symmetric)
         z -= step
-        if np.abs(step).max(initial=0) < 1e-8:  # convergence is quadratic
+        if np.abs(step).max(initial=0) < 1e-7:  # the next step would be its square
             break
     ratio[rows] = np.exp(z)
     return ratio
 
 
 def fit(
-    ratio: Floats,
-    magnitude: Floats,
+    ratio: Callable[[slice], Floats],
+    magnitude: Callable[[slice], Floats],
     groups: Groups,
     *,
     u: Floats,
@@ -134,16 +135,22 @@ def fit(
 ) -> tuple[Fit, Floats]:
     """Fit each group, and give each unit's effect. Units with a NaN ratio take no part.
 
-    `u`, `a` and `quantiles` (a pair) have a row per group.
+    `ratio` and `magnitude` give a block of rows at a time. `u`, `a` and `quantiles` (a pair)
+    have a row per group.
     """
     ratios = groups.rank(ratio)
     units, median_ratio = ratios.counts, ratios.quantile(0.5)
     tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(groups.count, bool)
     del ratios
 
-    effect = symmetric_ratio(ratio, median_ratio.take(groups.codes))
-    effect *= power(magnitude, u if np.unique(u).size == 1 else u.take(groups.codes))
-    effects = groups.rank(effect)
+    effect = np.empty(groups.codes.size)
+
+    def effects_of(rows: slice) -> Floats:
+        symmetric = symmetric_ratio(ratio(rows), groups.each(median_ratio, rows))
+        importance = power(magnitude(rows), groups.each(u, rows))
+        return np.multiply(symmetric, importance, out=effect[rows])
+
+    effects = groups.rank(effects_of)
 
     # Ties pull the quartiles onto the median, so move out to the deciles, but stay clear of the
     # two most extreme units, lest an error in a small stratum widen its own bound.

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.suite import SuiteResult
 from dq_hb.edits.table import Table, joined
 from dq_hb.errors import BaselineError, DqHbError, counted, listing
 from dq_hb.stats import Floats, Ints
@@ -76,13 +75,7 @@ class Review:
         panel = Panel(
             self.reported, self._baselines, self.survey.key, name=period, prior_names=finals
         )
-        corrected = panel if self.corrected is self.reported else panel.revised(self.corrected)
-        self.result = SuiteResult(
-            {
-                name: self._find(check, corrected if check.hard else panel)
-                for name, check in archive.suite.checks.items()
-            }
-        )
+        self.result = archive.suite.each(panel, self._find)
 
     @cached_property
     def _unit_names(self) -> pl.Series:
@@ -134,7 +127,8 @@ class Review:
             self._require_inputs(check)
         except DqHbError as error:
             return Finding(check, error=str(error))
-        finding = check.attempt(panel)
+        corrected = check.hard and self.corrected is not self.reported
+        finding = check.attempt(panel.revised(self.corrected) if corrected else panel)
         return replace(finding, decided=len(self.settled(finding)))
 
     def _require_inputs(self, check: Check) -> None:

@@ -1,0 +1,22 @@
+"""dq_hb beside its peers: `python -m benchmarks [SECTION ...]`. It needs Linux and the `test` extra."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import edits, pipeline
+
+SECTIONS = {
+    "targets": edits.targets,
+    "grid": edits.grid,
+    "reading": pipeline.reading,
+    "startup": pipeline.startup,
+    "dagster": pipeline.dagster,
+}
+
+if unknown := set(sys.argv[1:]) - SECTIONS.keys():
+    sys.exit(f"No section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
+for name in sys.argv[1:] or SECTIONS:
+    print(f"\n## {name}\n", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        SECTIONS[name](Path(folder))

@@ -1,0 +1,118 @@
+"""HB on tables in memory: the same data for each contender, and a check that the flags agree."""
+
+import json
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+from benchmarks.data import Case, write
+
+HERE = Path(__file__).parent
+# Banff is GPL and pins old pandas and PyArrow, so the peers have an environment of their own.
+PEERS = HERE.parent / ".venv-peers"
+MILLION = Case(1_000_000)
+
+
+def peers_python() -> Path:
+    python = PEERS / "bin" / "python"
+    if not (PEERS / "ready").exists():
+        venv.create(PEERS, clear=True, with_pip=True)
+        install = [python, "-m", "pip", "install", "--quiet", "banff==3.1.3", "ssb-vaskify==0.0.5"]
+        subprocess.run(install, check=True)
+        (PEERS / "ready").touch()
+    return python
+
+
+def measure(name: str, folder: Path) -> dict[str, float]:
+    python = peers_python() if name in ("banff", "vaskify") else sys.executable
+    run = subprocess.run([python, HERE / "contenders.py", name, folder], capture_output=True)
+    if run.returncode:
+        sys.exit(f"{name} failed:\n{run.stderr.decode()[-2000:]}")
+    return json.loads((folder / "measured.json").read_text())
+
+
+def race(case: Case, names: list[str], folder: Path) -> dict[str, dict[str, float]]:
+    """Measure us and the others, and stop if any of them flags other units."""
+    write(case, folder)
+    results = {name: measure(name, folder) for name in ["ours", *names]}
+    # The others are the textbook's HB, and Banff has quantiles of its own.
+    matching = {"banff": "ours_as_banff", "pandera": "ours", "gx": "ours", "gx_built_in": None}
+    for name in names:
+        if reference := matching.get(name, "ours_as_textbook"):
+            results[reference] = results.get(reference) or measure(reference, folder)
+            if results[name]["digest"] != results[reference]["digest"]:
+                sys.exit(f"{case}: {name} flags other units than we do: {results}")
+    return results
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def targets(folder: Path) -> None:
+    heading("Case", "dq_hb", "Compared with", "Its time", "Ratio")
+
+    def faster(case: str, results: dict[str, dict[str, float]], *names: str) -> None:
+        ours = results["ours"]["seconds"]
+        for name in names:
+            theirs = results[name]["seconds"]
+            row(case, duration(ours), name, duration(theirs), f"{theirs / ours:.2f}x as fast")
+
+    def within(case: str, ours: float, base: str, theirs: float) -> None:
+        row(case, duration(ours), base, duration(theirs), f"{ours / theirs:.2f}x the time")
+
+    peers = ["banff", "vaskify", "polars", "pandas"]
+    one = race(MILLION, [*peers, "pandera", "gx", "gx_built_in"], folder)
+    direct = one["ours"]["seconds"]
+    faster("One edit", one, *peers)
+    within("Through Pandera", one["pandera"]["seconds"], "our direct call", direct)
+    allowance = direct + one["gx_built_in"]["seconds"]
+    within("Through GX", one["gx"]["seconds"], "our direct call and a built-in", allowance)
+    faster(
+        "Ten edits",
+        race(MILLION._replace(edits=10), ["banff", "polars"], folder),
+        "banff",
+        "polars",
+    )
+    faster("500 units", race(Case(500, strata=1), ["pandas"], folder), "pandas")
+    large = race(Case(10_000_000), [], folder)["ours"]
+    within("10M units", large["seconds"], "1M units", direct)
+    sizes = (f"{large[name] / 1e6:,.0f} MB" for name in ("peak", "inputs"))
+    row(
+        "10M units, memory",
+        next(sizes),
+        "the inputs",
+        next(sizes),
+        f"{large['peak'] / large['inputs']:.2f}x",
+    )
+
+
+def grid(folder: Path) -> None:
+    """Time, peak memory beyond the inputs, and how many times as fast we are."""
+    peers = ["polars", "pandas", "banff", "vaskify"]
+    heading("Units", "Strata", "Key", "dq_hb", *peers)
+    for units in (500, 100_000, 1_000_000, 10_000_000):
+        shapes = [(strata, "string") for strata in (1, 50, 10_000) if units >= 10 * strata]
+        for strata, key in [*shapes, (50, "integer"), (50, "composite")]:
+            # vaskify takes over a minute for 10M units.
+            names = peers[: 3 if units > 1_000_000 else 4]
+            results = race(Case(units, strata, key), names, folder)
+            ours = results["ours"]["seconds"]
+            cells = [
+                f"{duration(own['seconds'])}, {own['peak'] / 1e6:,.0f} MB"
+                + (f" ({own['seconds'] / ours:.1f}x)" if name != "ours" else "")
+                if (own := results.get(name))
+                else "not run"
+                for name in ["ours", *peers]
+            ]
+            row(f"{units:,}", f"{strata:,}", key, *cells)
