@@ -1,10 +1,10 @@
-"""dq_hb beside its peers: `python -m benchmarks [SECTION ...]`. It needs Linux and the `test` extra."""
+"""dq_hb beside its peers: `python -m benchmarks [SECTION ...]`. It needs Linux."""
 
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import edits, pipeline
+from benchmarks import cluster, edits, pipeline
 
 SECTIONS = {
     "targets": edits.targets,
@@ -12,6 +12,7 @@ SECTIONS = {
     "reading": pipeline.reading,
     "startup": pipeline.startup,
     "dagster": pipeline.dagster,
+    "spark": cluster.spark,
 }
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():

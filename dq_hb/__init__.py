@@ -48,6 +48,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # The hosts take seconds to import, so each adapter loads on first use.
-    if name in ("dagster", "gx", "pandera", "report", "survey"):
+    if name in ("dagster", "gx", "pandera", "report", "spark", "survey"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -21,10 +21,10 @@ from pandera.config import ValidationDepth, get_config_context, get_config_globa
 from pandera.constants import CHECK_OUTPUT_KEY
 from pandera.errors import SchemaDefinitionError, SchemaErrorReason, SchemaWarning
 
-from dq_hb.edits.binding import DEFAULT_NAME, bound_panel
+from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.edits.edit import EDITS, Edit
 from dq_hb.edits.judgement import Reason
-from dq_hb.edits.panel import Key, Prior
+from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame, as_text
 from dq_hb.errors import DataError, DefinitionError, counted, listing
@@ -72,7 +72,8 @@ class _Runner:
         return self.edit.settings() | {"key": key, "prior": prior}
 
     def run(self, frame: Frame) -> Result:
-        result = self.edit.apply(bound_panel(self.edit, frame, self.prior, self.key))
+        prior, key = bound_prior(self.edit, self.prior), bound_key(self.prior, self.key)
+        result = self.edit.apply(Panel(frame, prior, key))
         if result.unchecked:
             warnings.warn(f"{self.edit.default_name}: {result.unchecked}", SchemaWarning, 2)
         return result

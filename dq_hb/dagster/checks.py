@@ -13,7 +13,7 @@ from dq_hb.edits.panel import Key, Panel
 from dq_hb.edits.suite import Suite
 from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, describe
-from dq_hb.report import charts
+from dq_hb.report import charts, svg
 from dq_hb.report.flags import explained
 
 # Gives the table for a partition key, which is None if the asset has no partitions.
@@ -73,7 +73,7 @@ def build_checks(
             plot = charts.chart(finding.result)
             used = ", ".join(earlier[lag] or "prior" for lag in own if lag in tables) or "none"
             yield check_result(
-                spec.key, finding, flags, charts.image(plot) if plot else None, baseline=used
+                spec.key, finding, flags, svg.image(plot) if plot else None, baseline=used
             )
         if errors:
             raise dg.Failure("; ".join(errors))

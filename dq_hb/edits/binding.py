@@ -6,8 +6,7 @@ from contextvars import ContextVar
 from types import MappingProxyType
 
 from dq_hb.edits.edit import Edit
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.table import Frame
+from dq_hb.edits.panel import Key, Prior
 from dq_hb.errors import BaselineError
 
 DEFAULT_NAME = "prior"
@@ -38,9 +37,9 @@ def bound_key(prior: Prior | str, key: Key) -> Key:
     return key or (_bound.get().get(prior, (None, None))[1] if isinstance(prior, str) else None)
 
 
-def bound_panel(edit: Edit, current: Frame, prior: Prior | str, key: Key) -> Panel:
-    """The panel for a check in a host. Earlier periods that nobody supplied are an error."""
-    key, name = bound_key(prior, key), prior if isinstance(prior, str) else DEFAULT_NAME
+def bound_prior(edit: Edit, prior: Prior | str) -> Prior:
+    """A check's earlier periods. If it needs some and nobody supplied them, that is an error."""
+    name = prior if isinstance(prior, str) else DEFAULT_NAME
     if isinstance(prior, str):
         prior = _bound.get().get(name, (None, None))[0]
     if edit.lags and prior is None:
@@ -49,4 +48,4 @@ def bound_panel(edit: Edit, current: Frame, prior: Prior | str, key: Key) -> Pan
             f"the prior table is missing. Validate inside `with dq_hb.using(table{naming}):`, "
             "and give {} for the table in a survey's first period."
         )
-    return Panel(current, prior, key)
+    return prior

@@ -12,6 +12,7 @@ from dq_hb.edits.edit import Edit
 from dq_hb.edits.model import Model
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.result import Result
+from dq_hb.edits.summary import Tally
 from dq_hb.errors import describe
 
 
@@ -56,10 +57,18 @@ class Check(Model):
     def describe(self) -> str:
         return self.description or f"{self.edit.describe()}."
 
+    def outcome(self, tally: Tally, decided: int = 0) -> Outcome:
+        flagged = tally.count("flagged")
+        judged = tally.count("accepted") + flagged
+        if tally.failure or (judged and (judged - flagged + decided) / judged < self.mostly):
+            return Outcome.FAILED
+        return Outcome.UNCHECKED if tally.unchecked else Outcome.PASSED
+
+    def scoped(self, panel: Panel) -> Panel:
+        return panel.within(self.row_condition.holds(panel.table)) if self.row_condition else panel
+
     def apply(self, panel: Panel) -> Result:
-        if self.row_condition:
-            panel = panel.within(self.row_condition.holds(panel.table))
-        return self.edit.apply(panel)
+        return self.edit.apply(self.scoped(panel))
 
     def attempt(self, panel: Panel) -> "Finding":
         """Run, and keep any error as a finding, so that the other checks still report."""
@@ -84,14 +93,9 @@ class Finding:
 
     @property
     def outcome(self) -> Outcome:
-        if not self.result:
-            return Outcome.COULD_NOT_RUN
-        flagged = self.result.count("flagged")
-        judged = self.result.count("accepted") + flagged
-        too_many = judged and (judged - flagged + self.decided) / judged < self.check.mostly
-        if too_many or self.result.judgement.failure:
-            return Outcome.FAILED
-        return Outcome.UNCHECKED if self.result.unchecked else Outcome.PASSED
+        return (
+            self.check.outcome(self.result, self.decided) if self.result else Outcome.COULD_NOT_RUN
+        )
 
     @property
     def blocks(self) -> bool:

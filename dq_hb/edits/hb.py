@@ -1,15 +1,18 @@
 """The Hidiroglou-Berthelot edit."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from dq_hb.edits.edit import Comparison
 from dq_hb.edits.hb_run import HBRun
-from dq_hb.edits.judgement import Judgement
+from dq_hb.edits.judgement import ON_BOUND, Judgement
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Panel
-from dq_hb.stats.groups import QuantileMethod
+from dq_hb.stats import Floats, Ints, Mask, hb
+from dq_hb.stats.groups import QuantileMethod, Ranked
 
 _Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Widths = Annotated[
@@ -119,6 +122,33 @@ class HB(Comparison):
         return (
             f"{self.column} against {self.reference_name} must stay inside the "
             f"Hidiroglou-Berthelot bounds{within} (u = {self.u:g}, c = {c}{side})"
+        )
+
+    @property
+    def shift_limit(self) -> float:
+        return self.max_shift or (100 if self.against else 5)
+
+    def shift(self, ratio: Floats, level: float) -> Floats:
+        """How far ratios are from the usual level, as a multiple of the limit."""
+        shift: Floats = np.maximum(ratio / level, level / ratio) / self.shift_limit
+        return shift
+
+    def unfit_to_pool(self, units: Ints, median_ratio: Floats, level: float) -> Mask:
+        """Shifted strata, which would drag the whole survey's bounds along, if others remain."""
+        shifted = (self.shift(median_ratio, level) > 1 + ON_BOUND) & (units >= self.min_units)
+        unfit: Mask = shifted & (units[~shifted].sum() >= self.min_units)
+        return unfit
+
+    def fit(
+        self, ratios: Ranked, rank_effects: Callable[[Floats], Ranked], **strata: Floats
+    ) -> hb.Fit:
+        """Fit one group with the edit's parameters, or `strata` with u, a and quantiles each."""
+        strata = strata or {
+            name: np.array([getattr(self, name)]) for name in ("u", "a", "quantiles")
+        }
+        robust = self.ties == "robust"
+        return hb.fit(
+            ratios, rank_effects, method=self.quantile_method, robust_to_ties=robust, **strata
         )
 
     def judge(self, panel: Panel) -> Judgement:

@@ -1,17 +1,19 @@
 """HB applied to one period: the fit, the verdicts, and the figures that explain them."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dq_hb.edits.hb_pairs import HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import counted, listing
 from dq_hb.stats import Floats, Mask, hb
 from dq_hb.stats.blocks import by_blocks
-from dq_hb.stats.groups import Groups
+from dq_hb.stats.groups import Groups, Ranked
 
 if TYPE_CHECKING:
     from dq_hb.edits.hb import HB
@@ -21,25 +23,17 @@ _ZERO_SYMMETRIC_RATIO = 9.0
 _MOST_CURVES = 12
 
 
-class HBRun:
+class HBRun(HBPairs):
     """Fits an HB edit to a panel and judges its units."""
 
     def __init__(self, edit: "HB", panel: Panel) -> None:
-        self.edit = edit
+        super().__init__(edit, panel)
         self.strata = panel.strata(edit.by)
         self.codes = self.strata.groups.codes
-        self.value, self.reference, self.reasons = edit.pairs(panel)
-        mark(self.reasons, self.value < 0, Reason.NEGATIVE)
-        self.weight = panel.weights(edit.weight, self.reasons == 0) if edit.weight else None
         self.c = self._widths("c")
-        self.max_shift = edit.max_shift or (100 if edit.against else 5)
-
-        self.unusable = self._judge_zeros()
-        # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
-        self.level = self._median_ratio() if edit.against else 1.0
-        self.scale = self.level if edit.rescale else 1.0
-        effect = self._fit()
-        self.shifted = self._shifted()
+        effect = self._fit(panel)
+        # Strata that moved as one, which HB by itself would take for normal.
+        self.shifted = edit.shift(self.fit.median_ratio, self.level) > 1 + ON_BOUND
         lower, upper = self.fit.bounds(*self.c)
         lower[self.shifted] = np.inf
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
@@ -59,70 +53,53 @@ class HBRun:
         edited = [[self.edit.side != "upper"], [self.edit.side != "lower"]]
         return np.where(edited, self._setting(name).T, np.inf)
 
-    def _ratio(self, rows: slice) -> Floats:
-        ratio = self.value[rows] / self.reference[rows]
-        ratio[np.flatnonzero(self.unusable[rows])] = np.nan
-        return ratio
-
-    def _median_ratio(self) -> float:
-        return float(Groups.single(self.codes.size).rank(self._ratio).quantile(0.5)[0])
-
-    def _magnitude(self, rows: Rows) -> Floats:
-        reference = self.reference[rows] if self.scale == 1 else self.reference[rows] * self.scale
-        magnitude: Floats = np.maximum(self.value[rows], reference)
-        return magnitude if self.weight is None else magnitude * self.weight[rows]
-
-    def _judge_zeros(self) -> Mask:
-        """Settle the pairs with one zero, and give the units that take no part in the fit."""
-        unusable = self.reasons > 0
-        for side, reason, unedited in (
-            (self.value, Reason.FELL_TO_ZERO, "upper"),
-            (self.reference, Reason.ROSE_FROM_ZERO, "lower"),
-        ):
-            rows = np.flatnonzero(side == 0)
-            unusable[rows] = True
-            if self.edit.zeros == "exclude":
-                mark(self.reasons, rows, Reason.ZERO)
-            elif self.edit.side != unedited:
-                mark(self.reasons, rows, reason)
-        return unusable
-
-    def _fit(self) -> Floats:
+    def _fit(self, panel: Panel) -> Floats:
         """Fit the strata, giving small ones the whole survey's fit. Returns the effects."""
-        edit, names = self.edit, ("u", "a", "quantiles")
-        method: dict[str, Any] = {"method": edit.quantile_method}
-        method["robust_to_ties"] = edit.ties == "robust"
-        settings = {name: self._setting(name) for name in names} | method
-        self.fit, effect = hb.fit(self._ratio, self._magnitude, self.strata.groups, **settings)
+        edit, groups, effect = self.edit, self.strata.groups, np.empty(self.codes.size)
+        settings = {name: self._setting(name) for name in ("u", "a", "quantiles")}
+        self.fit = edit.fit(
+            groups.rank(self.ratio),
+            lambda median: groups.rank(self._effects(groups, median, settings["u"], effect)),
+            **settings,
+        )
         self.units = self.fit.units
         self.pooled = self.units < edit.min_units
-        if self.units.sum() < edit.min_units:
+        if not (self.pooled.any() or (panel.is_part and not edit.by)):
+            return effect
+        whole = panel.overall("fit", self._fit_whole)
+        if whole.units[0] < edit.min_units:
             mark(self.reasons, ~self.unusable, Reason.TOO_FEW_UNITS)
-            self.fit = self.fit._replace(median_ratio=np.full(self.units.shape, np.nan))
-            self.pooled[:] = False
-            return np.full(effect.shape, np.nan)
-        if self.pooled.any():
-            # A shifted stratum would drag the survey's bounds along with it.
-            shifted = self._shifted() & ~self.pooled
-            shifted &= self.units[~shifted].sum() >= edit.min_units
-            kept = np.where(shifted, np.nan, 1)
-            whole, pooled_effect = hb.fit(
-                lambda rows: self._ratio(rows) * self.strata.groups.each(kept, rows),
-                self._magnitude,
-                Groups.single(effect.size),
-                **{name: np.array([getattr(edit, name)]) for name in names} | method,
-            )
-            self.fit = self.fit.replace(self.pooled, whole)
-            np.copyto(effect, pooled_effect, where=self.pooled.take(self.codes))
+            whole = whole._replace(median_ratio=np.array([np.nan]))
+        self.fit = self.fit.replace(self.pooled | (not edit.by), whole)
+        if not edit.by:
+            self.units, self.pooled = whole.units, np.array([False])
+        self.pooled &= whole.units[0] >= edit.min_units
+        by_blocks(self._effects(groups, self.fit.median_ratio, self.fit.u, effect), effect.size)
         return effect
 
-    def _shifted(self) -> Mask:
-        """Strata that moved as one, which HB by itself would take for normal."""
-        return self._shift(self.fit.median_ratio) > 1 + ON_BOUND
+    def _effects(
+        self, groups: Groups, median: Floats, u: Floats, kept: Floats | None = None
+    ) -> Callable[[slice], Floats]:
+        def of(rows: slice) -> Floats:
+            figures = groups.each(median, rows), groups.each(u, rows)
+            effects = hb.effect_of(self.ratio(rows), self.magnitude(rows), *figures)
+            if kept is not None:
+                kept[rows] = effects
+            return effects
 
-    def _shift(self, ratio: Floats) -> Floats:
-        shift: Floats = np.maximum(ratio / self.level, self.level / ratio) / self.max_shift
-        return shift
+        return of
+
+    def _fit_whole(self) -> hb.Fit:
+        groups, everyone = self.strata.groups, Groups.single(self.codes.size)
+        left_out = self.edit.unfit_to_pool(self.units, self.fit.median_ratio, self.level)
+        factor, u = np.where(left_out, np.nan, 1), np.array([self.edit.u])
+
+        def rank(values: Callable[[slice], Floats]) -> Ranked:
+            return everyone.rank(lambda rows: values(rows) * groups.each(factor, rows))
+
+        return self.edit.fit(
+            rank(self.ratio), lambda median: rank(self._effects(everyone, median, u))
+        )
 
     def _judge(self, block: slice, effect: Floats, lower: Floats, upper: Floats) -> None:
         # A cheap test finds the suspects. The score, which knows of floors and shifts, decides.
@@ -136,7 +113,7 @@ class HBRun:
         score = fit.score(symmetric, effect, *self.c.take(codes, axis=1))
         reasons = np.uint8(Reason.HIGH) - (symmetric < 0)  # LOW is the code before HIGH
         if shifted.any():
-            score = np.where(shifted[codes], self._shift(ratio), score)
+            score = np.where(shifted[codes], self.edit.shift(ratio, self.level), score)
             reasons[shifted[codes]] = Reason.STRATUM_SHIFT
         self.reasons[rows] = reasons * (score > 1 + ON_BOUND)
 
@@ -144,7 +121,7 @@ class HBRun:
         value, reference = self.value[rows], self.reference[rows]
         reasons, codes = self.reasons[rows], self.codes[rows]
         fit, c = self.fit.take(codes), self.c.take(codes, axis=1)
-        ratio, magnitude = value / reference, self._magnitude(rows)
+        ratio, magnitude = value / reference, self.magnitude(rows)
         importance = hb.power(magnitude, fit.u)
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
         symmetric[reasons >= Reason.MISSING.value] = np.nan
@@ -159,9 +136,9 @@ class HBRun:
         expected = reference * fit.median_ratio
         if (shifted := self.shifted.take(codes)).any():
             expected = np.where(shifted, reference * self.level, expected)
-            lower = np.where(shifted, expected / self.max_shift, lower)
-            upper = np.where(shifted, expected * self.max_shift, upper)
-            score = np.where(shifted & ~at_zero, self._shift(ratio), score)
+            lower = np.where(shifted, expected / self.edit.shift_limit, lower)
+            upper = np.where(shifted, expected * self.edit.shift_limit, upper)
+            score = np.where(shifted & ~at_zero, self.edit.shift(ratio, self.level), score)
         lower[reference == 0] = expected[reference == 0] = 0
         upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
         flagged = (reasons > 0) & (reasons < Reason.MISSING.value)
@@ -222,7 +199,7 @@ class HBRun:
             "survey's bounds": self.pooled,
             "Many ties (over a quarter share a ratio), so the bounds use wider quantiles and a "
             f"spread of at least {hb.TIE_FLOOR:.0%}": self.fit.tied,
-            f"The median ratio is off by a factor of over {self.max_shift:g}": self.shifted,
+            f"The median ratio is off by a factor of over {self.edit.shift_limit:g}": self.shifted,
         }
         notes = [
             f"{event}: {self._naming(strata & used)}."

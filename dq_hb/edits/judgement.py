@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.stats import Floats
 
@@ -83,7 +84,13 @@ def mark(reasons: Reasons, rows: NDArray[Any] | slice, reason: Reason) -> None:
 
 
 def judge_limits(
-    reasons: Reasons, value: Floats, lower: Floats, upper: Floats, *, exact: bool = False
+    panel: Panel,
+    reasons: Reasons,
+    value: Floats,
+    lower: Floats,
+    upper: Floats,
+    *,
+    exact: bool = False,
 ) -> Callable[[Rows], Columns]:
     """Flag values outside their limits, and give the columns that say by how much.
 
@@ -94,10 +101,11 @@ def judge_limits(
     mark(reasons, value + slack < lower, Reason.LOW)
     mark(reasons, value - slack > upper, Reason.HIGH)
 
-    @cache
-    def scale() -> float:
+    def mean_size() -> float:
         sizes = np.abs(value[np.isfinite(value)])
-        return float(sizes.mean()) if sizes.any() else 1
+        return float(sizes.mean()) if sizes.size else 0
+
+    scale = cache(lambda: panel.overall("mean size", mean_size) or 1)
 
     def columns(rows: Rows) -> Columns:
         beyond = np.maximum(lower[rows] - value[rows], value[rows] - upper[rows])

@@ -140,6 +140,6 @@ def likely_mismatch(entries: pl.DataFrame, exits: pl.DataFrame) -> str | None:
             here, there = entries[same[0]], exits[int(theirs.index_of(ours[same[0]]) or 0)]
             return (
                 f"{counted(len(same), 'key')} would match but for {cause}, such as "
-                f"{joined(here)[0]!r} and {joined(there)[0]!r}"
+                f"{joined(here)[0]!r} and {joined(there)[0]!r}."
             )
     return None

@@ -1,10 +1,10 @@
 """One period's units, lined up with their earlier values. A suite builds this once."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from dq_hb.edits import matching
 from dq_hb.edits.table import Frame, Table, joined
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
-from dq_hb.stats.blocks import by_blocks, gather, spread
+from dq_hb.stats.blocks import blocks, by_blocks, gather, spread
 from dq_hb.stats.groups import Groups
 
+T = TypeVar("T")
 Key: TypeAlias = str | Sequence[str] | None
 Prior: TypeAlias = Frame | Mapping[int, Frame] | None
 
@@ -49,6 +50,7 @@ class Baseline:
 
     table: Table
     keys: pl.DataFrame
+    current_keys: pl.DataFrame
     rows: Positions
 
     @cached_property
@@ -62,10 +64,12 @@ class Baseline:
         gone[self.rows] = False
         return np.flatnonzero(gone[:-1])
 
-    @property
-    def few_match(self) -> bool:
-        matched = self.rows.size - self.entries.size
-        return matched < min(self.rows.size, len(self.table)) / 2
+    @cached_property
+    def mismatch(self) -> str | None:
+        """A sentence on why entries and exits may be the same units, if they seem to be."""
+        if not (self.entries.size and self.exits.size):
+            return None
+        return matching.likely_mismatch(self.current_keys[self.entries], self.keys[self.exits])
 
     def values(self, column: str) -> Floats:
         values = gather(self.table.numbers(column), self.rows)
@@ -93,6 +97,7 @@ class Panel:
         self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
         self.scope: Mask | None = None
         self._prior = prior
+        self._overall: Mapping[str, Any] | None = None
         self._baselines: dict[int, Baseline | None] = {}
         self._strata: dict[tuple[str, ...], Strata] = {}
         self._known_unique: set[tuple[str, ...]] = set()
@@ -105,6 +110,40 @@ class Panel:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @classmethod
+    def part(
+        cls,
+        current: pl.DataFrame,
+        earlier: Mapping[int, tuple[pl.DataFrame, Mask]],
+        key: Sequence[str],
+        overall: Mapping[str, Any],
+    ) -> Self:
+        """Some units of a survey that was matched elsewhere.
+
+        Args:
+            current: The units.
+            earlier: By lag, their earlier values row for row, and which of them were there.
+            key: The key columns.
+            overall: The figures of the whole survey that edits ask for.
+        """
+        panel = cls(current, {}, key)
+        panel._overall, panel._known_unique = overall, {panel.key}
+        for lag, (values, present) in earlier.items():
+            rows = np.where(present, np.arange(len(current)), -1)
+            panel._baselines[lag] = Baseline(
+                Table(values, "the prior table"), panel.keys, panel.keys, rows
+            )
+        return panel
+
+    @property
+    def is_part(self) -> bool:
+        return self._overall is not None
+
+    def overall(self, name: str, compute: Callable[[], T]) -> T:
+        """A figure of the whole survey, which a part of it cannot work out for itself."""
+        figure: T = compute() if self._overall is None else self._overall[name]
+        return figure
 
     def within(self, scope: Mask) -> Self:
         """The same panel, with the values of units outside the scope hidden."""
@@ -144,7 +183,7 @@ class Panel:
         ours, keys = spread(lambda own: own.labels(self.key), [self.table, table], len(table))
         rows = matching.match(ours, keys, (self.table.name, table.name))
         self._known_unique.add(self.key)
-        return Baseline(table, keys, rows)
+        return Baseline(table, keys, ours, rows)
 
     def require_unique_keys(self) -> None:
         if self.key and self.key not in self._known_unique:
@@ -178,12 +217,12 @@ class Panel:
 
 def _factorise(column: "pd.Series[Any]") -> Groups:
     """Number a column's values: within each block, and then across the blocks."""
-    parts = by_blocks(lambda rows: (rows, *column.array[rows].factorize(False)), len(column))
-    levels = pd.concat([pd.Series(own) for _, _, own in parts])
+    parts = by_blocks(lambda rows: column.array[rows].factorize(False), len(column))
+    levels = pd.concat([pd.Series(own) for _, own in parts])
     overall, names = pd.factorize(levels, use_na_sentinel=False)
     codes = np.empty(len(column), np.intp)
     start = 0
-    for rows, own, found in parts:
+    for rows, (own, found) in zip(blocks(len(column)), parts, strict=True):
         overall[start:].take(own, out=codes[rows], mode="clip")
         start += len(found)
     return Groups(codes, len(names))

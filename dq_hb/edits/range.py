@@ -30,7 +30,7 @@ class Range(ColumnEdit):
         value = panel.values(self.column)
         reasons = screen(value)
         lower, upper = (np.broadcast_to(x, value.shape) for x in limits(self.min, self.max))
-        return Judgement(reasons, judge_limits(reasons, value, lower, upper, exact=True))
+        return Judgement(reasons, judge_limits(panel, reasons, value, lower, upper, exact=True))
 
 
 def limits(low: float | None, high: float | None) -> tuple[float, float]:

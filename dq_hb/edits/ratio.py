@@ -48,6 +48,11 @@ class Ratio(Comparison):
         return self.min is not None or self.max is not None
 
     @property
+    def as_hb(self) -> HB | None:
+        """The HB edit that fits the limits, unless they are fixed."""
+        return None if self._fixed else HB(**self.settings(), u=0, a=0)
+
+    @property
     def label_columns(self) -> tuple[str, ...]:
         return self.by
 
@@ -60,7 +65,7 @@ class Ratio(Comparison):
         return f"{ratio} must be within {c} quartile distances of the median{within}"
 
     def judge(self, panel: Panel) -> Judgement:
-        return self._judge_fixed(panel) if self._fixed else self._judge_fitted(panel)
+        return self._judge_fitted(self.as_hb, panel) if self.as_hb else self._judge_fixed(panel)
 
     def _judge_fixed(self, panel: Panel) -> Judgement:
         value, reference, reasons = self.pairs(panel)
@@ -68,13 +73,14 @@ class Ratio(Comparison):
             np.broadcast_to(limit, value.shape) if np.isinf(limit) else limit * reference
             for limit in limits(self.min, self.max)
         )
-        beyond = judge_limits(reasons, value, lower, upper)
+        beyond = judge_limits(panel, reasons, value, lower, upper)
         name_zeros(reasons, value, reference)
 
-        @cache
-        def usual() -> float:
+        def median_accepted() -> float:
             accepted = (value / reference)[reasons == 0]
             return float(np.median(accepted)) if accepted.size else np.nan
+
+        usual = cache(lambda: panel.overall("median accepted", median_accepted))
 
         def columns(rows: Rows) -> Columns:
             own = {"reference": reference[rows], "ratio": value[rows] / reference[rows]}
@@ -83,8 +89,8 @@ class Ratio(Comparison):
 
         return Judgement(reasons, columns, boundary=level_lines(*limits(self.min, self.max)))
 
-    def _judge_fitted(self, panel: Panel) -> Judgement:
-        judgement = HB(**self.settings(), u=0, a=0).judge(panel)
+    def _judge_fitted(self, as_hb: HB, panel: Panel) -> Judgement:
+        judgement = as_hb.judge(panel)
 
         def columns(rows: Rows) -> Columns:
             own = judgement.columns(rows)

@@ -12,10 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dq_hb.edits.judgement import Columns, Judgement, Reason, Reasons
-from dq_hb.edits.matching import likely_mismatch
 from dq_hb.edits.panel import Baseline, Panel
+from dq_hb.edits.summary import (
+    NO_BASELINE,
+    WHY_FEW_MATCH,
+    Summary,
+    Tally,
+    few_match,
+    nothing_judged,
+)
 from dq_hb.edits.table import ALL, Rows
-from dq_hb.errors import DataError, counted
+from dq_hb.errors import DataError
 from dq_hb.stats import Floats, Ints
 from dq_hb.stats.blocks import by_blocks, descending, gather, spread
 from dq_hb.stats.unit_errors import probable_factor
@@ -28,30 +35,8 @@ _STATUS_OF = np.array([_STATUSES.index_of(reason.status) for reason in Reason], 
 _REASONS = pl.Series([reason.name.lower() if reason else None for reason in Reason])
 
 
-@dataclass(frozen=True)
-class Summary:
-    """How many units had each status and reason, and what the edit has to say about the data."""
-
-    units: int
-    accepted: int
-    flagged: int
-    excluded: int
-    reasons: dict[str, int]
-    exits: int
-    notes: tuple[str, ...]
-
-    @property
-    def flag_rate(self) -> float:
-        """The share of judged units that were flagged."""
-        return self.flagged / max(self.accepted + self.flagged, 1)
-
-    def __str__(self) -> str:
-        counts = f"{self.accepted:,} accepted, {self.flagged:,} flagged, {self.excluded:,} excluded"
-        return " ".join([f"{counted(self.units, 'unit')}: {counts}.", *self.notes])
-
-
 @dataclass(frozen=True, repr=False)
-class Result:
+class Result(Tally):
     """One edit's verdict on every unit of one period. Tables are built when first asked for."""
 
     edit: "Edit"
@@ -110,39 +95,33 @@ class Result:
 
     @cached_property
     def summary(self) -> Summary:
-        notes = [self.unchecked or self._mismatch, *self.judgement.notes(), self.judgement.failure]
-        return Summary(
-            units=len(self.panel),
-            accepted=self.count("accepted"),
-            flagged=self.count("flagged"),
-            excluded=self.count("excluded"),
-            reasons={reason.name.lower(): n for reason, n in self._counts.items() if reason},
-            exits=self._baseline.exits.size if self._baseline else 0,
-            notes=tuple(filter(None, notes)),
+        baseline = self._baseline
+        notes = [
+            self.unchecked or (baseline.mismatch if baseline else None),
+            *self.judgement.notes(),
+        ]
+        return Summary.of(
+            self.counts, baseline.exits.size if baseline else 0, [*notes, self.failure]
         )
+
+    @property
+    def failure(self) -> str | None:
+        return self.judgement.failure
 
     @cached_property
     def unchecked(self) -> str | None:
-        """Why a lack of flags would not be a pass, or None if the edit could do its work."""
-        if self.edit.lags and not self._baseline:
-            return "No baseline: there is no earlier period to compare with."
-        if self._baseline and self._baseline.few_match:
-            matched = len(self.panel) - self._baseline.entries.size
-            cause = self._mismatch or "Is it the right table, and were the units renumbered?"
-            return f"Only {matched:,} of {len(self.panel):,} keys match the baseline. {cause}"
-        if (self.judgement.reasons == Reason.TOO_FEW_UNITS.value).any():
-            return "Too few usable units to fit bounds: see min_units."
-        if not self.judgement.reasons.all():  # some unit was accepted
-            return None
-        compared = len(self.panel) - self.count("excluded") + self._counts.get(Reason.BOTH_ZERO, 0)
-        if not (compared or self.judgement.failure):
-            why = ", ".join(f"{n:,} {reason.name.lower()}" for reason, n in self._counts.items())
-            return f"No unit could be judged ({why or 'the table is empty'})."
-        return None
-
-    def count(self, status: str) -> int:
-        """How many units were accepted, flagged or excluded."""
-        return sum(n for reason, n in self._counts.items() if reason.status == status)
+        baseline, reasons = self._baseline, self.judgement.reasons
+        if self.edit.lags and not baseline:
+            return NO_BASELINE
+        if baseline and (
+            why := few_match(
+                reasons.size - baseline.entries.size, reasons.size, len(baseline.table)
+            )
+        ):
+            return f"{why} {baseline.mismatch or WHY_FEW_MATCH}"
+        # An accepted unit settles the matter, without the cost of counting them all.
+        usual = not reasons.all() and not (reasons == Reason.TOO_FEW_UNITS.value).any()
+        return None if usual or self.failure else nothing_judged(self.counts)
 
     def columns(self, rows: Rows) -> Columns:
         """The numeric columns of some rows, as arrays of their own."""
@@ -188,7 +167,7 @@ class Result:
         return _frame(self.panel, rows, self.judgement.reasons[rows], makers)
 
     @cached_property
-    def _counts(self) -> dict[Reason, int]:
+    def counts(self) -> dict[Reason, int]:
         reasons = self.judgement.reasons
         counts = np.bincount(reasons[np.flatnonzero(reasons > 0)], minlength=1)
         counts[0] = reasons.size - counts.sum()
@@ -197,14 +176,6 @@ class Result:
     @cached_property
     def _baseline(self) -> Baseline | None:
         return next(iter(self.panel.baselines(self.edit.lags)), None)
-
-    @cached_property
-    def _mismatch(self) -> str | None:
-        baseline = self._baseline
-        if not (baseline and baseline.entries.size and baseline.exits.size):
-            return None
-        cause = likely_mismatch(self.panel.keys[baseline.entries], baseline.keys[baseline.exits])
-        return cause and f"{cause}."
 
 
 def ranked_flags(results: Sequence[Result], names: Sequence[str] = ()) -> pd.DataFrame:

@@ -65,7 +65,7 @@ class RollingRange(ColumnEdit):
         mark(reasons, np.isnan(most), Reason.MISSING)
         mark(reasons, (value == 0) & (least == 0) & (most == 0), Reason.BOTH_ZERO)
         lower, upper = least - self.tolerance * np.abs(least), most + self.tolerance * np.abs(most)
-        limits = judge_limits(reasons, value, lower, upper)
+        limits = judge_limits(panel, reasons, value, lower, upper)
         name_zeros(reasons, value, most)
 
         def columns(rows: Rows) -> Columns:

@@ -115,7 +115,9 @@ def as_text(column: pl.Series) -> pl.Series:
 def joined(labels: pl.DataFrame) -> pl.Series:
     """Each row's labels as people write them, such as 14328/CA."""
     parts = pl.DataFrame([as_text(column).fill_null("") for column in labels])
-    return parts.select(pl.concat_str(pl.all(), separator="/")).to_series()
+    return (parts if parts.width == 1 else parts.select(pl.concat_str(pl.all(), separator="/")))[
+        :, 0
+    ]
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -3,15 +3,15 @@
 import io
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-import jinja2
 import polars as pl
 
 from dq_hb.edits.table import joined
-from dq_hb.report import charts, spreadsheets, text
+from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
+from dq_hb.report.templates import template
 from dq_hb.survey.review import Review, describe_entry, unit_name
 from dq_hb.survey.store import write_whole
 
@@ -43,7 +43,7 @@ class Report:
             for name, found in self.review.result.findings.items()
             if found.result
         }
-        return {name: charts.image(spec) for name, spec in specs.items() if spec}
+        return {name: svg.image(spec) for name, spec in specs.items() if spec}
 
     @cached_property
     def exits(self) -> pl.DataFrame:
@@ -83,7 +83,7 @@ class Report:
         exported = for_export(self.review, self.flags)
         makers: dict[str, Callable[[], bytes]] = {
             "flags.parquet": lambda: self._parquet(exported),
-            "flags.csv": lambda: b"\xef\xbb\xbf" + text.csv(exported),  # Excel needs the mark
+            "flags.csv": lambda: text.csv(exported, byte_order_mark=True),  # for Excel
             "flags.xlsx": lambda: self._workbook(exported),
             "report.html": self._page,
         }
@@ -112,40 +112,20 @@ class Report:
         shares = self.exits.group_by("column", maintain_order=True).agg(
             pl.len(), pl.col("share").sum()
         )
-        page = (
-            _templates()
-            .get_template("period.html")
-            .render(
-                report=self,
-                review=review,
-                title=review.archive.calendar.title(review.period),
-                findings=review.result.findings,
-                callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
-                waiting=self.flags.filter("open")["row"].n_unique(),
-                exits=self.exits.head(MOST_EXITS).to_dicts(),
-                exit_shares=shares.rows(),
-                decisions=list(review.decisions.values()),
-                notes=review.archive.notes(review.period),
-                most=MOST_CALLBACKS,
-                has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
-                unit_name=unit_name,
-                describe_entry=describe_entry,
-            )
+        page = template("period.html").render(
+            report=self,
+            review=review,
+            title=review.archive.calendar.title(review.period),
+            findings=review.result.findings,
+            callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
+            waiting=self.flags.filter("open")["row"].n_unique(),
+            exits=self.exits.head(MOST_EXITS).to_dicts(),
+            exit_shares=shares.rows(),
+            decisions=list(review.decisions.values()),
+            notes=review.archive.notes(review.period),
+            most=MOST_CALLBACKS,
+            has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
+            unit_name=unit_name,
+            describe_entry=describe_entry,
         )
         return page.encode()
-
-
-def _percent(share: float | None) -> str:
-    if share is None or share != share:
-        return ""
-    if share > 100:
-        return "over 10,000%"
-    return "under 0.01%" if 0 < share < 1e-4 else f"{share:,.{2 if share < 0.1 else 0}%}"
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader(__name__, ".")
-    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    templates.filters |= {"percent": _percent, "count": "{:,}".format, "amount": "{:,.12g}".format}
-    return templates

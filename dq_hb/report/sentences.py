@@ -1,5 +1,8 @@
 """A plain sentence for each flag. These are Polars expressions, so a million take a moment."""
 
+from functools import partial
+
+import numpy as np
 import polars as pl
 
 from dq_hb.edits.edit import Comparison, Edit
@@ -8,25 +11,30 @@ _value, _reference = pl.col("value"), pl.col("reference")
 _lower, _upper, _reason = pl.col("lower"), pl.col("upper"), pl.col("reason")
 
 
+# Each group of three digits: as it stands first in a number, and as it follows a comma.
+_GROUPS = pl.Series([*map(str, range(1000)), *(f",{n:03}" for n in range(1000)), ""])
+
+
 def number(x: pl.Expr, digits: int = 6) -> pl.Expr:
     """A number with its thousands separated, to some significant digits but at least whole."""
-    size = x.abs()
-    rounded = (
-        pl.when(size < 10.0 ** (digits - 1))
-        .then(size.round_sig_figs(digits))
-        .otherwise(size.round())
-    )
-    whole = rounded.floor().cast(pl.Int64, strict=False).cast(pl.String)
-    grouped = (
-        whole.str.reverse().str.replace_all(r"\d{3}", "$0,").str.reverse().str.strip_prefix(",")
-    )
-    plain = rounded.cast(pl.String).str.strip_suffix(".0")
-    text = pl.when(rounded.is_between(1000, 1e15)).then(
-        grouped + plain.str.slice(whole.str.len_bytes())
-    )
-    return pl.concat_str(
-        pl.when(x < 0).then(pl.lit("-")).otherwise(pl.lit("")), text.otherwise(plain)
-    )
+    return x.map_batches(partial(_spell, digits=digits), pl.String, is_elementwise=True)
+
+
+def _spell(x: pl.Series, digits: int) -> pl.Series:
+    rounded = x.round_sig_figs(digits).zip_with(x.abs() < 10.0 ** (digits - 1), x.round())
+    text = rounded.cast(pl.String).str.strip_suffix(".0")
+    rows = rounded.abs().is_between(1000, 1e15, closed="left").arg_true()
+    if not len(rows):
+        return text
+    whole = rounded[rows].abs().cast(pl.Int64).to_numpy()
+    groups = []
+    for place in 1000 ** np.arange((len(str(whole.max())) + 2) // 3)[::-1]:
+        above = whole // place
+        groups.append(_GROUPS[np.where(above, above % 1000 + 1000 * (above >= 1000), 2000)])
+    negative = rounded[rows] < 0
+    fraction = text[rows].str.slice(pl.Series(whole).cast(pl.String).str.len_bytes() + negative)
+    sign = pl.Series(["", "-"])[negative.cast(pl.UInt8)]
+    return text.scatter(rows, pl.select(pl.concat_str(sign, *groups, fraction)).to_series())
 
 
 def inward(limit: pl.Expr, *, up: bool) -> pl.Expr:

@@ -61,14 +61,14 @@ def sort(values: NDArray[S]) -> None:
 
 
 def descending(scores: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The order that puts scores, none of them negative, from high to low. Ties keep their order."""
+    """The order of some scores, none negative, from high to low. Ties keep their order."""
     # Such floats order as their bits do, and sorting bits is far quicker than sorting an index.
     low_bits = 2 ** scores.size.bit_length() - 1
     packed = ~(scores.view(np.int64) | low_bits)
     packed |= np.arange(scores.size)
     sort(packed)
-    order = packed & low_bits
-    # The few scores that differ only in the bits that the index took are put right among themselves.
+    order: NDArray[np.intp] = packed & low_bits
+    # Scores that differ only in the bits that the index took are put right among themselves.
     packed |= low_bits
     close = np.flatnonzero(packed[1:] == packed[:-1])
     close = np.union1d(close, close + 1)

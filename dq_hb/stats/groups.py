@@ -1,5 +1,6 @@
 """Order statistics of many groups at once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,20 +34,18 @@ _PLOTTING_POSITIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Ranked:
-    """Each group's values in rising order, one group after another. NaNs are not counted."""
+class Ranked(ABC):
+    """Each group's values in rising order, wherever they are kept. NaNs are not counted."""
 
-    values: Floats
-    starts: Ints
     counts: Ints
 
+    @abstractmethod
     def at(self, rank: Floats | Ints) -> Floats:
-        """Each group's value at a rank from 0, or NaN for an empty group."""
-        if not self.values.size:
-            return np.full(self.counts.shape, np.nan)
-        index = self.starts + np.minimum(np.maximum(rank, 0), self.counts - 1).astype(np.intp)
-        return np.where(self.counts > 0, self.values[index], np.nan)
+        """Each group's value at a rank from 0 (clipped to its ends), or NaN for an empty group."""
+
+    @abstractmethod
+    def has_run(self, group: int, span: int, factor: float) -> bool:
+        """Whether some value is within a factor of the one that is `span` ranks below it."""
 
     def quantile(self, p: Floats | float, method: QuantileMethod = "linear") -> Floats:
         """What `numpy.quantile` gives for each group; `p` may differ between groups."""
@@ -65,10 +64,23 @@ class Ranked:
         octiles = self.at(np.arange(9)[:, None] * (self.counts - 1) // 8)
         tied: Mask = np.logical_or.reduce(octiles[1:] <= octiles[:-1] * (1 + tolerance))
         for group in np.flatnonzero(tied):
-            values = self.values[self.starts[group] :][: self.counts[group]]
-            span = max(values.size // 4, 1)
-            tied[group] = (values[span:] <= values[:-span] * (1 + tolerance)).any()
+            tied[group] = self.has_run(int(group), max(self.counts[group] // 4, 1), 1 + tolerance)
         return tied
+
+
+@dataclass(frozen=True)
+class _Sorted(Ranked):
+    values: Floats
+    starts: Ints
+    counts: Ints
+
+    def at(self, rank: Floats | Ints) -> Floats:
+        index = self.starts + np.minimum(np.maximum(rank, 0), self.counts - 1).astype(np.intp)
+        return np.where(self.counts > 0, self.values[index] if self.values.size else index, np.nan)
+
+    def has_run(self, group: int, span: int, factor: float) -> bool:
+        values = self.values[self.starts[group] :][: self.counts[group]]
+        return bool((values[span:] <= values[:-span] * factor).any())
 
 
 @dataclass(frozen=True)
@@ -131,9 +143,9 @@ class Groups:
             for start, end in pairwise(edges[first : last + 1].tolist()):
                 ranked[start:end].sort()
 
-        absent = sum(by_blocks(scatter, size))
+        absent = np.sum(by_blocks(scatter, size), axis=0)
         if self.count == 1:
             sort(ranked)
         else:
             by_blocks(sort_groups, size)
-        return Ranked(ranked, edges[:-1], np.diff(edges) - absent)
+        return _Sorted(ranked, edges[:-1], np.diff(edges) - absent)

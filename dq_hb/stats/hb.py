@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.groups import Groups, QuantileMethod
+from dq_hb.stats.groups import QuantileMethod, Ranked
 
 # Ratios this close count as shared, so that values rounded to cents still tie.
 TIE_TOLERANCE = 1e-4
@@ -103,13 +103,13 @@ def plain_ratio(symmetric: Floats, median: Floats) -> Floats:
     return result
 
 
-def ratio_at(effect: Floats, median: Floats, u: Floats) -> Floats:
+def ratio_at(target: Floats, median: Floats, u: Floats) -> Floats:
     """The ratio r at which a unit whose reference is 1 has a given effect."""
-    ratio = plain_ratio(effect, median)
+    ratio = plain_ratio(target, median)
     # Past r = 1 the value itself is the magnitude, which leaves no closed form.
     rows = np.flatnonzero((ratio > 1) & np.isfinite(ratio))
-    effect, centre, u = effect.take(rows), np.log(median.take(rows)), u.take(rows)
-    sign, distance, z = np.sign(effect), np.abs(effect), centre.copy()
+    target, centre, u = target.take(rows), np.log(median.take(rows)), u.take(rows)
+    sign, distance, z = np.sign(target), np.abs(target), centre.copy()
     # Newton's method on z = log r. From the median it closes in from one side, so it cannot fail.
     for _ in range(100):
         symmetric = distance * np.exp(-u * z)
@@ -122,35 +122,29 @@ def ratio_at(effect: Floats, median: Floats, u: Floats) -> Floats:
     return ratio
 
 
+def effect_of(ratio: Floats, magnitude: Floats, median: Floats, u: Floats) -> Floats:
+    result = symmetric_ratio(ratio, median)
+    result *= power(magnitude, u)
+    return result
+
+
 def fit(
-    ratio: Callable[[slice], Floats],
-    magnitude: Callable[[slice], Floats],
-    groups: Groups,
+    ratios: Ranked,
+    rank_effects: Callable[[Floats], Ranked],
     *,
     u: Floats,
     a: Floats,
     quantiles: Floats,
     method: QuantileMethod,
     robust_to_ties: bool,
-) -> tuple[Fit, Floats]:
-    """Fit each group, and give each unit's effect. Units with a NaN ratio take no part.
+) -> Fit:
+    """Fit each group. `rank_effects` is given their median ratios.
 
-    `ratio` and `magnitude` give a block of rows at a time. `u`, `a` and `quantiles` (a pair)
-    have a row per group.
+    `u`, `a` and `quantiles` (a pair) have a row per group.
     """
-    ratios = groups.rank(ratio)
     units, median_ratio = ratios.counts, ratios.quantile(0.5)
-    tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(groups.count, bool)
-    del ratios
-
-    effect = np.empty(groups.codes.size)
-
-    def effects_of(rows: slice) -> Floats:
-        symmetric = symmetric_ratio(ratio(rows), groups.each(median_ratio, rows))
-        importance = power(magnitude(rows), groups.each(u, rows))
-        return np.multiply(symmetric, importance, out=effect[rows])
-
-    effects = groups.rank(effects_of)
+    tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(units.shape, bool)
+    effects = rank_effects(median_ratio)
 
     # Ties pull the quartiles onto the median, so move out to the deciles, but stay clear of the
     # two most extreme units, lest an error in a small stratum widen its own bound.
@@ -160,4 +154,4 @@ def fit(
     median = effects.quantile(0.5)
     least = np.abs(a * median)
     spreads = np.maximum(median - lower, least), np.maximum(upper - median, least)
-    return Fit(units, u, median_ratio, lower, median, upper, *spreads, tied), effect
+    return Fit(units, u, median_ratio, lower, median, upper, *spreads, tied)

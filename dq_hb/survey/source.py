@@ -39,7 +39,7 @@ def locate(text: str, folder: Path) -> Path:
     if "://" not in text:
         return Path(os.path.normpath(folder / Path(text).expanduser()))
     try:
-        path = UPath(text)
+        path = UPath(text, use_listings_cache=False)  # a sensor must see new files
         path.fs  # noqa: B018 (this is what loads the driver)
     except (ImportError, ValueError) as error:
         hint = " Install the s3 extra of dq-hb." if text.startswith("s3") else ""

@@ -69,7 +69,7 @@ def test_a_soft_edit_warns_with_its_flags_and_plot(office):
     top = check.metadata["top flags"].records[0].data
     assert (top["unit"], top["reason"], top["name"]) == ("U07", "high", table.name[7])
     assert " to " in top["accepted"]
-    assert "data:image/png" in check.metadata["plot"].value
+    assert "data:image/svg+xml" in check.metadata["plot"].value
     assert check.metadata["baseline"].value.startswith("final 2024-01 (")
     assert Path(check.metadata["report"].value).is_file()
     assert r"\<script\> \*\=1\+1\* \[a\]\(b\)" in result.made["flags"]["callbacks"].value

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dq_hb
 from dq_hb.edits.edit import EDITS as REGISTERED
+from dq_hb.stats import blocks
 from tests.support import EDITS, clean_panel, each_edit, flagged, panel
 
 seeds = st.integers(0, 10_000)
@@ -195,3 +196,20 @@ def test_bad_columns_are_named(edit):
     current.loc[12, "revenue"] = "12O"
     with pytest.raises(dq_hb.DataError, match=r"'revenue' .* row 12 .* '12O'"):
         edit.run(current, prior, key="id")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("block", [7, 64])
+def test_blocks_and_threads_change_nothing(monkeypatch, threads, block):
+    current, prior = panel()
+    current.loc[:2, "state"], current.loc[200:230, "state"] = "AK", None
+    suite = dq_hb.Suite(EDITS.values())
+    expected = suite.run(current, prior, key="id")
+    expected = expected.units, expected.flags
+    for name, value in {"THREADS": threads, "_SHORT": 2, "_BLOCK": block}.items():
+        monkeypatch.setattr(blocks, name, value)
+    result = suite.run(current, prior, key="id")
+    pd.testing.assert_frame_equal(result.units, expected[0], rtol=1e-12)
+    pd.testing.assert_frame_equal(result.flags, expected[1], rtol=1e-12)
+    alone = EDITS["hb"].run(current, prior, key="id").flags
+    assert list(alone.id) == list(expected[1].id[expected[1].edit == "revenue_hb"])

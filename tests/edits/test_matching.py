@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import dq_hb
 from dq_hb.edits import matching
+from dq_hb.stats import blocks
 from tests.support import clean_panel
 
 keys = st.lists(st.tuples(st.integers(0, 9), st.sampled_from(["a", "b", "", None])), unique=True)
@@ -25,10 +26,13 @@ def references(current, prior, key="id"):
 
 
 @pytest.mark.parametrize("bits", [0, 2, 5, 64])
-@given(current=keys, prior=keys)
-def test_matching_is_exact_however_the_hashes_collide(bits, current, prior):
+@given(current=keys, prior=keys, block=st.integers(1, 40))
+def test_matching_is_exact_however_the_hashes_collide(bits, current, prior, block):
     real, kept = matching._hashes, np.uint64((2**bits - 1) << (64 - bits))
-    with patch.object(matching, "_hashes", lambda keys: real(keys) & kept):
+    with (
+        patch.object(matching, "_hashes", lambda keys: real(keys) & kept),
+        patch.multiple(blocks, _SHORT=2, _BLOCK=block),
+    ):
         found = matching.match(frame(current), frame(prior), ("current", "prior"))
     assert list(found) == [prior.index(key) if key in prior else -1 for key in current]
 

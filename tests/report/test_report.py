@@ -1,7 +1,9 @@
+import base64
 import json
 import re
 import urllib.error
 import urllib.request
+from xml.etree import ElementTree
 
 import openpyxl
 import pandas as pd
@@ -11,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_hb
-from dq_hb.report import charts, period, spreadsheets
+from dq_hb.report import charts, period, spreadsheets, svg
 from dq_hb.report.flags import callbacks, explained
 from dq_hb.report.period import Report
 from dq_hb.report.sentences import number, passing
@@ -63,7 +65,11 @@ def test_whole_numbers_keep_every_digit(value):
 def test_every_edit_has_a_sentence_per_flag_and_a_plot(edit):
     result = edit.run(*panel(), key="id")
     assert explained(result)["explanation"].str.contains("^revenue .* would pass").all()
-    assert charts.image(charts.chart(result)).startswith("data:image/png;base64,iVBOR")
+    image = svg.image(charts.chart(result, "<b> & </svg>"))
+    drawing = ElementTree.fromstring(base64.b64decode(image.partition(",")[2]))
+    triangles = [path.get("d").count("z") for path in drawing.iterfind("*/*[@fill='#D55E00']")]
+    assert triangles
+    assert all(0 < count <= len(result.flags) for count in triangles)
 
 
 def test_callbacks_have_a_line_per_unit_by_effect_on_the_weighted_total(tmp_path):

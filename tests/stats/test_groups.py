@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dq_hb.stats import hb
+from dq_hb.stats import blocks, hb
 from dq_hb.stats.groups import Groups, QuantileMethod
 from tests import support  # noqa: F401 (seeds hypothesis)
 
@@ -36,3 +36,9 @@ def test_ratio_at_inverts_the_effect(ratio, median, u):
     ratio, median, u = np.array([ratio]), np.array([median]), np.array([u])
     effect = hb.symmetric_ratio(ratio, median) * np.maximum(ratio, 1) ** u
     np.testing.assert_allclose(hb.ratio_at(effect, median, u), ratio, rtol=1e-11)
+
+
+@given(st.lists(st.sampled_from([0, 1, 1 + 2e-16, 1 + 4e-16, 2.5, np.inf]) | st.floats(0, 9)))
+def test_descending_is_a_stable_sort(scores):
+    scores = np.abs(np.array(scores, float))
+    assert list(blocks.descending(scores)) == list(np.argsort(-scores, kind="stable"))

@@ -24,6 +24,8 @@ class Cells:
         first_row: The number that a spreadsheet would show beside the first row.
         ragged: For text rows with too few or too many fields, by index, what is wrong.
         point_is_decimal: Whether 1.234 can be taken at face value.
+        decimal: The decimal mark of the columns that the parser has converted already.
+        tidy: The positions of columns known to have no stray space, and no 1.0 or 1E+11.
     """
 
     place: str
@@ -32,6 +34,8 @@ class Cells:
     first_row: int = 1
     ragged: dict[int, str] = field(default_factory=dict)
     point_is_decimal: bool = True
+    decimal: str | None = None
+    tidy: set[int] = field(default_factory=set)
 
 
 def spell(cell: Any) -> str:

@@ -2,22 +2,28 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import IO
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from dq_hb.errors import DataError, counted
+from dq_hb.stats.blocks import spread
 from dq_hb.survey.reading.cells import Cells
-from dq_hb.survey.reading.header import find_header
+from dq_hb.survey.reading.header import Row, find_header
 from dq_hb.survey.reading.layout import TOP_ROWS, Layout
 
-_TOP_BYTES = 2**20
+_TOP_BYTES = 2**19
 _MOST_RAGGED_ROWS = 1000
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def read_delimited(
@@ -58,15 +64,59 @@ def _read(
         return Cells(place, names, [pl.Series(dtype=pl.String)] * width)
 
     skipped = top[header.end - 1][1]
-    table, ragged = _parse(opener, layout, delimiter, width, skipped, threads=True)
-    if ragged:  # only a single thread knows where they are
-        table, ragged = _parse(opener, layout, delimiter, width, skipped, threads=False)
-    faults: dict[int, str] = {}
-    if ragged:
-        table, faults = _with_ragged(table, ragged, delimiter, skipped)
-    if len(table) and (table[-1, -1] or "").endswith(("\n", "\r")):
+    parse = partial(_parse, opener, layout, delimiter, width, skipped)
+    amounts = _plain_amounts(rows[header.end :], names, layout, wanted)
+    try:
+        parsed, ragged = parse(amounts, hopeful=True)
+    except pa.ArrowInvalid:
+        parsed = None
+    if parsed is None or ragged:  # further down, the file is not as simple as at its top
+        amounts, (parsed, ragged) = [], parse([], hopeful=False)
+    converted = spread(_convert, parsed.columns, len(parsed))
+    table = pl.DataFrame({str(n): column for n, (column, _) in enumerate(converted)})
+    tidy = {n for n, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
+    table, faults = _with_ragged(table, ragged, delimiter, skipped)
+    if len(table) and str(table[-1, -1]).endswith(("\n", "\r")):
         faults[len(table) - 1] = "opens a quote that is never closed"
-    return Cells(place, names, table.get_columns(), header.end + 1, faults, delimiter == ",")
+    return Cells(
+        place,
+        names,
+        table.get_columns(),
+        first_row=header.end + 1,
+        ragged=faults,
+        point_is_decimal=delimiter == ",",
+        decimal="." if amounts else None,
+        tidy=tidy,
+    )
+
+
+def _convert(column: pa.ChunkedArray) -> tuple[pl.Series, bool]:
+    """A column for Polars, and whether it is tidy, which its raw bytes tell quickly."""
+    for chunk in column.chunks if column.type == pa.string() else ():
+        _, offsets, data = chunk.buffers()
+        ends, text = np.frombuffer(offsets, np.int32, len(chunk) + 1), data.to_pybytes()
+        # As signed bytes, spaces and all that is not ASCII are at most 32.
+        edges = np.frombuffer(text or b"!", np.int8).take([ends, ends - 1], mode="clip")
+        if edges.min() <= ord(" ") or b"+" in text or (b"." in text and b".0" in text):
+            return pl.Series(column), False
+    return pl.Series(column), True
+
+
+def _plain_amounts(
+    rows: Sequence[Row], names: list[str], layout: Layout, wanted: Sequence[str]
+) -> list[int]:
+    """Columns that begin with numbers like 12.5, which the parser can convert as it goes.
+
+    Whole numbers may be codes with leading zeros further down, so they are left as text.
+    """
+    amounts = []
+    for position, name in enumerate(names if layout.decimal != "," else ()):
+        cells = [row[position] for row in rows if len(row) > position and row[position]]
+        plain = all(_PLAIN.fullmatch(cell) for cell in cells)
+        proof = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
+        if plain and proof and (name in layout.numbers or name not in wanted):
+            amounts.append(position)
+    return amounts
 
 
 def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
@@ -84,10 +134,14 @@ def _parse(
     delimiter: str,
     width: int,
     skipped: int,
+    amounts: list[int],
     *,
-    threads: bool,
-) -> tuple[pl.DataFrame, list[arrow_csv.InvalidRow]]:
-    """The rows of the right width, as text, and the others."""
+    hopeful: bool,
+) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+    """The rows of the right width, and the others.
+
+    A `hopeful` parse uses threads, so it knows no row numbers and may trip on a quoted line break.
+    """
     names, ragged = [str(n) for n in range(width)], []
 
     def keep(row: arrow_csv.InvalidRow) -> str:
@@ -96,10 +150,10 @@ def _parse(
 
     try:
         with opener() as file:
-            table = arrow_csv.read_csv(
+            table: pa.Table = arrow_csv.read_csv(
                 file,
                 arrow_csv.ReadOptions(
-                    use_threads=threads,
+                    use_threads=hopeful,
                     skip_rows=skipped,
                     column_names=names,
                     encoding=layout.encoding,
@@ -107,23 +161,23 @@ def _parse(
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=delimiter,
-                    newlines_in_values=True,
+                    newlines_in_values=not hopeful,
                     ignore_empty_lines=False,
                     invalid_row_handler=keep,
                 ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
+                    column_types={
+                        n: pa.float64() if int(n) in amounts else pa.string() for n in names
+                    },
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
             )
     except pa.ArrowInvalid:
-        if len(ragged) <= _MOST_RAGGED_ROWS:
+        if hopeful or len(ragged) <= _MOST_RAGGED_ROWS:
             raise
-        if not threads:
-            raise DataError(f"row {ragged[0].number} {_fault(ragged[0])}") from None
-        return pl.DataFrame(), ragged
-    return pl.DataFrame(pl.from_arrow(table, rechunk=False)), ragged
+        raise DataError(f"row {ragged[0].number} {_fault(ragged[0])}") from None
+    return table, ragged
 
 
 def _with_ragged(
@@ -140,7 +194,7 @@ def _with_ragged(
         parts += [table[taken : index - before]]
         parts += [pl.DataFrame([cells[: table.width]], table.schema, orient="row")]
         taken = index - before
-    return pl.concat([*parts, table[taken:]]), faults
+    return pl.concat([*parts, table[taken:]], rechunk=False), faults
 
 
 def _fault(row: arrow_csv.InvalidRow) -> str:

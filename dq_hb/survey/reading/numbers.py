@@ -1,5 +1,6 @@
 """Numbers as people write them. What cannot be read is a fault, never a missing value."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ MISSING = (
     *("", ".", "..", "...", "…", ":", "-", "--", "\u2013", "\u2014"),
     *("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "\\n"),
 )
+_LETTER = re.compile(r"[^\W\de]")  # but for the e of an exponent
 _SPACE = r"[\s'\u2019]"
 
 
@@ -30,6 +32,19 @@ def _bare(text: pl.Series) -> pl.Series:
     return text.str.replace_all(_SPACE, "").zip_with(spaced, text) if spaced.any() else text
 
 
+def _codes(layout: Layout) -> dict[str, float | None]:
+    declared = {code.strip().lower(): value for code, value in layout.codes.items()}
+    return dict.fromkeys(MISSING) | declared
+
+
+def wordy_rows(column: pl.Series, layout: Layout) -> pl.Series:
+    """The rows, of a short column, that are plainly neither numbers nor codes."""
+    text, codes = split(column)[1], _codes(layout)
+    words = [(cell or "").strip().lower() for cell in ([] if text is None else text.to_list())]
+    rows = [n for n, word in enumerate(words) if _LETTER.search(word) and word not in codes]
+    return pl.Series(rows, dtype=pl.UInt32)
+
+
 @dataclass(frozen=True)
 class Reading:
     """A column's numbers, the rows that could not be read, and why not."""
@@ -46,8 +61,7 @@ class NumberColumn:
         self._native, text = split(column)
         self._text = pl.Series(dtype=pl.String) if text is None else text
         self._plain = self._text.cast(pl.Float64, strict=False)
-        self._codes: dict[str, float | None] = dict.fromkeys(MISSING)
-        self._codes |= {code.strip().lower(): value for code, value in layout.codes.items()}
+        self._codes = _codes(layout)
 
     @cached_property
     def _odd(self) -> pl.Series:

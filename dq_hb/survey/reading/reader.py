@@ -8,10 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.errors import DataError, counted, listing, located, suggest
+from dq_hb.stats.blocks import spread
 from dq_hb.survey.reading.cells import Cells, text_of
 from dq_hb.survey.reading.files import read_cells
 from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.numbers import NumberColumn, Reading
+from dq_hb.survey.reading.numbers import NumberColumn, Reading, wordy_rows
 from dq_hb.survey.reading.rows import unit_rows
 
 _SAMPLE = 200
@@ -63,7 +64,9 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
         keep, notes = unit_rows(cells, [names.index(name) for name in key])
         if not keep.any():
             raise DataError("has a header but no rows of data")
-        rows = keep.arg_true() + cells.first_row
+        rows = pl.int_range(
+            cells.first_row, cells.first_row + len(keep), dtype=pl.UInt32, eager=True
+        ).filter(keep)
         raw = pl.DataFrame(
             [column.alias(n) for n, column in zip(names, cells.columns, strict=True)]
         )
@@ -73,15 +76,18 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
 
         textual = {*key, *labels} - set(layout.numbers)
         numbers, problems = _numbers(raw.drop(textual), rows, cells, layout)
-        table = pl.DataFrame(
-            numbers[name] if name in numbers else _labels(raw[name], exact=name not in textual)
-            for name in raw.columns
+        untidy = raw.drop(*numbers, *(names[position] for position in cells.tidy), strict=False)
+        tidied = spread(
+            lambda own: _labels(own, exact=own.name not in textual), untidy.get_columns(), len(raw)
         )
+        table = raw.with_columns(*numbers.values(), *tidied)
         for name in layout.numbers:
             if name in problems:
                 raise DataError(problems[name])
         if key:
             _require_keys(table.select(key), rows)
+        for name in set(key) & set(untidy.columns):
+            _require_whole_ids(table[name], rows)
     return Sheet(cells.place, table, rows, problems, notes)
 
 
@@ -116,10 +122,9 @@ def _numbers(
     columns, problems = {}, {}
     for column in raw:
         # A look at the top spares the columns of names and addresses the whole treatment.
-        sample = NumberColumn(column.head(_SAMPLE), layout)
-        reading = sample.read(layout.decimal or sample.decimal or ".")
-        if len(reading.faults) > _SAMPLE / 2:
-            problems[column.name] = _problem(column, reading, rows, complete=False)
+        words = wordy_rows(column.head(_SAMPLE), layout)
+        if len(words) > _SAMPLE / 2:
+            problems[column.name] = _problem(column, Reading(column, words), rows, complete=False)
         else:
             columns[column.name] = NumberColumn(column, layout)
 
@@ -128,7 +133,7 @@ def _numbers(
         plain = cells.point_is_decimal and not own.has_commas
         decimal = layout.decimal or ("." if plain else own.decimal)
         if decimal is None:
-            proven = {other.decimal for other in columns.values()} - {None}
+            proven = {cells.decimal, *(other.decimal for other in columns.values())} - {None}
             decimal = proven.pop() if len(proven) == 1 else None
         reading = own.read(decimal)
         if len(reading.faults):
@@ -167,11 +172,11 @@ def _require_keys(keys: pl.DataFrame, rows: pl.Series) -> None:
                 f"has {counted(len(lacking), 'row')} with no {'/'.join(keys.columns)}: row "
                 f"{listing(lacking.head(5).to_list(), total=len(lacking))}"
             )
-    for column in keys.select(pl.selectors.string()):
-        if column.str.contains("E+", literal=True).any():
-            spoilt = column.str.contains(r"^\d([.,]\d+)?E\+\d+$").fill_null(False).arg_true()
-            if len(spoilt):
-                raise DataError(
-                    f"row {rows[spoilt[0]]} has {column.name} {column[spoilt[0]]!r}: a spreadsheet "
-                    "has rounded a long id. Export the file again with that column as text."
-                )
+
+
+def _require_whole_ids(column: pl.Series, rows: pl.Series) -> None:
+    if len(spoilt := column.str.contains(r"^\d([.,]\d+)?E\+\d+$").arg_true()):
+        raise DataError(
+            f"row {rows[spoilt[0]]} has {column.name} {column[spoilt[0]]!r}: a spreadsheet has "
+            "rounded a long id. Export the file again with that column as text."
+        )

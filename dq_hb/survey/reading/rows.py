@@ -14,7 +14,7 @@ _MOST_FOOTNOTES = 200
 
 def unit_rows(cells: Cells, key: list[int]) -> tuple[pl.Series, list[str]]:
     """Which rows hold units, and notes on those that were left out. `key` has column positions."""
-    keep = ~_blank(cells.columns)
+    keep = ~_blank(cells)
     start = max(len(keep) - _MOST_FOOTNOTES, 0)
     tail = pl.DataFrame({str(n): text_of(column[start:]) for n, column in enumerate(cells.columns)})
     top = [text_of(column[: min(50, len(keep) // 2)]) for column in cells.columns]
@@ -53,17 +53,14 @@ def _is_footnote(text: str, *, lone: bool, ragged: bool) -> bool:
     return (lone or ragged) and (prose or bool(_NOTE.match(text)))
 
 
-def _blank(columns: list[pl.Series]) -> pl.Series:
+def _blank(cells: Cells) -> pl.Series:
     """Rows with nothing but spaces. Each column only looks at the rows that are still in doubt."""
-    blank = _empty(columns[0])
-    rows = blank.arg_true()
-    for column in columns[1:] if len(rows) else ():
+    first, *others = cells.columns
+    rows = (first.is_null() if 0 in cells.tidy else _empty(first)).arg_true()
+    for column in others if len(rows) else ():
         rows = rows.filter(_empty(column.gather(rows)))
-    return pl.repeat(False, len(blank), eager=True).scatter(rows, True)
+    return pl.repeat(False, len(first), eager=True).scatter(rows, True)
 
 
 def _empty(column: pl.Series) -> pl.Series:
-    text = text_of(column)
-    if not text.str.starts_with(" ").any():
-        return text.is_null() | (text == "")
-    return text.str.strip_chars().fill_null("") == ""
+    return text_of(column).str.strip_chars().fill_null("") == ""

@@ -144,6 +144,22 @@ def test_a_fault_names_the_file_and_the_cause(tmp_path, content, settings, messa
     assert str(raised.value).startswith(str(tmp_path))
 
 
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ("9,CA,1.5,", ("9", "CA", 1.5, None)),
+        ("9.0,CA ,.,", ("9", "CA", None, None)),
+        ('9,CA,"1,000.5",007', ("9", "CA", 1000.5, "007")),
+    ],
+)
+@pytest.mark.parametrize("note", ["5", '"a\n' + "b\n" * 40 + '"'])
+def test_a_long_file_that_is_simple_only_at_the_top(tmp_path, last, expected, note):
+    rows = "".join(f"{n + 10},CA,{n}.25,{note}\n" for n in range(100_000))
+    table = read(tmp_path, f"id,state,revenue,note\n{rows}{last}\n").table
+    assert (len(table), table.row(-1)) == (100_001, expected)
+    assert table["note"][:-1].n_unique() == 1
+
+
 def test_the_decimal_mark_is_settled_by_a_setting_or_by_another_column(tmp_path):
     text = "id;state;revenue;other\n1;CA;1,234;{}\n"
     assert read(tmp_path, text.format(1), decimal=",").table["revenue"][0] == 1.234

@@ -1,27 +1,15 @@
-"""Edits as Great Expectations, for pandas and SQL batches.
-
-Importing this registers an expectation per edit, such as `ExpectColumnValuesToPassHbEdit`. Each
-takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_condition` and `severity`.
-"""
+"""An expectation class for each edit."""
 
 import traceback
 from html import escape
 from itertools import takewhile
-from os import PathLike
-from pathlib import Path
 from typing import Any, ClassVar
 
-import great_expectations as gx
-import pandas as pd
-import sqlalchemy as sa
 from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.suite_parameters import is_suite_parameter
-from great_expectations.execution_engine import PandasExecutionEngine, SqlAlchemyExecutionEngine
 from great_expectations.expectations.expectation import (
     BatchExpectation,
-    Expectation,
-    _format_map_output,
 )
 from great_expectations.expectations.expectation_configuration import (
     ExpectationConfiguration,
@@ -38,17 +26,11 @@ from great_expectations.render import (
 )
 from great_expectations.render.renderer.renderer import renderer
 
-from dq_hb.edits import suite_file
-from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_panel
-from dq_hb.edits.check import Check, Finding, Outcome
-from dq_hb.edits.document import read_document
+from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
+from dq_hb.edits.check import Check, Outcome
 from dq_hb.edits.edit import EDITS, Edit
-from dq_hb.edits.panel import Key
-from dq_hb.edits.result import Result
-from dq_hb.edits.table import Table, records
-from dq_hb.errors import DataError, describe, suggest
-
-_MOST_STRATA = 100
+from dq_hb.errors import describe
+from dq_hb.gx.batches import judge_batch
 
 
 class EditExpectation(BatchExpectation):
@@ -97,15 +79,11 @@ class EditExpectation(BatchExpectation):
         configuration = self.configuration
         form = parse_result_format(self._get_result_format(runtime_configuration))
         try:
-            edit, prior = self._edit(dict(self)), str(self.prior)
-            key = bound_key(prior, self.key)
-            wanted = [key] if isinstance(key, str) else [*(key or ())]
-            wanted += [*edit.number_columns, *edit.label_columns]
-            wanted += form.get("unexpected_index_column_names") or []
-            frame = _fetch(execution_engine, self._get_domain_kwargs(), list(dict.fromkeys(wanted)))
-            result = edit.apply(bound_panel(edit, frame, prior, key))
-            outcome = Finding(Check(edit, mostly=self.mostly), result).outcome
-            found = _report(result, form)
+            edit, name = self._edit(dict(self)), str(self.prior)
+            prior, key = bound_prior(edit, name), bound_key(name, self.key)
+            rows = execution_engine.get_domain_records(domain_kwargs=self._get_domain_kwargs())
+            result, found = judge_batch(execution_engine, rows, edit, prior, key, form)
+            outcome = Check(edit, mostly=self.mostly).outcome(result)
         except Exception as error:
             # GX would keep the edit's own severity, and a crash would read as a mere warning.
             configuration.severity = FailureSeverity.CRITICAL
@@ -174,56 +152,6 @@ def _cell(value: object) -> str:
     return escape(text)
 
 
-def _fetch(engine: Any, domain: dict[str, Any], columns: list[str]) -> pd.DataFrame:
-    rows = engine.get_domain_records(domain_kwargs=domain)
-    if isinstance(engine, PandasExecutionEngine):
-        frame: pd.DataFrame = rows
-        return frame
-    if not isinstance(engine, SqlAlchemyExecutionEngine):
-        raise DataError(f"edits run on pandas and SQL batches, not on {type(engine).__name__}")
-    rows = rows.subquery() if isinstance(rows, sa.Select) else rows
-    with engine.get_connection() as connection:
-        present = connection.execute(sa.select(sa.text("*")).select_from(rows).limit(0)).keys()
-        # SQLite would read the name of an absent column as a string.
-        for name in columns:
-            if name not in present:
-                raise DataError(f"the batch has no column {name!r}. {suggest(name, present)}")
-        query: Any = sa.select(*map(sa.column, columns)).select_from(rows)
-        return pd.read_sql(query, connection, dtype_backend="pyarrow")
-
-
-def _report(result: Result, form: dict[str, Any]) -> dict[str, Any]:
-    """GX's usual account of unexpected rows, with our bounds and notes under `details`."""
-    if form["result_format"] == "BOOLEAN_ONLY":
-        return {}
-    panel, summary, subject = result.panel, result.summary, result.edit.subject
-    names = form.get("unexpected_index_column_names") or list(panel.key)
-    shown = form["partial_unexpected_count"]
-    rows = result.flagged_rows[: None if form["result_format"] == "COMPLETE" else shown]
-    table: Table = panel.table
-    units: list[Any] = records(
-        pd.DataFrame({name: table.series(name, rows) for name in [*names, subject]})
-    )
-    found: dict[str, Any] = _format_map_output(
-        result_format=form,
-        success=True,
-        element_count=summary.units,
-        nonnull_count=summary.units - summary.excluded,
-        unexpected_count=summary.flagged,
-        unexpected_list=[unit[subject] for unit in units],
-        unexpected_index_list=units if names else table.index(rows, ()).tolist(),
-        unexpected_index_column_names=names or None,
-        unexpected_rows=table.frame.iloc[rows[:shown]],  # type: ignore[union-attr]
-    )["result"]
-    found["details"] = {
-        "flags": records(result.table(result.ranked_rows[:shown])),
-        "bounds": records(result.bounds.head(_MOST_STRATA)),
-        "reasons": summary.reasons,
-        "notes": list(summary.notes),
-    }
-    return found
-
-
 def _expectation(edit: type[Edit]) -> type[EditExpectation]:
     # The edit checks its own parameters, and any of them may be a suite parameter.
     fields = edit.model_fields
@@ -240,27 +168,3 @@ def _expectation(edit: type[Edit]) -> type[EditExpectation]:
 
 
 EXPECTATIONS = {edit: _expectation(edit) for edit in EDITS.values()}
-globals().update({expectation.__name__: expectation for expectation in EXPECTATIONS.values()})
-
-
-def as_expectation(edit: Edit, key: Key = None, **options: Any) -> Expectation:
-    """The expectation for an edit. `options` are `prior` and GX's own, such as `severity`."""
-    return EXPECTATIONS[type(edit)](**edit.settings(), key=key, **options)
-
-
-def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSuite:
-    """A suite file as a GX suite. A mistake is an error, where GX would drop the expectation.
-
-    Suite parameters that the file does not set must be given here, and can still be overridden.
-    """
-    path = Path(path)
-    suite_file.read(path, parameters)
-    document = read_document(path)
-    entries = [
-        ExpectationConfiguration(**entry | {"id": None}) for entry in document["expectations"]
-    ]
-    return gx.ExpectationSuite(
-        name=document.get("name") or path.stem,
-        expectations=[entry.to_domain_obj() for entry in entries],
-        suite_parameters=(document.get("suite_parameters") or {}) | parameters,
-    )

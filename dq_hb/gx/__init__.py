@@ -1,0 +1,49 @@
+"""Edits as Great Expectations, for pandas, SQL and Spark batches.
+
+Importing this registers an expectation per edit, such as `ExpectColumnValuesToPassHbEdit`. Each
+takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_condition` and `severity`.
+"""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import great_expectations as gx
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+from dq_hb.edits import suite_file
+from dq_hb.edits.document import read_document
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.panel import Key
+from dq_hb.gx.expectation import EXPECTATIONS
+
+
+def __getattr__(name: str) -> type[Expectation]:
+    for expectation in EXPECTATIONS.values():
+        if expectation.__name__ == name:
+            return expectation
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def as_expectation(edit: Edit, key: Key = None, **options: Any) -> Expectation:
+    """The expectation for an edit. `options` are `prior` and GX's own, such as `severity`."""
+    return EXPECTATIONS[type(edit)](**edit.settings(), key=key, **options)
+
+
+def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSuite:
+    """A suite file as a GX suite. A mistake is an error, where GX would drop the expectation.
+
+    Suite parameters that the file does not set must be given here, and can still be overridden.
+    """
+    path = Path(path)
+    suite_file.read(path, parameters)
+    document = read_document(path)
+    entries = [
+        ExpectationConfiguration(**entry | {"id": None}) for entry in document["expectations"]
+    ]
+    return gx.ExpectationSuite(
+        name=document.get("name") or path.stem,
+        expectations=[entry.to_domain_obj() for entry in entries],
+        suite_parameters=(document.get("suite_parameters") or {}) | parameters,
+    )

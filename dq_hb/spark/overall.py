@@ -1,0 +1,100 @@
+"""The figures of the whole survey that an edit needs, worked out without gathering its units."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from dq_hb.edits.check import Check
+from dq_hb.edits.hb import HB
+from dq_hb.edits.hb_pairs import HBPairs
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.range import Range
+from dq_hb.edits.ratio import Ratio
+from dq_hb.edits.rolling_range import RollingRange
+from dq_hb.edits.table import ALL
+from dq_hb.errors import DefinitionError
+from dq_hb.spark.matched import Matched
+from dq_hb.spark.ranked import SparkRanked
+from dq_hb.stats import Floats, hb
+from dq_hb.stats.groups import Groups
+
+
+def overall_figures(check: Check, matched: Matched) -> dict[str, Any]:
+    edit = check.edit
+    if fitted := edit if isinstance(edit, HB) else isinstance(edit, Ratio) and edit.as_hb:
+        return _for_hb(fitted, check, matched)
+    if not isinstance(edit, Range | RollingRange | Ratio):
+        raise DefinitionError(f"{check.label} does not run on Spark. Give it to GX's Spark batch.")
+
+    def judged(panel: Panel) -> pl.DataFrame:
+        result = check.apply(panel)
+        columns = result.columns(ALL)
+        accepted = np.where(result.judgement.reasons == 0, columns.get("ratio", np.nan), np.nan)
+        sizes = np.where(np.isinf(columns["value"]), np.nan, np.abs(columns["value"]))
+        return pl.DataFrame({"size": sizes, "accepted": accepted}, nan_to_null=True)
+
+    # These two only scale the scores and explain the flags, so a first pass can do without them.
+    figures = {"mean size": 1.0, "median accepted": np.nan}
+    units = matched.apply(judged, figures)
+    figures = figures | {"mean size": units.agg(sql.avg("size")).collect()[0][0]}
+    if isinstance(edit, Ratio):
+        figures["median accepted"] = _median(units.select("accepted"))
+    return figures
+
+
+def _median(values: DataFrame) -> float:
+    return float(SparkRanked(values).quantile(0.5)[0])
+
+
+def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
+    def pairs(level: float, median: Floats | None = None) -> DataFrame:
+        """The usable units' strata and ratios, or their effects about a median."""
+
+        def work(panel: Panel) -> pl.DataFrame:
+            with np.errstate(all="ignore"):
+                own = HBPairs(edit, check.scoped(panel))
+                values = own.ratio(ALL)
+                if median is not None:
+                    values = hb.effect_of(values, own.magnitude(ALL), median, np.array([edit.u]))
+            table = pl.DataFrame({"value": values, "stratum": _strata(edit, panel)})
+            return table.filter(pl.col("value").is_not_nan())
+
+        return matched.apply(work, {"median ratio": level})
+
+    level = _median(pairs(1).select("value")) if edit.against else 1.0
+    left_out: list[str] = []
+    if edit.by:
+        strata = matched.apply(
+            lambda panel: _stratum(edit, check, panel), {"median ratio": level}, edit.by
+        )
+        names, units, medians = (own.to_numpy() for own in pl.DataFrame(strata.toArrow()))
+        if (units >= edit.min_units).all() and units.size:
+            return {"median ratio": level}
+        with np.errstate(all="ignore"):
+            left_out = names[edit.unfit_to_pool(units, medians, level)].tolist()
+
+    def rank(median: Floats | None = None) -> SparkRanked:
+        return SparkRanked(
+            pairs(level, median).filter(~sql.col("stratum").isin(left_out)).select("value")
+        )
+
+    with np.errstate(all="ignore"):
+        return {"median ratio": level, "fit": edit.fit(rank(), rank)}
+
+
+def _strata(edit: HB, panel: Panel) -> pl.Series:
+    """Each unit's stratum, as text that no other stratum has."""
+    if not edit.by:
+        return pl.repeat("", len(panel), eager=True)
+    return panel.table.labels(edit.by).to_struct().struct.json_encode()
+
+
+def _stratum(edit: HB, check: Check, panel: Panel) -> pl.DataFrame:
+    """A stratum's name, usable units and median ratio."""
+    with np.errstate(all="ignore"):
+        ratios = Groups.single(len(panel)).rank(HBPairs(edit, check.scoped(panel)).ratio)
+    row = {"units": ratios.counts, "median": ratios.quantile(0.5)}
+    return pl.DataFrame(row)[: len(panel)].select(_strata(edit, panel)[:1].alias("name"), pl.all())

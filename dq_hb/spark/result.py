@@ -1,0 +1,136 @@
+"""Run edits on Spark, and what comes back."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from dq_hb.edits.check import Check, Outcome
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.judgement import Reason
+from dq_hb.edits.panel import Key, Panel
+from dq_hb.edits.suite import Suite
+from dq_hb.edits.summary import (
+    NO_BASELINE,
+    WHY_FEW_MATCH,
+    Counts,
+    Summary,
+    Tally,
+    few_match,
+    nothing_judged,
+)
+from dq_hb.errors import UncheckedWarning
+from dq_hb.spark.matched import Matched
+from dq_hb.spark.overall import overall_figures
+
+
+class SparkResult(Tally):
+    """One edit's verdicts. `units`, `flags` and `bounds` are Spark DataFrames, as in `Result`."""
+
+    def __init__(self, check: Check, matched: Matched) -> None:
+        self.check, self._matched = check, matched
+        self._overall = overall_figures(check, matched)
+
+        def judge(panel: Panel) -> pl.DataFrame:
+            units = check.apply(panel).units.drop(columns=list(panel.key))
+            return panel.keys.hstack(pl.from_pandas(units))
+
+        self.units = matched.apply(judge, self._overall, check.edit.label_columns).persist()
+
+    def unpersist(self) -> None:
+        """Free the cluster's copies of the join and of `units`."""
+        self.units.unpersist()
+        self._matched.frame.unpersist()
+
+    @property
+    def flags(self) -> DataFrame:
+        return self.units.filter(sql.col("status") == "flagged").orderBy(sql.desc("score"))
+
+    @property
+    def bounds(self) -> DataFrame | None:
+        """What was fitted, a row per stratum, or None if the edit fits nothing."""
+        check, by = self.check, self.check.edit.label_columns
+        if "median ratio" not in self._overall:
+            return None
+
+        def fitted(panel: Panel) -> pl.DataFrame:
+            figures = pl.from_pandas(check.apply(panel).bounds.drop(columns=list(by)))
+            return figures.select(*panel.table.labels(by)[:1], pl.all())
+
+        bounds = self._matched.apply(fitted, self._overall, by)
+        return bounds if by else bounds.limit(1)
+
+    @cached_property
+    def counts(self) -> Counts:
+        rows = self.units.groupBy("reason").count().collect()
+        return dict(sorted((Reason[(name or "accepted").upper()], n) for name, n in rows))
+
+    @cached_property
+    def _nearest(self) -> tuple[int, int] | None:
+        return self._matched.nearest(self.check)
+
+    @cached_property
+    def unchecked(self) -> str | None:
+        if not self._nearest:
+            return NO_BASELINE if self.check.edit.lags else nothing_judged(self.counts)
+        why = few_match(self._nearest[0], sum(self.counts.values()), self._nearest[1])
+        return f"{why} {WHY_FEW_MATCH}" if why else nothing_judged(self.counts)
+
+    @property
+    def summary(self) -> Summary:
+        matched, earlier = self._nearest or (0, 0)
+        return Summary.of(self.counts, earlier - matched, [self.unchecked])
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.check.outcome(self)
+
+
+@dataclass(frozen=True)
+class SparkSuiteResult:
+    """Each check's result by name, and all of their flags with an `edit` column."""
+
+    results: Mapping[str, SparkResult]
+
+    def __getitem__(self, name: str) -> SparkResult:
+        return self.results[name]
+
+    @property
+    def flags(self) -> DataFrame:
+        parts = [
+            own.flags.select(sql.lit(name).alias("edit"), "*") for name, own in self.results.items()
+        ]
+        stacked = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), parts)
+        return stacked.orderBy(sql.desc("score"))
+
+    @property
+    def blocked(self) -> bool:
+        """A hard edit failed."""
+        return any(
+            own.check.hard and own.outcome is Outcome.FAILED for own in self.results.values()
+        )
+
+
+def judge(suite: Suite, current: DataFrame, prior: Any, key: Key) -> dict[str, SparkResult]:
+    matched = Matched(suite, current, prior, key)
+    return {name: SparkResult(check, matched) for name, check in suite.checks.items()}
+
+
+def run_suite(suite: Suite, current: DataFrame, prior: Any = None, *, key: Key) -> SparkSuiteResult:
+    """`Suite.run` for a Spark DataFrame. `prior` may hold Spark, pandas or Polars tables."""
+    results = judge(suite, current, prior, key)
+    for name, result in results.items():
+        if result.unchecked:
+            warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, 2)
+    return SparkSuiteResult(results)
+
+
+def run(edit: Edit, current: DataFrame, prior: Any = None, *, key: Key) -> SparkResult:
+    """`Edit.run` for a Spark DataFrame."""
+    [result] = run_suite(Suite([edit]), current, prior, key=key).results.values()
+    return result

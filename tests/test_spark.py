@@ -1,0 +1,113 @@
+"""Spark's answers equal the local ones, on a cluster of two executor processes."""
+
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import dq_hb
+from benchmarks.cluster import local_cluster
+from tests.support import EDITS, clean_panel, flagged, panel
+
+pytestmark = pytest.mark.xdist_group("spark")
+
+
+@pytest.fixture(scope="module")
+def spark():
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java on the PATH")
+    with local_cluster() as session:
+        # Small batches, so that no executor sees a whole table.
+        session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 70)
+        yield session
+
+
+def spread(spark, table):
+    return spark.createDataFrame(pl.from_pandas(table).to_arrow()).repartition(3)
+
+
+def assert_same(spark, checks, current, prior, key="id"):
+    suite = dq_hb.Suite(checks)
+    there = dq_hb.spark.run_suite(suite, spread(spark, current), prior, key=key)
+    here = suite.run(current, prior, key=key)
+    for name, result in here.results.items():
+        units = there[name].units.toArrow().to_pandas().sort_values(key, ignore_index=True)
+        pd.testing.assert_frame_equal(
+            units, result.units.sort_values(key, ignore_index=True), rtol=1e-9
+        )
+        assert replace(there[name].summary, notes=()) == replace(result.summary, notes=())
+    return here, there
+
+
+def test_every_edit(spark):
+    here, there = assert_same(spark, EDITS.values(), *panel())
+    flags = there.flags.toArrow().to_pandas()
+    assert sorted(zip(flags.edit, flags.id, strict=True)) == sorted(
+        zip(here.flags.edit, here.flags.id, strict=True)
+    )
+    assert flags.score.is_monotonic_decreasing
+    for name in ("revenue_hb", "revenue_hb_sales"):
+        bounds = there[name].bounds.toArrow().to_pandas()
+        pd.testing.assert_frame_equal(
+            bounds.sort_values(bounds.columns[0], ignore_index=True), here[name].bounds
+        )
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # with the driver
+
+
+def test_small_shifted_and_tied_strata(spark):
+    current, prior = clean_panel()
+    current.loc[:250, "revenue"] = prior.revenue
+    current.loc[:2, "state"], current.loc[3:4, "state"] = "AK", None
+    current.loc[(current.state == "TX") | (current.index == 0), "revenue"] *= 1000
+    current["w.x"] = 1 + current.index % 3
+    condition = {
+        "type": "comparison",
+        "column": {"name": "sales"},
+        "operator": ">",
+        "parameter": 2000,
+    }
+    checks = [
+        dq_hb.HB("revenue", by="state", weight="w.x", per_stratum={"CA": {"c": 2}}),
+        dq_hb.Check(
+            dq_hb.HB("revenue", against="sales", by="state", rescale=True), row_condition=condition
+        ),
+    ]
+    here, _ = assert_same(spark, checks, current, prior)
+    assert here["revenue_hb"].bounds[["pooled", "tied", "shifted"]].any().all()
+
+
+def test_keys(spark):
+    current, prior = (
+        table.assign(id=table.index * 10**6, part=None).astype({"part": "str"})
+        for table in clean_panel()
+    )
+    prior["id"] = prior.id.astype(float)
+    assert_same(spark, [dq_hb.Ratio("revenue", max=1)], current, {1: prior}, key=["id", "part"])
+    with pytest.raises(dq_hb.DataError, match=r"more than one row for id 0\."):
+        dq_hb.spark.run(EDITS["range"], spread(spark, pd.concat([current, current[:1]])), key="id")
+
+
+def test_nothing_to_judge_by_is_no_pass(spark):
+    current, prior = clean_panel(5)
+    for earlier, message in ((None, "No baseline"), (spread(spark, prior), "Too few")):
+        with pytest.warns(dq_hb.UncheckedWarning, match=message):
+            dq_hb.spark.run(dq_hb.HB("revenue"), spread(spark, current), earlier, key="id")
+
+
+def test_a_gx_spark_batch(spark):
+    import great_expectations as gx
+
+    current, prior = panel()
+    source = gx.get_context(mode="ephemeral").data_sources.add_spark(
+        "s", force_reuse_spark_context=True
+    )
+    definition = source.add_dataframe_asset("a").add_batch_definition_whole_dataframe("b")
+    batch = definition.get_batch({"dataframe": spread(spark, current)})
+    with dq_hb.using(spread(spark, prior)):
+        found = batch.validate(dq_hb.gx.as_expectation(EDITS["hb"], "id"), result_format="COMPLETE")
+    assert not found.success
+    ids = sorted(row["id"] for row in found.result["unexpected_index_list"])
+    assert ids == flagged(EDITS["hb"].run(current, prior, key="id"))
+    assert len(found.result["details"]["bounds"]) == 3
