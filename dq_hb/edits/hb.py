@@ -140,7 +140,10 @@ class HB(Comparison):
         return unfit
 
     def fit(
-        self, ratios: Ranked, rank_effects: Callable[[Floats], Ranked], **strata: Floats
+        self,
+        rank_ratios: Callable[[], Ranked],
+        rank_effects: Callable[[Floats], Ranked],
+        **strata: Floats,
     ) -> hb.Fit:
         """Fit one group with the edit's parameters, or `strata` with u, a and quantiles each."""
         strata = strata or {
@@ -148,7 +151,7 @@ class HB(Comparison):
         }
         robust = self.ties == "robust"
         return hb.fit(
-            ratios, rank_effects, method=self.quantile_method, robust_to_ties=robust, **strata
+            rank_ratios, rank_effects, method=self.quantile_method, robust_to_ties=robust, **strata
         )
 
     def judge(self, panel: Panel) -> Judgement:

@@ -58,7 +58,7 @@ class HBRun(HBPairs):
         edit, groups, effect = self.edit, self.strata.groups, np.empty(self.codes.size)
         settings = {name: self._setting(name) for name in ("u", "a", "quantiles")}
         self.fit = edit.fit(
-            groups.rank(self.ratio),
+            lambda: groups.rank(self.ratio),
             lambda median: groups.rank(self._effects(groups, median, settings["u"], effect)),
             **settings,
         )
@@ -98,7 +98,7 @@ class HBRun(HBPairs):
             return everyone.rank(lambda rows: values(rows) * groups.each(factor, rows))
 
         return self.edit.fit(
-            rank(self.ratio), lambda median: rank(self._effects(everyone, median, u))
+            lambda: rank(self.ratio), lambda median: rank(self._effects(everyone, median, u))
         )
 
     def _judge(self, block: slice, effect: Floats, lower: Floats, upper: Floats) -> None:

@@ -24,7 +24,7 @@ from dq_hb.edits.summary import (
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.errors import DataError
 from dq_hb.stats import Floats, Ints
-from dq_hb.stats.blocks import by_blocks, descending, gather, spread
+from dq_hb.stats.blocks import blocks, descending, gather, spread
 from dq_hb.stats.unit_errors import probable_factor
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Result(Tally):
     @property
     def ranked_rows(self) -> Ints:
         """The same positions, highest score first."""
-        return self.flagged_rows[descending(self.flag_columns["score"])]
+        return self.flagged_rows[descending(self.columns(self.flagged_rows)["score"])]
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -66,14 +66,6 @@ class Result(Tally):
     def flags(self) -> pd.DataFrame:
         """The flagged units, highest score first."""
         return ranked_flags([self])
-
-    @property
-    def flag_columns(self) -> Columns:
-        """The numeric columns of `flagged_rows`."""
-        # Python 3.11's cached_property would let only one thread at a time do this.
-        if "_flag_columns" not in vars(self):
-            vars(self)["_flag_columns"] = self.columns(self.flagged_rows)
-        return dict(vars(self)["_flag_columns"])
 
     @cached_property
     def bounds(self) -> pd.DataFrame:
@@ -125,12 +117,9 @@ class Result(Tally):
 
     def columns(self, rows: Rows) -> Columns:
         """The numeric columns of some rows, as arrays of their own."""
-        if isinstance(rows, slice):
-            rows = np.arange(len(self.panel))[rows]
-        parts = by_blocks(lambda block: self._columns(rows[block]), rows.size)
-        if len(parts) == 1:
-            return parts[0]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return _stacked(
+            [(self, np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows)]
+        )
 
     def _columns(self, rows: Ints) -> Columns:
         reasons = self.judgement.reasons[rows]
@@ -178,29 +167,57 @@ class Result(Tally):
         return next(iter(self.panel.baselines(self.edit.lags)), None)
 
 
+def _stacked(parts: Sequence[tuple[Result, Ints]]) -> Columns:
+    """The columns of some rows of each result, end to end. One that a result lacks is NaN there."""
+    ends = np.cumsum([0] + [rows.size for _, rows in parts])
+    jobs = [
+        (result, rows[block], start + block.start)
+        for (result, rows), start in zip(parts, ends, strict=False)
+        for block in blocks(rows.size)
+    ]
+    if len(jobs) == 1:
+        return parts[0][0]._columns(parts[0][1])
+    shapes = [result._columns(rows[:0]) for result, rows in parts]
+    stacked = {
+        name: np.empty(ends[-1], own.dtype)
+        if all(name in other for other in shapes)
+        else np.full(ends[-1], np.nan)
+        for shape in shapes
+        for name, own in shape.items()
+    }
+
+    def fill(job: tuple[Result, Ints, int]) -> None:
+        result, rows, start = job
+        for name, values in result._columns(rows).items():
+            stacked[name][start : start + rows.size] = values
+
+    spread(fill, jobs, ends[-1])
+    return stacked
+
+
 def ranked_flags(results: Sequence[Result], names: Sequence[str] = ()) -> pd.DataFrame:
     """The flags of some results on one panel, highest score first. `names` fill an edit column."""
-    panel = results[0].panel
-    parts = spread(lambda result: result.flag_columns, results, len(panel))
-    order = descending(np.concatenate([part["score"] for part in parts]))
+    columns = _stacked([(result, result.flagged_rows) for result in results])
+    order = descending(columns["score"])
 
-    def ranked(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return gather(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), order)
+    def ranked(name: str) -> Any:
+        values = gather(columns.pop(name), order)
+        return (
+            pd.array(values, "boolean")
+            if name == "likely_error" and values.dtype != bool
+            else values
+        )
 
-    def column(name: str) -> Any:
-        if all(name in part for part in parts):
-            return ranked([part[name] for part in parts])
-        boolean = any(part[name].dtype == bool for part in parts if name in part)
-        values = ranked([part.get(name, part["score"] * np.nan) for part in parts])
-        return pd.array(values, dtype="boolean") if boolean else values
+    def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return gather(np.concatenate(arrays), order)
 
-    makers = {name: partial(column, name) for part in parts for name in part}
+    makers = {name: partial(ranked, name) for name in columns}
     if names:
         edits = [np.full(own.flagged_rows.size, n, np.uint16) for n, own in enumerate(results)]
-        makers["edit"] = partial(_named, pl.Series(names), ranked(edits))
-    rows = ranked([result.flagged_rows for result in results])
-    reasons = ranked([result.judgement.reasons[result.flagged_rows] for result in results])
-    return _frame(panel, rows, reasons, makers)
+        makers["edit"] = partial(_named, pl.Series(names), joined(edits))
+    rows = joined([result.flagged_rows for result in results])
+    reasons = joined([result.judgement.reasons[result.flagged_rows] for result in results])
+    return _frame(results[0].panel, rows, reasons, makers)
 
 
 def _named(names: pl.Series, codes: Ints) -> Any:

@@ -21,7 +21,7 @@ def explained(
 ) -> pl.DataFrame:
     """One edit's flags in the order of the table, each with its `row` there and its sentence."""
     rows, panel = result.flagged_rows, result.panel
-    columns = result.flag_columns
+    columns = result.columns(rows)
     figures = {name: columns[name] for name in _FIGURES}
     figures["effect_on_total"] = result.effect_on_total(rows, columns["expected"], weights)
     return (

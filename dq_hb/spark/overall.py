@@ -82,7 +82,7 @@ def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
         )
 
     with np.errstate(all="ignore"):
-        return {"median ratio": level, "fit": edit.fit(rank(), rank)}
+        return {"median ratio": level, "fit": edit.fit(rank, rank)}
 
 
 def _strata(edit: HB, panel: Panel) -> pl.Series:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ S = TypeVar("S", bound=np.generic)
 
 _cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = int(os.environ.get("DQ_HB_THREADS") or min(_cores, 8))
-_SHORT, _BLOCK = 2**15, 2**17
+_SHORT, _BLOCK = 2**16, 2**17
 _nested = ContextVar("dq_hb_in_thread", default=False)
 
 
@@ -28,9 +29,13 @@ def spread(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
         return [work(item) for item in items]
     context = copy_context()  # it holds NumPy's error state
     context.run(_nested.set, True)
-    # A pool that outlived the call would not survive a fork.
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(lambda item: context.copy().run(work, item), items))
+    return list(_pool(os.getpid()).map(lambda item: context.copy().run(work, item), items))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(THREADS, thread_name_prefix="dq_hb")
 
 
 def blocks(rows: int) -> list[slice]:

@@ -129,7 +129,7 @@ def effect_of(ratio: Floats, magnitude: Floats, median: Floats, u: Floats) -> Fl
 
 
 def fit(
-    ratios: Ranked,
+    rank_ratios: Callable[[], Ranked],
     rank_effects: Callable[[Floats], Ranked],
     *,
     u: Floats,
@@ -142,8 +142,10 @@ def fit(
 
     `u`, `a` and `quantiles` (a pair) have a row per group.
     """
+    ratios = rank_ratios()
     units, median_ratio = ratios.counts, ratios.quantile(0.5)
     tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(units.shape, bool)
+    del ratios  # so that the effects can have its memory
     effects = rank_effects(median_ratio)
 
     # Ties pull the quartiles onto the median, so move out to the deciles, but stay clear of the
