@@ -37,11 +37,11 @@ def ours(current: pd.DataFrame, prior: pd.DataFrame, **settings: Any) -> Timed:
 
 
 def ours_as_textbook(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
-    return ours(current, prior, ties="textbook")
+    return ours(current, prior, ties="textbook", min_units=1)
 
 
 def ours_as_banff(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
-    return ours(current, prior, quantile_method="weibull", ties="textbook")
+    return ours(current, prior, quantile_method="weibull", ties="textbook", min_units=1)
 
 
 def pandas(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
@@ -104,7 +104,14 @@ def banff(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
         pa.Table.from_pandas(one_key(table).sort_values(["stratum", "id"]), preserve_index=False)
         for table in (current, prior)
     )
-    settings = {"method": "HISTORIC", "exponent": 0.5, "mei": 4, "mii": 10, "mdm": 0.05}
+    settings = {
+        "method": "HISTORIC",
+        "exponent": 0.5,
+        "mei": 4,
+        "mii": 10,
+        "mdm": 0.05,
+        "min_obs": 3,
+    }
     options = {"unit_id": "id", "by": "stratum", "presort": False, "no_by_stats": True}
 
     def run() -> Any:

@@ -23,7 +23,7 @@ from pandera.errors import SchemaDefinitionError, SchemaErrorReason, SchemaWarni
 
 from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.edits.edit import EDITS, Edit
-from dq_hb.edits.judgement import Reason
+from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame, as_text
@@ -117,7 +117,7 @@ def _cases(result: Result) -> pl.Series:
     """A line per flagged unit, such as `id=17, revenue=5300000 (high)`."""
     keys, subject = result.panel.keys, result.edit.subject
     values = result.panel.values(subject)
-    reasons = pl.Series([f" ({reason.name.lower()})" for reason in Reason])
+    reasons = " (" + REASON_NAMES + ")"
 
     def lines(block: slice) -> pl.Series:
         rows = result.flagged_rows[block]

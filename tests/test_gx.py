@@ -10,6 +10,7 @@ from great_expectations.expectations.row_conditions import Column
 
 import dq_hb
 from dq_hb.gx import ExpectColumnValuesToPassHbEdit, as_expectation, load_suite
+from tests.docs import examples
 from tests.support import EDITS, ROOT, clean_panel, each_edit, flagged, panel
 
 
@@ -192,6 +193,17 @@ print([each.result["unexpected_count"] for each in list(run.run_results.values()
 @pytest.mark.parametrize("path", sorted(ROOT.glob("expectations/*")), ids=lambda path: path.name)
 def test_the_projects_suites_load_in_gx_whole(path):
     assert len(load_suite(path).expectations) == len(dq_hb.Suite.load(path).checks)
+
+
+def test_the_documented_suite_runs_alike_in_gx_and_on_the_engine(tmp_path):
+    (tmp_path / "s.yaml").write_text(examples(ROOT / "docs/suites.md", "yaml")[0])
+    current, prior = (table.assign(region=table.state, customers=table.sales) for table in panel())
+    with dq_hb.using(prior, key="id"):
+        results = pandas_batch(current).validate(load_suite(tmp_path / "s.yaml")).results
+    summary = dq_hb.Suite.load(tmp_path / "s.yaml").run(current, prior, key="id").summary
+    assert sorted((own.result["unexpected_count"], own.success) for own in results) == sorted(
+        zip(summary.flagged, summary.outcome == "passed", strict=True)
+    )
 
 
 def test_a_misspelt_expectation_is_an_error(tmp_path):

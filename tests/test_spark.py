@@ -9,7 +9,9 @@ import pytest
 
 import dq_hb
 from benchmarks.cluster import local_cluster
-from tests.support import EDITS, clean_panel, flagged, panel
+from dq_hb.cli.demo import write_demo
+from tests.docs import run_python
+from tests.support import EDITS, ROOT, clean_panel, flagged, panel
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -111,3 +113,10 @@ def test_a_gx_spark_batch(spark):
     ids = sorted(row["id"] for row in found.result["unexpected_index_list"])
     assert ids == flagged(EDITS["hb"].run(current, prior, key="id"))
     assert len(found.result["details"]["bounds"]) == 3
+
+
+def test_the_documented_example(spark, tmp_path):
+    write_demo(tmp_path / "dq-hb-demo")
+    page = tmp_path / "scaling.md"
+    page.write_text((ROOT / "docs/scaling.md").read_text().replace('"dq-hb', f'"{tmp_path}/dq-hb'))
+    assert run_python(page, spark=spark)["result"].flags.first().utility_id == 1247

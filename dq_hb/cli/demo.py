@@ -24,8 +24,9 @@ def demo(
     """Simulate a monthly utility survey, check it in Dagster and serve the Dagster UI."""
     path = folder / "survey.yaml"
     if not (path.exists() and _MARK in path.read_text(encoding="utf-8")):
-        if folder.exists() and any(folder.iterdir()):
-            raise DqHbError(f"{folder} holds other files. Choose an empty folder with --dir.")
+        for name in ("survey.yaml", "suite.yaml", "finals", "responses"):
+            if (folder / name).exists():
+                raise DqHbError(f"{folder / name} is in the way. Choose another --dir.")
         write_demo(folder)
         say(f"Simulated {_MONTHS} months of a utility survey in {folder}.")
     if show_ui:
@@ -58,6 +59,7 @@ def write_demo(folder: Path) -> None:
         "source": {"path": "responses/{period}.csv"},
         "finals": {"path": "finals/{period}.csv"},
         "suites": ["suite.yaml"],
+        "watch": True,
     }
     write_document(folder / "survey.yaml", definition)
 

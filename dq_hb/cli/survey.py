@@ -141,4 +141,5 @@ def audit(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     from dq_hb.survey import overview
 
     trail = overview.audit_trail(open_archive(survey))
-    show(trail.drop("route", "version") if form is Format.TABLE else trail, form)
+    brief = trail.drop("route", "version").with_columns(at=pl.col("at").str.head(19) + "Z")
+    show(brief if form is Format.TABLE else trail, form)

@@ -9,7 +9,7 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 
 from dq_hb.dagster.assets import asset_key
 from dq_hb.dagster.partitions import partition_key
-from dq_hb.errors import DqHbError
+from dq_hb.errors import DataError
 from dq_hb.survey.archive import Archive, digest
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import UnsettledError
@@ -90,12 +90,14 @@ def _state(archive: Archive, period: str) -> str:
         final, check = archive.final(period), last_check(archive, period)
         if not (final and check):
             return digest([asdict(archive.inputs(period)), final and final.version])
-        # A change to the suite leaves final periods alone.
+        # A change to the suite or the definition leaves final periods alone.
         inputs = asdict(archive.inputs(period, earlier=list(check.inputs["baselines"])))
-        return digest([inputs | {"suite": check.inputs["suite"]}, final.version])
+        return digest(
+            [inputs | {name: check.inputs[name] for name in ("suite", "definition")}, final.version]
+        )
     except UnsettledError:
         raise
-    except DqHbError as error:  # the run will fail on this, once, where people will see it
+    except DataError as error:  # the run will fail on this, once, where people will see it
         return digest(str(error))
 
 
@@ -112,6 +114,6 @@ def _is_shown(instance: dg.DagsterInstance, archive: Archive, period: str) -> bo
 
     try:
         final, inputs = archive.final(period), archive.inputs(period)
-    except DqHbError:
+    except DataError:
         return False
     return shown("flags") == inputs.version and shown("final") == (final and final.version)

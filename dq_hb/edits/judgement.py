@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from numpy.typing import NDArray
 
 from dq_hb.edits.panel import Panel
@@ -45,6 +46,9 @@ class Reason(IntEnum):
     @property
     def status(self) -> str:
         return "excluded" if self >= Reason.MISSING else "flagged" if self else "accepted"
+
+
+REASON_NAMES = pl.Series([reason.name.lower() if reason else None for reason in Reason])
 
 
 @dataclass(frozen=True)

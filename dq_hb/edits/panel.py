@@ -101,7 +101,9 @@ class Panel:
         self._baselines: dict[int, Baseline | None] = {}
         self._strata: dict[tuple[str, ...], Strata] = {}
         self._known_unique: set[tuple[str, ...]] = set()
-        if isinstance(prior, Mapping) and not all(isinstance(lag, int) for lag in prior):
+        if isinstance(prior, Mapping) and not all(
+            isinstance(lag, int | np.integer) for lag in prior
+        ):
             raise DefinitionError("prior should map lags to tables, such as {1: september}")
 
     @property

@@ -1,18 +1,15 @@
 """The one kind of result that every edit returns."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from dq_hb.edits.judgement import Columns, Judgement, Reason, Reasons
+from dq_hb.edits.judgement import Columns, Judgement, Reason
 from dq_hb.edits.panel import Baseline, Panel
+from dq_hb.edits.result_tables import frame, ranked_flags, stacked
 from dq_hb.edits.summary import (
     NO_BASELINE,
     WHY_FEW_MATCH,
@@ -22,17 +19,12 @@ from dq_hb.edits.summary import (
     nothing_judged,
 )
 from dq_hb.edits.table import ALL, Rows
-from dq_hb.errors import DataError
 from dq_hb.stats import Floats, Ints
-from dq_hb.stats.blocks import blocks, descending, gather, spread
+from dq_hb.stats.blocks import descending
 from dq_hb.stats.unit_errors import probable_factor
 
 if TYPE_CHECKING:
     from dq_hb.edits.edit import Edit
-
-_STATUSES = pl.Series(["accepted", "flagged", "excluded"])
-_STATUS_OF = np.array([_STATUSES.index_of(reason.status) for reason in Reason], np.uint8)
-_REASONS = pl.Series([reason.name.lower() if reason else None for reason in Reason])
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,23 +97,21 @@ class Result(Tally):
         baseline, reasons = self._baseline, self.judgement.reasons
         if self.edit.lags and not baseline:
             return NO_BASELINE
-        if baseline and (
-            why := few_match(
-                reasons.size - baseline.entries.size, reasons.size, len(baseline.table)
-            )
-        ):
-            return f"{why} {baseline.mismatch or WHY_FEW_MATCH}"
+        if baseline:
+            matched = reasons.size - baseline.entries.size
+            if why := few_match(matched, reasons.size, len(baseline.table)):
+                return f"{why} {baseline.mismatch or WHY_FEW_MATCH}"
         # An accepted unit settles the matter, without the cost of counting them all.
         usual = not reasons.all() and not (reasons == Reason.TOO_FEW_UNITS.value).any()
         return None if usual or self.failure else nothing_judged(self.counts)
 
     def columns(self, rows: Rows) -> Columns:
         """The numeric columns of some rows, as arrays of their own."""
-        return _stacked(
-            [(self, np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows)]
-        )
+        positions = np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows
+        return stacked([(self, positions)])
 
-    def _columns(self, rows: Ints) -> Columns:
+    def block(self, rows: Ints) -> Columns:
+        """`columns` for rows that are few enough to need no threads."""
         reasons = self.judgement.reasons[rows]
         with np.errstate(all="ignore"):
             columns = self.judgement.columns(rows)
@@ -153,7 +143,7 @@ class Result(Tally):
         """Some rows of `units`, by position, without building the rest."""
         columns = self.columns(rows)
         makers = {name: partial(columns.get, name) for name in columns}
-        return _frame(self.panel, rows, self.judgement.reasons[rows], makers)
+        return frame(self.panel, rows, self.judgement.reasons[rows], makers)
 
     @cached_property
     def counts(self) -> dict[Reason, int]:
@@ -165,83 +155,3 @@ class Result(Tally):
     @cached_property
     def _baseline(self) -> Baseline | None:
         return next(iter(self.panel.baselines(self.edit.lags)), None)
-
-
-def _stacked(parts: Sequence[tuple[Result, Ints]]) -> Columns:
-    """The columns of some rows of each result, end to end. One that a result lacks is NaN there."""
-    ends = np.cumsum([0] + [rows.size for _, rows in parts])
-    jobs = [
-        (result, rows[block], start + block.start)
-        for (result, rows), start in zip(parts, ends, strict=False)
-        for block in blocks(rows.size)
-    ]
-    if len(jobs) == 1:
-        return parts[0][0]._columns(parts[0][1])
-    shapes = [result._columns(rows[:0]) for result, rows in parts]
-    stacked = {
-        name: np.empty(ends[-1], own.dtype)
-        if all(name in other for other in shapes)
-        else np.full(ends[-1], np.nan)
-        for shape in shapes
-        for name, own in shape.items()
-    }
-
-    def fill(job: tuple[Result, Ints, int]) -> None:
-        result, rows, start = job
-        for name, values in result._columns(rows).items():
-            stacked[name][start : start + rows.size] = values
-
-    spread(fill, jobs, ends[-1])
-    return stacked
-
-
-def ranked_flags(results: Sequence[Result], names: Sequence[str] = ()) -> pd.DataFrame:
-    """The flags of some results on one panel, highest score first. `names` fill an edit column."""
-    columns = _stacked([(result, result.flagged_rows) for result in results])
-    order = descending(columns["score"])
-
-    def ranked(name: str) -> Any:
-        values = gather(columns.pop(name), order)
-        return (
-            pd.array(values, "boolean")
-            if name == "likely_error" and values.dtype != bool
-            else values
-        )
-
-    def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return gather(np.concatenate(arrays), order)
-
-    makers = {name: partial(ranked, name) for name in columns}
-    if names:
-        edits = [np.full(own.flagged_rows.size, n, np.uint16) for n, own in enumerate(results)]
-        makers["edit"] = partial(_named, pl.Series(names), joined(edits))
-    rows = joined([result.flagged_rows for result in results])
-    reasons = joined([result.judgement.reasons[result.flagged_rows] for result in results])
-    return _frame(results[0].panel, rows, reasons, makers)
-
-
-def _named(names: pl.Series, codes: Ints) -> Any:
-    if codes.size and codes.min() == codes.max():
-        return pd.array(pa.repeat(names.to_arrow()[codes[0]], codes.size), dtype="str")
-    return pd.array(names[codes].to_arrow(), dtype="str")
-
-
-def _frame(
-    panel: Panel, rows: Rows, reasons: Reasons, columns: Mapping[str, Callable[[], Any]]
-) -> pd.DataFrame:
-    """A result's table. Its columns come as functions, so that threads can share the work."""
-    if clash := set(panel.key) & {"status", "reason", *columns}:
-        raise DataError(f"key column {clash.pop()!r} has the name of a result column: rename it")
-
-    def key(name: str) -> Any:
-        own = panel.table.series(name, rows).array
-        return own.copy() if isinstance(rows, slice) else own
-
-    makers = {name: columns[name] for name in columns.keys() & {"edit"}}
-    makers |= {name: partial(key, name) for name in panel.key}
-    makers["status"] = lambda: _named(_STATUSES, _STATUS_OF.take(reasons))
-    makers["reason"] = partial(_named, _REASONS, reasons)
-    makers |= columns
-    made = spread(lambda make: make(), list(makers.values()), reasons.size)
-    index = None if "edit" in columns else panel.table.index(rows, panel.key)
-    return pd.DataFrame(dict(zip(makers, made, strict=True)), index=index, copy=False)

@@ -16,7 +16,8 @@ from dq_hb.edits import suite_file
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.result import Result, ranked_flags
+from dq_hb.edits.result import Result
+from dq_hb.edits.result_tables import ranked_flags
 from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
 from dq_hb.stats.blocks import spread

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 import polars as pl
 
 from dq_hb.edits.check import Finding
-from dq_hb.edits.judgement import Reason
+from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import joined
 from dq_hb.report.sentences import sentence
 from dq_hb.stats import Floats
 from dq_hb.survey.review import Entry, Review, describe_entry
 
-_REASONS = pl.Series([reason.name.lower() for reason in Reason])
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
 
 
@@ -29,7 +28,7 @@ def explained(
             {
                 "row": rows,
                 "unit": joined(panel.keys[rows]) if panel.key else pl.Series(rows).cast(pl.String),
-                "reason": _REASONS[result.judgement.reasons[rows]],
+                "reason": REASON_NAMES[result.judgement.reasons[rows]],
                 **figures,
                 "likely_error": columns.get(
                     "likely_error", pl.repeat(None, rows.size, dtype=pl.Boolean, eager=True)

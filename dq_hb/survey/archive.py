@@ -14,11 +14,11 @@ import sqlalchemy as sa
 
 from dq_hb.edits.id_map import remap
 from dq_hb.edits.suite import Suite
-from dq_hb.errors import DataError, DqHbError, located
+from dq_hb.errors import DataError
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.inbox import Delivery, Inbox, UnsettledError
 from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.reading.reader import read_table
 from dq_hb.survey.source import expand, locate
 from dq_hb.survey.store import DECISIONS, TABLES, Records, Store
 
@@ -26,6 +26,8 @@ Kind = Literal["responses", "final"]
 Version = sa.Row[Any]
 # In a final made unattended, the column "revenue undecided" marks revenues that nobody reviewed.
 UNDECIDED = " undecided"
+# The fields of a definition that bear on a check or its report, other than through the tables.
+_CHECKED_BY = {"key", "label", "weight", "start", "gaps", "finalise"}
 
 
 def whoami() -> str:
@@ -52,6 +54,7 @@ class Inputs:
     responses: str
     baselines: dict[str, str | None]
     suite: str
+    definition: str
     id_map: str | None
     decision: int
 
@@ -61,7 +64,7 @@ class Inputs:
 
 
 class Archive:
-    """A survey's periods. It looks at the sources and suites once: make a new one for new work."""
+    """A survey's periods. It looks at the store, sources and suites once: make one per job."""
 
     def __init__(self, survey: Survey, *, settle_seconds: float = 0) -> None:
         self.survey, self.calendar = survey, survey.calendar
@@ -70,6 +73,8 @@ class Archive:
         self.inbox = self.supplied = Inbox(survey, survey.source, self.store, settle_seconds)
         if survey.final_source and survey.final_source != survey.source:
             self.supplied = Inbox(survey, survey.final_source, self.store, settle_seconds)
+        # The latest version of each period and kind. One query serves years of periods.
+        self._on_record = {(row.period, row.kind): row for row in self.store.rows(TABLES)}
         # Why a final that should exist could not be had, for the checks that need it.
         self.unreadable: dict[str, str] = {}
 
@@ -80,13 +85,14 @@ class Archive:
     @property
     def periods(self) -> list[str]:
         """The periods that have responses, from the survey's start on."""
-        stored = {row.period for row in self.store.rows(TABLES, kind="responses")}
+        stored = {period for period, kind in self._on_record if kind == "responses"}
         return sorted(filter(self.survey.expects, stored | self.inbox.periods))
 
-    def latest(self, period: str, kind: Kind, records: Records | None = None) -> Version | None:
-        """The version on record, without a look at the sources."""
-        rows = (records or self.store).rows(TABLES, period=period, kind=kind)
-        return rows[-1] if rows else None
+    def latest(self, period: str, kind: Kind, records: Records) -> Version | None:
+        """The version on record at this moment, without a look at the sources."""
+        for row in records.rows(TABLES, period=period, kind=kind):
+            self._on_record[period, kind] = row
+        return self._on_record.get((period, kind))
 
     def responses(self, period: str) -> Version:
         """The period's responses, which are recorded if they are new."""
@@ -106,15 +112,15 @@ class Archive:
     def final(self, period: str) -> Version | None:
         """The period's final, if it has one. One that the agency supplies comes first."""
         supplied = self.supplied.get(period) if self.survey.final_source else None
-        return self._receive(
-            period, "final", None if supplied and supplied.preliminary else supplied
-        )
+        if supplied and supplied.preliminary:
+            supplied = None
+        return self._receive(period, "final", supplied)
 
     def _receive(self, period: str, kind: Kind, delivery: Delivery | None) -> Version | None:
         def is_known(version: Version | None) -> bool:
             return not delivery or bool(version and version.version == delivery.version)
 
-        if is_known(version := self.latest(period, kind)):
+        if is_known(version := self._on_record.get((period, kind))):
             return version
         assert delivery
         with self.store.transaction() as records:
@@ -130,6 +136,7 @@ class Archive:
             responses=self.responses(period).version,
             baselines=self.baseline_versions(period, earlier),
             suite=self.suite.version,
+            definition=digest(self.survey.model_dump(mode="json", include=_CHECKED_BY)),
             id_map=digest(self._id_map) if self._id_map else None,
             decision=decisions[-1].id if decisions else 0,
         )
@@ -194,17 +201,6 @@ class Archive:
 
     @cached_property
     def _id_map(self) -> dict[str, dict[str, str]]:
-        """The new id for each old one, by the first period to use it."""
         if not self.survey.id_map:
             return {}
-        path = locate(self.survey.id_map, self.survey.folder)
-        sheet = read_table(path, key=["old"], labels=["period", "new"])
-        changes: dict[str, dict[str, str]] = {}
-        entries = sheet.table.select("period", "old", "new").iter_rows()
-        for row, (period, old, new) in zip(sheet.rows, entries, strict=True):
-            with located(f"{path}, row {row}"):
-                own = changes.setdefault(self.calendar.parse(period), {})
-                if not new or old in own:
-                    raise DqHbError(f"{old} needs exactly one new id")
-                own[old] = new
-        return changes
+        return read_id_map(locate(self.survey.id_map, self.survey.folder), self.calendar)

@@ -17,7 +17,14 @@ from dq_hb.errors import DefinitionError, located
 from dq_hb.survey.periods import Calendar, Frequency
 from dq_hb.survey.source import Source, locate
 
-_Spelt = Annotated[str, BeforeValidator(str)]
+
+def _spell(value: object) -> str:
+    if isinstance(value, bool):
+        raise ValueError(f"YAML has read a word as {value}. Put quotes around it.")
+    return str(value)
+
+
+_Spelt = Annotated[str, BeforeValidator(_spell)]
 
 
 class Survey(Model):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -55,6 +56,13 @@ class Inbox:
         files = self._source.files(self._survey.folder, self._survey.calendar)
         return {path: period for path, period in files.items()}  # noqa: C416 (widens the type)
 
+    @cached_property
+    def _named(self) -> dict[str | None, list[Path | None]]:
+        paths = defaultdict(list)
+        for path, period in self.files.items():
+            paths[period].append(path)
+        return paths
+
     @property
     def periods(self) -> set[str]:
         """The periods on offer. Those inside a file that cannot be read are unknown."""
@@ -67,12 +75,12 @@ class Inbox:
     @property
     def errors(self) -> list[DataError]:
         """Why some files of several periods cannot be read."""
-        opened = [self._open(path) for path, named in self.files.items() if not named]
+        opened = [self._open(path) for path in self._named[None]]
         return [contents for contents in opened if isinstance(contents, DataError)]
 
     def get(self, period: str) -> Delivery | None:
         """The period, or None if it is certainly absent."""
-        opened = [self._open(path) for path, named in self.files.items() if named in (period, None)]
+        opened = [self._open(path) for path in self._named[period] + self._named[None]]
         found = [own[period] for own in opened if isinstance(own, dict) and period in own]
         if len(found) > 1:
             raise DataError(f"{period} is in both {found[0].origin} and {found[1].origin}")
@@ -129,7 +137,8 @@ class Inbox:
         return {period: self._deliver(own) for period, own in sheets.items()}
 
     def _deliver(self, sheet: Sheet) -> Delivery:
-        table = sheet.table
+        # A database may give the same rows in any order, which must not count as a change.
+        table = sheet.table.sort(self._survey.key) if self._source.url else sheet.table
         for column, values in self._survey.exclude.items():
             table = table.filter(~pl.col(column).cast(pl.String).is_in(values).fill_null(False))
         statuses = [

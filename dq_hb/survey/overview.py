@@ -57,9 +57,7 @@ def audit_trail(archive: Archive) -> pl.DataFrame:
     ]
     names = ["at", "who", "period", "event", "unit", "column", "old", "new", "note", "edits"]
     schema = dict.fromkeys([*names, "route", "version"], pl.String)
-    # Within one second: responses arrive, are decided on, and become final.
-    stage = pl.col("event").replace_strict({"responses": 0, "final": 2}, default=1)
-    return pl.DataFrame(events, schema).sort("at", stage, maintain_order=True)
+    return pl.DataFrame(events, schema).sort("at", maintain_order=True)
 
 
 def unit_history(archive: Archive, unit: str) -> pl.DataFrame:

@@ -141,7 +141,7 @@ class Records:
         return list(self.connection.execute(query))
 
     def add(self, log: sa.Table, *rows: dict[str, Any]) -> None:
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
         self.connection.execute(
             log.insert(), [{"survey": self.survey, "at": now} | r for r in rows]
         )

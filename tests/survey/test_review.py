@@ -126,6 +126,12 @@ def test_the_first_period_and_one_after_a_gap_have_no_baseline(tmp_path):
         assert "No baseline" in office.cli("run", period).err
 
 
+def test_declaring_a_gap_unblocks_the_period_after_it(office):
+    office.deliver("2024-03")
+    assert office.states()["2024-03"] == "blocked"
+    assert Office(office.folder, gaps=FEB).states()["2024-03"] == "ready"
+
+
 def test_unattended_finals_keep_undecided_values_out_of_the_next_baseline(tmp_path):
     office = Office(tmp_path, finalise="unattended")
     office.deliver("2024-01"), office.deliver(FEB, U07=1000), office.deliver("2024-03")

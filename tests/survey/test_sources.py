@@ -8,6 +8,7 @@ import pytest
 import dq_hb
 from dq_hb.survey import source
 from dq_hb.survey.database import make_engine
+from tests.support import shared
 from tests.surveys import Office, responses
 
 TABLES = {"2024-01": responses("2024-01"), "2024-02": responses("2024-02", U07=1000, U09=0)[:-1]}
@@ -66,6 +67,31 @@ def test_a_database(tmp_path, database, what):
     assert_flags(tmp_path, url=url, period="period", **what)
 
 
+def test_the_order_of_a_databases_rows_is_no_change(tmp_path):
+    url = f"sqlite:///{tmp_path}/data.db"
+    LONG.to_sql("t", make_engine(url), index=False)
+    source = {"url": url, "query": "SELECT * FROM t ORDER BY random()", "period": "period"}
+    office = Office(tmp_path, source=source)
+    assert office.archive.inputs("2024-02") == office.archive.inputs("2024-02")
+
+
+def test_the_ipeds_provisional_and_revised_files(tmp_path):
+    folder = shared("data/ipeds_efia")
+    files = {"source": {"path": f"{folder}/efia{{period}}.csv"}}
+    files["finals"] = {"path": f"{folder}/efia{{period}}_rv.csv"}
+    annual = {"frequency": "annual", "start": 2018, "key": "UNITID", "label": None}
+    office = Office(tmp_path, [dq_hb.HB("FTEUG", c=20)], **annual, **files)
+    assert office.cli("run", "--all-periods").code == 0
+    assert office.states() == dict.fromkeys(["2018", "2019", "2020"], "final")
+    for year in (2018, 2019, 2020):
+        tables = [
+            pd.read_csv(folder / name) for name in (f"efia{year}.csv", f"efia{year - 1}_rv.csv")
+        ]
+        expected = dq_hb.HB("FTEUG", c=20).run(*tables, key="UNITID").units
+        units = office.review(str(year)).result["FTEUG_hb"].units
+        pd.testing.assert_frame_equal(units.astype({"UNITID": int}), expected)
+
+
 def test_year_and_quarter_columns(tmp_path):
     LONG.assign(year=2024, q=DATES.dt.month.to_numpy()).to_csv(tmp_path / "all.csv", index=False)
     settings = {"path": "all.csv", "period": ["year", "q"]}
@@ -122,6 +148,7 @@ def test_one_period_in_two_files(tmp_path):
         ({"frequncy": "monthly"}, "unknown field 'frequncy'. Did you mean 'frequency'?"),
         ({"source": {"path": "x.csv"}}, "source: say in one way how periods are told apart"),
         ({"source": {"path": "{period}", "shet": "a"}}, "Did you mean 'sheet'?"),
+        ({"exclude": {"country": False}}, "Put quotes around it"),
         ({"start": "soon"}, "start: 'soon' is no monthly period"),
         ({"finals": {"pth": "x"}}, "finals: unknown field 'pth'"),
         ({"source": {"path": "${NOT_SET}/{period}.csv"}}, "variable NOT_SET is not set"),

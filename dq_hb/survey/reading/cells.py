@@ -10,6 +10,8 @@ import polars as pl
 
 from dq_hb.edits.table import as_text
 
+# A fault that no footnote excuses, because the quote may have swallowed the rows after it.
+OPEN_QUOTE = "opens a quote that is never closed"
 _NUMBERS = (int, float, Decimal)
 
 

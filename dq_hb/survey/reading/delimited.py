@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 
 from dq_hb.errors import DataError, counted
 from dq_hb.stats.blocks import spread
-from dq_hb.survey.reading.cells import Cells
+from dq_hb.survey.reading.cells import OPEN_QUOTE, Cells
 from dq_hb.survey.reading.header import Row, find_header
 from dq_hb.survey.reading.layout import TOP_ROWS, Layout
 
@@ -77,7 +77,7 @@ def _read(
     tidy = {n for n, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
     table, faults = _with_ragged(table, ragged, delimiter, skipped)
     if len(table) and str(table[-1, -1]).endswith(("\n", "\r")):
-        faults[len(table) - 1] = "opens a quote that is never closed"
+        faults[len(table) - 1] = OPEN_QUOTE
     return Cells(
         place,
         names,
@@ -92,14 +92,16 @@ def _read(
 
 def _convert(column: pa.ChunkedArray) -> tuple[pl.Series, bool]:
     """A column for Polars, and whether it is tidy, which its raw bytes tell quickly."""
+    series = pl.Series(pl.from_arrow(column, rechunk=False))
     for chunk in column.chunks if column.type == pa.string() else ():
         _, offsets, data = chunk.buffers()
         ends, text = np.frombuffer(offsets, np.int32, len(chunk) + 1), data.to_pybytes()
         # As signed bytes, spaces and all that is not ASCII are at most 32.
-        edges = np.frombuffer(text or b"!", np.int8).take([ends, ends - 1], mode="clip")
-        if edges.min() <= ord(" ") or b"+" in text or (b"." in text and b".0" in text):
-            return pl.Series(column), False
-    return pl.Series(column), True
+        odd = np.frombuffer(text, np.int8) <= ord(" ")
+        stray = odd.any() and any(odd.take(edge, mode="clip").any() for edge in (ends, ends - 1))
+        if stray or b"+" in text or (b"." in text and b".0" in text):
+            return series, False
+    return series, True
 
 
 def _plain_amounts(

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from dq_hb.errors import DataError, counted
-from dq_hb.survey.reading.cells import Cells, text_of
+from dq_hb.survey.reading.cells import OPEN_QUOTE, Cells, text_of
 
 _NOTE = re.compile(r"[*#†(\[]|(foot)?notes?\b|sources?\b", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum)( of .*)?:?", re.IGNORECASE)
@@ -26,8 +26,8 @@ def unit_rows(cells: Cells, key: list[int]) -> tuple[pl.Series, list[str]]:
         row = {n: cell.strip() for n, cell in enumerate(tail.row(index)) if cell and cell.strip()}
         column, text = next(iter(row.items()))
         row_number = cells.first_row + start + index
-        keyless = column in key or not row.keys() & key
-        if keyless and any(_TOTAL.fullmatch(cell) for n, cell in row.items() if n <= column + 1):
+        # A row with a key is a unit, even if the firm is called Total.
+        if _TOTAL.fullmatch(next((row[n] for n in key if n in row), text)):
             notes.append(f"Row {row_number} was left out as a total.")
         elif _is_footnote(text, lone=len(row) == 1, ragged=start + index in cells.ragged) and (
             _NOTE.match(text)
@@ -41,7 +41,7 @@ def unit_rows(cells: Cells, key: list[int]) -> tuple[pl.Series, list[str]]:
     if end < len(keep):
         keep = keep & (pl.int_range(len(keep), eager=True) < end)
 
-    faults = [index for index in cells.ragged if keep[index] or "never" in cells.ragged[index]]
+    faults = [index for index, why in cells.ragged.items() if keep[index] or why == OPEN_QUOTE]
     if faults:
         more = f" ({counted(len(faults), 'row')} like it in all)" if len(faults) > 1 else ""
         raise DataError(f"row {cells.first_row + faults[0]} {cells.ragged[faults[0]]}{more}")

@@ -179,8 +179,8 @@ def test_other_columns_lose_nothing(tmp_path):
     assert "'W' in row 2" in sheet.problems["mixed"]
 
 
-@pytest.mark.parametrize("last", ["9,,", "Acme Ltd,,"])
-def test_a_last_unit_with_no_values_is_no_footnote(tmp_path, last):
+@pytest.mark.parametrize("last", ["9,,", "Acme Ltd,,", "9,Total,1"])
+def test_a_last_unit_is_no_footnote_or_total(tmp_path, last):
     text = "id,state,revenue\n" + "".join(f"Firm {n},CA,1\n" for n in range(9)) + last
     assert len(read(tmp_path, text).table) == 10
 

@@ -1,0 +1,24 @@
+"""A survey's file of renumbered and merged units."""
+
+from pathlib import Path
+
+from dq_hb.errors import DataError, DefinitionError, located
+from dq_hb.survey.periods import Calendar
+from dq_hb.survey.reading.reader import read_table
+
+
+def read_id_map(path: Path, calendar: Calendar) -> dict[str, dict[str, str]]:
+    """The new id for each old one, by the first period to use it."""
+    changes: dict[str, dict[str, str]] = {}
+    try:
+        sheet = read_table(path, key=["old"], labels=["period", "new"])
+        entries = sheet.table.select("period", "old", "new").iter_rows()
+        for row, (period, old, new) in zip(sheet.rows, entries, strict=True):
+            with located(f"{path}, row {row}"):
+                own = changes.setdefault(calendar.parse(period), {})
+                if not new or old in own:
+                    raise DataError(f"{old} needs exactly one new id")
+                own[old] = new
+    except DataError as error:  # no one period is at fault
+        raise DefinitionError(f"id_map: {error}") from None
+    return changes

@@ -1,0 +1,18 @@
+"""The examples in the documentation."""
+
+import re
+
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_python(page, **names):
+    """Run a page's Python in order, and give the names that it made."""
+    for code in examples(page, "python"):
+        exec(compile(code, page.name, "exec", dont_inherit=True), names)
+    return names

@@ -1,0 +1,79 @@
+import re
+import shlex
+from pathlib import Path
+from unittest.mock import patch
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+import dq_hb
+from dq_hb.cli.demo import write_demo
+from dq_hb.survey import Layout, Survey
+from tests.docs import PAGES, examples, run_python
+from tests.support import ROOT
+from tests.surveys import cli
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if examples(page, language)]
+    # The Spark tests run the example that needs a cluster.
+    pages = [page for page in pages if (page.name, language) != ("scaling.md", "python")]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def demo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_demo(Path("dq-hb-demo"))
+
+
+@pages_with("python")
+def test_python_examples(page):
+    assert "dq_hb" in run_python(page)
+
+
+@pages_with("console")
+def test_commands(page):
+    for line in "".join(examples(page, "console")).splitlines():
+        run = cli(*shlex.split(line)[1:])
+        assert run.code == 0, run.err
+
+
+@pages_with("yaml")
+def test_definitions_and_suites(page):
+    for text in examples(page, "yaml"):
+        Path("example.yaml").write_text(text)
+        assert (dq_hb.Suite if "expectations:" in text else Survey).load("example.yaml")
+
+
+def test_the_alert_names_the_failed_hard_edit():
+    names = run_python(ROOT / "docs/dagster.md")
+    path = "dq-hb-demo/responses/2025-12.csv"
+    pd.read_csv(path).assign(revenue=-1).to_csv(path, index=False)
+    job = names["defs"].resolve_job_def("simulated_utilities_check")
+    with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
+        run = job.execute_in_process(
+            instance=instance, partition_key="2025-12", raise_on_error=False
+        )
+        event = run.get_run_failure_event()
+        context = dg.build_run_status_sensor_context("alert", event, instance, run.dagster_run)
+        with patch.object(dg.RunFailureSensorContext, "log") as log:
+            names["alert"](context.for_run_failure())
+    assert "2025-12: hard edit revenue_range fails" in log.error.call_args.args[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "page"), [(dq_hb.HB, "edits"), (Survey, "surveys"), (Layout, "files")]
+)
+def test_every_setting_is_documented(model, page):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    assert {name for name in model.model_fields if f"`{name}`" not in text} <= {"column", "folder"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, heading in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path
+        assert target.exists()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in target.read_text().lower()
