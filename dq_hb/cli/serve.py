@@ -43,6 +43,8 @@ def ui(
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "dq_hb.dagster.location"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
     say(f"The Dagster UI is starting at http://127.0.0.1:{port}/assets. Stop it with Ctrl-C.")
+    # A background job starts with SIGINT ignored. Dagster would inherit that, and never stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with (
         serve_reports(loaded, port + 1),
         subprocess.Popen(command, env=os.environ | settings) as dagster,

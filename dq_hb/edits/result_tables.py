@@ -20,8 +20,9 @@ from dq_hb.stats.blocks import blocks, descending, gather, spread
 if TYPE_CHECKING:
     from dq_hb.edits.result import Result
 
-_STATUSES = pl.Series(["accepted", "flagged", "excluded"])
-_STATUS_OF = np.array([_STATUSES.index_of(reason.status) for reason in Reason], np.uint8)
+# Plain lists: Polars work at import would start its threads, and a later fork would then hang.
+_STATUSES = ["accepted", "flagged", "excluded"]
+_STATUS_OF = np.array([_STATUSES.index(reason.status) for reason in Reason], np.uint8)
 
 
 def stacked(parts: Sequence[tuple["Result", Ints]]) -> Columns:
@@ -93,7 +94,7 @@ def frame(
 
     makers = {name: columns[name] for name in columns.keys() & {"edit"}}
     makers |= {name: partial(key, name) for name in panel.key}
-    makers["status"] = lambda: _named(_STATUSES, _STATUS_OF.take(reasons))
+    makers["status"] = lambda: _named(pl.Series(_STATUSES), _STATUS_OF.take(reasons))
     makers["reason"] = partial(_named, REASON_NAMES, reasons)
     makers |= columns
     made = spread(lambda make: make(), list(makers.values()), reasons.size)

@@ -28,7 +28,7 @@ class Plot:
 @dataclass(frozen=True)
 class Chart:
     plots: list[Plot]
-    caption: str
+    notes: list[str]
 
 
 def chart(result: Result, reference_name: str | None = None) -> Chart | None:
@@ -58,7 +58,7 @@ def chart(result: Result, reference_name: str | None = None) -> Chart | None:
         rank = 100 * np.argsort(np.argsort(value)) / value.size
         limits = np.array([0.0, 100]), np.outer([columns["lower"][0], columns["upper"][0]], [1, 1])
         plot = Plot(rank, value, flagged, ("units in rising order (%)", subject), limits, log=False)
-        return Chart([plot], " ".join(notes))
+        return Chart([plot], notes)
 
     name = reference_name or result.edit.reference_name
     magnitude = columns.get("magnitude", np.maximum(value, reference))
@@ -73,4 +73,4 @@ def chart(result: Result, reference_name: str | None = None) -> Chart | None:
             magnitude, value / reference, flagged, ("magnitude", f"ratio to {name}"), (grid, curves)
         ),
     ]
-    return Chart(plots, " ".join(notes))
+    return Chart(plots, notes)

@@ -89,5 +89,5 @@ def image(chart: Chart) -> str:
     """The chart as a data URL, which a page and Dagster's Markdown can both show offline."""
     with np.errstate(all="ignore"):
         plots = [_layout(plot) for plot in chart.plots]
-    drawing = template("chart.svg").render(plots=plots, caption=chart.caption, w=WIDTH, h=HEIGHT)
+    drawing = template("chart.svg").render(plots=plots, notes=chart.notes, w=WIDTH, h=HEIGHT)
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import dq_hb
 from dq_hb.edits.edit import EDITS as REGISTERED
 from dq_hb.stats import blocks
-from tests.support import EDITS, clean_panel, each_edit, flagged, panel
+from tests.support import EDITS, ROOT, clean_panel, each_edit, flagged, panel
 
 seeds = st.integers(0, 10_000)
 
@@ -25,6 +25,17 @@ def test_the_examples_cover_every_edit():
 def test_importing_loads_no_host():
     code = "import sys, dq_hb; print({'pandera', 'great_expectations', 'dagster'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_process_may_fork_after_importing():
+    code = """
+import multiprocessing, dq_hb, dq_hb.cli, tests.support as support
+def flags(seed):
+    return len(dq_hb.HB("revenue").run(*support.panel(seed=seed), key="id").flags)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(min(pool.map_async(flags, range(2)).get(30)))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)) > 0
 
 
 @each_edit
