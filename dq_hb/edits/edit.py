@@ -83,7 +83,7 @@ class Edit(Model):
             judgement.reasons[~panel.scope] = Reason.OUT_OF_SCOPE
         return Result(self, panel, judgement)
 
-    def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> Result:
+    def run(self, current: Frame, prior: Prior = None, key: Key = None) -> Result:
         """Judge every unit of `current`, which is never changed.
 
         Args:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import BeforeValidator, Field
 
 from dq_hb.edits.edit import Comparison
 from dq_hb.edits.hb_run import HBRun
@@ -15,11 +15,7 @@ from dq_hb.stats import Floats, Ints, Mask, hb
 from dq_hb.stats.groups import QuantileMethod, Ranked
 
 _Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Widths = Annotated[
-    tuple[_Width, _Width],
-    BeforeValidator(lambda c: c if isinstance(c, list | tuple) else (c, c)),
-    PlainSerializer(lambda c: c[0] if c[0] == c[1] else list(c)),
-]
+Widths = _Width | tuple[_Width, _Width]
 Exponent = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Quantiles = tuple[Annotated[float, Field(gt=0, lt=0.5)], Annotated[float, Field(gt=0.5, lt=1)]]
@@ -78,7 +74,7 @@ class HB(Comparison):
     by: Several[str] = ()
     u: Exponent = 0.5
     a: Share = 0.05
-    c: Widths = (4, 4)
+    c: Widths = 4
     quantiles: Quantiles = (0.25, 0.75)
     quantile_method: QuantileMethod = "linear"
     min_units: int = Field(default=10, ge=1)
@@ -101,7 +97,7 @@ class HB(Comparison):
             raise ValueError("rescale needs against, the column to rescale")
         for own in (StratumSettings(), *self.per_stratum.values()):
             c, c_error = own.c or self.c, own.c_error or self.c_error
-            if c_error and (c_error[0] < c[0] or c_error[1] < c[1]):
+            if c_error and np.less(c_error, c).any():
                 raise ValueError("c_error must be at least c")
 
     def __hash__(self) -> int:
@@ -117,7 +113,7 @@ class HB(Comparison):
 
     def describe(self) -> str:
         within = f" within each {' and '.join(self.by)}" if self.by else ""
-        c = " below and ".join(f"{c:g}" for c in dict.fromkeys(self.c))
+        c = " below and ".join(f"{c:g}" for c in np.atleast_1d(self.c))
         side = "" if self.side == "both" else f", {self.side} side only"
         return (
             f"{self.column} against {self.reference_name} must stay inside the "

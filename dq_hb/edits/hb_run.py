@@ -39,10 +39,10 @@ class HBRun(HBPairs):
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
 
     def _setting(self, name: str) -> Floats:
-        """A parameter's value in each stratum."""
+        """A parameter's value in each stratum: for quantiles and widths, one for each side."""
         default: Any = getattr(self.edit, name)
-        values = np.array([(np.inf, np.inf) if default is None else default], float)
-        values = values.repeat(self.strata.groups.count, axis=0)
+        shape = (self.strata.groups.count,) + ((2,) if name not in ("u", "a") else ())
+        values = np.full(shape, np.inf if default is None else default, float)
         for stratum, label in enumerate(self.strata.names if self.edit.per_stratum else ()):
             if (own := getattr(self.edit.per_stratum.get(label), name, None)) is not None:
                 values[stratum] = own

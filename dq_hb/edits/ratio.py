@@ -32,7 +32,7 @@ class Ratio(Comparison):
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
     by: Several[str] = ()
-    c: Widths = (4, 4)
+    c: Widths = 4
     quantile_method: QuantileMethod = "linear"
     min_units: int = Field(default=10, ge=1)
     max_shift: float | None = Field(default=None, gt=1, allow_inf_nan=False)
@@ -61,7 +61,7 @@ class Ratio(Comparison):
         if self._fixed:
             return f"{ratio} must be {describe_limits(self.min, self.max)}"
         within = f" in its {' and '.join(self.by)}" if self.by else ""
-        c = " and ".join(f"{c:g}" for c in dict.fromkeys(self.c))
+        c = " and ".join(f"{c:g}" for c in np.atleast_1d(self.c))
         return f"{ratio} must be within {c} quartile distances of the median{within}"
 
     def judge(self, panel: Panel) -> Judgement:

@@ -83,7 +83,7 @@ class Suite:
             ]
         return list(dict.fromkeys(filter(None, names)))
 
-    def run(self, current: Frame, prior: Prior = None, *, key: Key = None) -> "SuiteResult":
+    def run(self, current: Frame, prior: Prior = None, key: Key = None) -> "SuiteResult":
         """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
         findings = self.each(
             Panel(current, prior, key), lambda own, panel: Finding(own, own.apply(panel))

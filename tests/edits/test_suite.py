@@ -58,8 +58,8 @@ def test_round_trip(tmp_path, suffix):
 def test_suite_parameters(tmp_path):
     entry = {"type": HB_TYPE, "kwargs": {"column": "x", "c": {"$PARAMETER": "width"}}}
     path = write(tmp_path, entry, suite_parameters={"width": 7})
-    assert Suite.load(path).checks["x_hb"].edit.c == (7, 7)
-    assert Suite.load(path, parameters={"width": 9}).checks["x_hb"].edit.c == (9, 9)
+    assert Suite.load(path).checks["x_hb"].edit.c == 7
+    assert Suite.load(path, parameters={"width": 9}).checks["x_hb"].edit.c == 9
 
 
 def test_gx_built_ins_run_beside_our_edits(tmp_path):
