@@ -28,6 +28,7 @@ def demo(tmp_path, monkeypatch):
     write_demo(Path("dq-hb-demo"))
 
 
+@pytest.mark.filterwarnings("ignore::pandera.errors.SchemaWarning")  # a soft edit's flags
 @pages_with("python")
 def test_python_examples(page):
     assert "dq_hb" in run_python(page)

@@ -103,7 +103,7 @@ def test_a_gx_spark_batch(spark):
 
     current, prior = panel()
     source = gx.get_context(mode="ephemeral").data_sources.add_spark(
-        "s", force_reuse_spark_context=True
+        "s"
     )
     definition = source.add_dataframe_asset("a").add_batch_definition_whole_dataframe("b")
     batch = definition.get_batch({"dataframe": spread(spark, current)})

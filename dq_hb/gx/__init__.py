@@ -34,16 +34,14 @@ def as_expectation(edit: Edit, key: Key = None, **options: Any) -> Expectation:
 def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSuite:
     """A suite file as a GX suite. A mistake is an error, where GX would drop the expectation.
 
-    Suite parameters that the file does not set must be given here, and can still be overridden.
+    Its `$PARAMETER` entries are filled in, from `parameters` and from its own `suite_parameters`.
     """
     path = Path(path)
     suite_file.read(path, parameters)
-    document = read_document(path)
-    entries = [
-        ExpectationConfiguration(**entry | {"id": None}) for entry in document["expectations"]
-    ]
-    return gx.ExpectationSuite(
-        name=document.get("name") or path.stem,
-        expectations=[entry.to_domain_obj() for entry in entries],
-        suite_parameters=(document.get("suite_parameters") or {}) | parameters,
-    )
+    document, expectations = read_document(path), []
+    values = (document.get("suite_parameters") or {}) | parameters
+    for entry in document["expectations"]:
+        configuration = ExpectationConfiguration(**entry | {"id": None})
+        configuration.process_suite_parameters(values)
+        expectations.append(configuration.to_domain_obj())
+    return gx.ExpectationSuite(document.get("name") or path.stem, expectations)

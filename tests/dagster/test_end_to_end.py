@@ -6,6 +6,7 @@ import urllib.request
 import dagster as dg
 from playwright.sync_api import expect
 
+from dq_hb.cli.serve import dagster_home
 from dq_hb.dagster import build_definitions
 from tests.surveys import Office, browser_page, eventually, fill, responses, serving
 
@@ -98,10 +99,10 @@ def test_odd_values_and_names_render_in_the_ui(tmp_path):
     table = responses(FEB, U01=float("inf"), U02=0, U03=1000)
     table.loc[1:3, "name"] = [None, "=1+1", "<script>x</script> ![a](http://a.example/a.png)"]
     office.deliver(JAN), office.deliver(FEB, table)
+    job = build_definitions(office.path).resolve_job_def("firms_check")
+    with dg.DagsterInstance.from_config(str(dagster_home(office.path))) as instance:
+        job.execute_in_process(instance=instance, partition_key=FEB, raise_on_error=False)
     with browser_page() as page, serving("ui", office.path) as address:
-        job = build_definitions(office.path).resolve_job_def("firms_check")
-        with dg.DagsterInstance.from_config(str(tmp_path / ".dq-hb/dagster")) as instance:
-            job.execute_in_process(instance=instance, partition_key=FEB, raise_on_error=False)
         expect.set_options(timeout=60_000)
         page.goto(f"{address}/assets/firms/flags?view=checks&checkDetail=hb")
         for unit in ("U01", "U02", "U03"):
