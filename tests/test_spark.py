@@ -102,9 +102,7 @@ def test_a_gx_spark_batch(spark):
     import great_expectations as gx
 
     current, prior = panel()
-    source = gx.get_context(mode="ephemeral").data_sources.add_spark(
-        "s"
-    )
+    source = gx.get_context(mode="ephemeral").data_sources.add_spark("s")
     definition = source.add_dataframe_asset("a").add_batch_definition_whole_dataframe("b")
     batch = definition.get_batch({"dataframe": spread(spark, current)})
     with dq_hb.using(spread(spark, prior)):
