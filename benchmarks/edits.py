@@ -59,6 +59,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
+def compare(case: str, ours: float, base: str, theirs: float) -> None:
+    row(case, duration(ours), base, duration(theirs), f"{ours / theirs:.2f}x the time")
+
+
 def targets(folder: Path) -> None:
     heading("Case", "dq_hb", "Compared with", "Its time", "Ratio")
 
@@ -68,16 +72,13 @@ def targets(folder: Path) -> None:
             theirs = results[name]["seconds"]
             row(case, duration(ours), name, duration(theirs), f"{theirs / ours:.2f}x as fast")
 
-    def within(case: str, ours: float, base: str, theirs: float) -> None:
-        row(case, duration(ours), base, duration(theirs), f"{ours / theirs:.2f}x the time")
-
     peers = ["banff", "vaskify", "polars", "pandas"]
     one = race(MILLION, [*peers, "pandera", "gx", "gx_built_in"], folder)
     direct = one["ours"]["seconds"]
     faster("One edit", one, *peers)
-    within("Through Pandera", one["pandera"]["seconds"], "our direct call", direct)
+    compare("Through Pandera", one["pandera"]["seconds"], "our direct call", direct)
     allowance = direct + one["gx_built_in"]["seconds"]
-    within("Through GX", one["gx"]["seconds"], "our direct call and a built-in", allowance)
+    compare("Through GX", one["gx"]["seconds"], "our direct call and a built-in", allowance)
     faster(
         "Ten edits",
         race(MILLION._replace(edits=10), ["banff", "polars"], folder),
@@ -86,7 +87,7 @@ def targets(folder: Path) -> None:
     )
     faster("500 units", race(Case(500, strata=1), ["pandas"], folder), "pandas")
     large = race(Case(10_000_000), [], folder)["ours"]
-    within("10M units", large["seconds"], "1M units", direct)
+    compare("10M units", large["seconds"], "1M units", direct)
     sizes = (f"{large[name] / 1e6:,.0f} MB" for name in ("peak", "inputs"))
     row(
         "10M units, memory",

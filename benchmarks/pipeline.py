@@ -12,7 +12,7 @@ import pyarrow.csv
 
 import dq_hb
 from benchmarks.data import Case, simulate
-from benchmarks.edits import duration, heading, row
+from benchmarks.edits import compare, heading
 from dq_hb.survey import Archive, Layout, Review, Survey, read_table
 
 EDITS = 20
@@ -27,10 +27,6 @@ def best(*works: Callable[[], object], runs: int = 9) -> list[float]:
             work()
             own.append(time.perf_counter() - start)
     return [min(own) for own in times]
-
-
-def compare(case: str, ours: float, base: str, theirs: float) -> None:
-    row(case, duration(ours), base, duration(theirs), f"{ours / theirs:.2f}x the time")
 
 
 def reading(folder: Path) -> None:

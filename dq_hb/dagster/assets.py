@@ -136,7 +136,7 @@ def _check(review: Review) -> Events:
             "units": len(review.reported),
             "flagged units": flagged,
             "flag rate": round(flagged / max(len(review.reported), 1), 5),
-            "units to review": report.flags.filter("open")["row"].n_unique(),
+            "units to review": report.waiting,
             "exits": report.exits["unit"].n_unique(),
             "callbacks": dg.MetadataValue.md(_callback_list(report)),
             **links,
@@ -150,9 +150,7 @@ def _check(review: Review) -> Events:
 
 
 def _baselines(review: Review, finding: Finding) -> str:
-    periods = [
-        review.archive.calendar.shift(review.period, -lag) for lag in finding.check.edit.lags
-    ]
+    periods = [review.earlier[lag] for lag in finding.check.edit.lags]
     used = {period: v for period in periods if (v := review.inputs.baselines[period])}
     return (
         ", ".join(f"final {period} ({version[:8]})" for period, version in used.items()) or "none"

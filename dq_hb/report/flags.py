@@ -48,7 +48,7 @@ def reference_name(review: Review, finding: Finding) -> str:
     """What an edit compares with, by its name in the calendar if that is one earlier period."""
     edit, calendar = finding.check.edit, review.archive.calendar
     if len(edit.lags) == 1:
-        return calendar.title(calendar.shift(review.period, -edit.lags[0]))
+        return calendar.title(review.earlier[edit.lags[0]])
     return edit.reference_name
 
 

@@ -35,6 +35,11 @@ class Report:
     def flags(self) -> pl.DataFrame:
         return flag_table(self.review)
 
+    @property
+    def waiting(self) -> int:
+        """How many units have an open flag."""
+        return self.flags.filter("open")["row"].n_unique()
+
     @cached_property
     def plots(self) -> dict[str, str]:
         """Each edit's plots, as the address of an embedded image."""
@@ -50,21 +55,16 @@ class Report:
         """Units that were in the nearest baseline and have gone, with their share of its totals."""
         results = [result for result in self.review.result.results.values() if result.edit.lags]
         nearest = min((result.edit.lags[0] for result in results), default=0)
-        parts = [
-            pl.from_pandas(result.exits).select(
-                unit=joined(pl.from_pandas(result.exits).select(result.panel.key)),
-                column=pl.lit(column),
-                value="reference",
-                share="share",
-            )
-            for column, result in {
-                r.edit.subject: r for r in results if r.edit.lags[0] == nearest
-            }.items()
-            if len(result.exits)
-        ]
+        by_column = {own.edit.subject: own for own in results if own.edit.lags[0] == nearest}
         schema = {"unit": pl.String, "column": pl.String, "value": pl.Float64, "share": pl.Float64}
-        exits = pl.concat([pl.DataFrame(schema=schema), *parts])
-        return exits.sort("share", descending=True, nulls_last=True)
+        parts = [pl.DataFrame(schema=schema)]
+        for column, result in by_column.items():
+            if len(gone := pl.from_pandas(result.exits)):
+                unit = joined(gone.select(result.panel.key))
+                parts.append(
+                    gone.select(unit=unit, column=pl.lit(column), value="reference", share="share")
+                )
+        return pl.concat(parts).sort("share", descending=True, nulls_last=True)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -118,7 +118,7 @@ class Report:
             title=review.archive.calendar.title(review.period),
             findings=review.result.findings,
             callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
-            waiting=self.flags.filter("open")["row"].n_unique(),
+            waiting=self.waiting,
             exits=self.exits.head(MOST_EXITS).to_dicts(),
             exit_shares=shares.rows(),
             decisions=list(review.decisions.values()),

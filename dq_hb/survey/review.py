@@ -24,13 +24,9 @@ MISSING = "missing"
 
 def spell(value: object) -> str | None:
     """A cell as the audit trail holds it: text that gives back the same value."""
-    return (
-        None
-        if value is None
-        else repr(value).removesuffix(".0")
-        if isinstance(value, float)
-        else str(value)
-    )
+    if value is None:
+        return None
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def unit_name(parts: Sequence[str | None]) -> str:
@@ -64,14 +60,14 @@ class Review:
         self.reported = archive.table(self.inputs.responses)
         self.decisions = self._standing_decisions()
         self.corrected = self._apply_corrections()
+        # The period at each of the suite's lags.
+        self.earlier = {lag: archive.calendar.shift(period, -lag) for lag in archive.suite.lags}
         self._baselines = {
             lag: archive.baseline(earlier, version, current=period)
-            for lag in archive.suite.lags
-            if (version := self.inputs.baselines[earlier := archive.calendar.shift(period, -lag)])
+            for lag, earlier in self.earlier.items()
+            if (version := self.inputs.baselines[earlier])
         }
-        finals = {
-            lag: f"the final of {archive.calendar.shift(period, -lag)}" for lag in self._baselines
-        }
+        finals = {lag: f"the final of {earlier}" for lag, earlier in self.earlier.items()}
         panel = Panel(
             self.reported, self._baselines, self.survey.key, name=period, prior_names=finals
         )
@@ -134,7 +130,7 @@ class Review:
     def _require_inputs(self, check: Check) -> None:
         archive, edit = self.archive, check.edit
         archive.require_numbers(self.period, "responses", self.reported, edit.number_columns)
-        earlier = {lag: archive.calendar.shift(self.period, -lag) for lag in edit.lags}
+        earlier = {lag: self.earlier[lag] for lag in edit.lags}
         for lag, period in earlier.items():
             if lag in self._baselines:
                 archive.require_numbers(period, "final", self._baselines[lag], [edit.subject])
