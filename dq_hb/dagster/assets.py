@@ -23,6 +23,8 @@ from dq_hb.survey.source import expand
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 # On a run that no person started: it may record a final, but not make a reviewed one.
 AUTOMATIC = "dq_hb/automatic"
+# On a run whose one purpose is to finalise.
+FINALISING = "dq_hb/finalising"
 _TOP_CALLBACKS = 10
 
 
@@ -176,9 +178,7 @@ def _finalise(context: dg.AssetExecutionContext, survey: Survey, period: str) ->
             final = finalise(archive, period, context.run.tags.get("user"))
     except ReviewError as error:
         # Open flags are no failure of a run that has only just found them.
-        if context.run.asset_selection == {context.asset_key} or context.job_name.endswith(
-            "_finalise"
-        ):
+        if context.run.asset_selection == {context.asset_key} or FINALISING in context.run.tags:
             raise dg.Failure(describe(error)) from None
         context.log.warning(str(error))
         context.log_event(

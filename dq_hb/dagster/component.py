@@ -6,7 +6,7 @@ from typing import Self
 import dagster as dg
 from pydantic import BaseModel
 
-from dq_hb.dagster.assets import AUTOMATIC, asset_key, build_assets
+from dq_hb.dagster.assets import AUTOMATIC, FINALISING, asset_key, build_assets
 from dq_hb.dagster.automation import build_schedule, build_sensor
 from dq_hb.dagster.partitions import build_partitions
 from dq_hb.dagster.review import build_review_job
@@ -31,6 +31,7 @@ def build_definitions(survey: Survey | str | PathLike[str]) -> dg.Definitions:
         f"{survey.name}_finalise",
         [asset_key(survey, "final")],
         description="Applies the decisions and stores the final period.",
+        tags={FINALISING: "true"},
         executor_def=dg.in_process_executor,
     )
     return dg.Definitions(

@@ -107,7 +107,7 @@ class HBRun(HBPairs):
         outside = (effect < groups.each(lower, block)) | (effect > groups.each(upper, block))
         rows = np.flatnonzero(outside)
         effect, rows = effect[rows], rows + block.start
-        codes = self.codes[rows]
+        codes = self.codes[rows].astype(np.intp)
         fit, ratio = self.fit.take(codes), self.value[rows] / self.reference[rows]
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
         score = fit.score(symmetric, effect, *self.c.take(codes, axis=1))
@@ -119,7 +119,7 @@ class HBRun(HBPairs):
 
     def columns(self, rows: Rows) -> Columns:
         value, reference = self.value[rows], self.reference[rows]
-        reasons, codes = self.reasons[rows], self.codes[rows]
+        reasons, codes = self.reasons[rows], self.codes[rows].astype(np.intp)
         fit, c = self.fit.take(codes), self.c.take(codes, axis=1)
         ratio, magnitude = value / reference, self.magnitude(rows)
         importance = hb.power(magnitude, fit.u)

@@ -14,8 +14,8 @@ from dq_hb.edits import matching
 from dq_hb.edits.table import Frame, Table, joined
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
-from dq_hb.stats.blocks import blocks, by_blocks, gather, spread
-from dq_hb.stats.groups import Groups
+from dq_hb.stats.blocks import by_blocks, gather, spread
+from dq_hb.stats.groups import Groups, narrow
 
 T = TypeVar("T")
 Key: TypeAlias = str | Sequence[str] | None
@@ -204,7 +204,7 @@ class Panel:
         groups = _factorise(self.table.series(by[0]))
         for column in by[1:]:
             more = _factorise(self.table.series(column))
-            groups = _factorise(pd.Series(groups.codes * more.count + more.codes))
+            groups = _factorise(pd.Series(groups.codes.astype(int) * more.count + more.codes))
         return groups
 
     def weights(self, column: str, needed: Mask) -> Floats:
@@ -219,12 +219,13 @@ class Panel:
 
 def _factorise(column: "pd.Series[Any]") -> Groups:
     """Number a column's values: within each block, and then across the blocks."""
-    parts = by_blocks(lambda rows: column.array[rows].factorize(False), len(column))
-    levels = pd.concat([pd.Series(own) for _, own in parts])
-    overall, names = pd.factorize(levels, use_na_sentinel=False)
-    codes = np.empty(len(column), np.intp)
-    start = 0
-    for rows, (own, found) in zip(blocks(len(column)), parts, strict=True):
-        overall[start:].take(own, out=codes[rows], mode="clip")
-        start += len(found)
-    return Groups(codes, len(names))
+
+    def within(rows: slice) -> tuple[Ints, "pd.Series[Any]"]:
+        codes, levels = column.array[rows].factorize(False)
+        return narrow(codes, len(levels)), pd.Series(levels)
+
+    parts = by_blocks(within, len(column))
+    overall, names = pd.factorize(pd.concat([own for _, own in parts]), use_na_sentinel=False)
+    numbers = np.split(narrow(overall, len(names)), np.cumsum([len(own) for _, own in parts]))
+    pieces = spread(lambda n: numbers[n].take(parts[n][0]), range(len(parts)), len(column))
+    return Groups(np.concatenate(pieces), len(names))

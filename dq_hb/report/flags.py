@@ -1,7 +1,8 @@
 """The flags of a whole suite as one table, and the callback list that is made from it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import numpy as np
 import polars as pl
 
 from dq_hb.edits.check import Finding
@@ -66,14 +67,14 @@ def flag_table(review: Review) -> pl.DataFrame:
         if not finding.result:
             continue
         flags = explained(finding.result, reference_name(review, finding), weights)
-        decided = _decisions(review.settled(finding))
         parts.append(
-            flags.join(decided, on="row", how="left").with_columns(
+            flags.with_columns(
+                **_decisions(review.settled(finding)),
                 name=names.gather(flags["row"]),
                 edit=pl.lit(name),
                 severity=pl.lit(finding.check.severity),
                 column=pl.lit(finding.check.edit.subject),
-                open=pl.col("row").is_in(pl.Series(review.open_rows(finding)).implode()),
+                open=np.isin(finding.result.flagged_rows, review.open_rows(finding)),
             )
         )
     flags = pl.concat(parts) if parts else pl.DataFrame(schema=_SCHEMA)
@@ -91,13 +92,18 @@ _SCHEMA: dict[str, type[pl.DataType]] = {
 }
 
 
-def _decisions(settled: Mapping[int, Entry]) -> pl.DataFrame:
-    rows = [
-        (row, describe_entry(entry._asdict()), entry.who, entry.note)
-        for row, entry in settled.items()
-    ]
-    schema = {name: _SCHEMA[name] for name in ("row", "decision", "decided_by", "note")}
-    return pl.DataFrame(rows, schema, orient="row")
+def _decisions(settled: Mapping[int, Entry]) -> dict[str, pl.Expr]:
+    def column(cell: Callable[[Entry], str]) -> pl.Expr:
+        cells = {row: cell(entry) for row, entry in settled.items()}
+        if not cells:
+            return pl.lit(None, pl.String)
+        return pl.col("row").replace_strict(cells, default=None)
+
+    return {
+        "decision": column(lambda entry: describe_entry(entry._asdict())),
+        "decided_by": column(lambda entry: entry.who),
+        "note": column(lambda entry: entry.note),
+    }
 
 
 def for_export(review: Review, flags: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from dq_hb.edits.table import joined
 from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.templates import template
+from dq_hb.stats.blocks import spread
 from dq_hb.survey.review import Review, describe_entry, unit_name
 from dq_hb.survey.store import write_whole
 
@@ -89,9 +90,9 @@ class Report:
         }
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
-        for name, make in makers.items():
-            if not (self.folder / name).exists():
-                write_whole(self.folder / name, make())
+        absent = [name for name in makers if not (self.folder / name).exists()]
+        # In threads, one file is made while another waits for the disk.
+        spread(lambda name: write_whole(self.folder / name, makers[name]()), absent, len(exported))
         return {name: self.folder / name for name in makers}
 
     def _parquet(self, flags: pl.DataFrame) -> bytes:

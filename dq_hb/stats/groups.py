@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from dq_hb.stats import Floats, Ints, Mask, Positions
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import blocks, by_blocks, sort, spread
 
 QuantileMethod = Literal[
@@ -83,16 +83,21 @@ class _Sorted(Ranked):
         return bool((values[span:] <= values[:-span] * factor).any())
 
 
+def narrow(codes: Ints, count: int) -> Ints:
+    """Codes below `count` in the smallest type, so that long arrays of them stay in the cache."""
+    return codes.astype(np.min_scalar_type(count), copy=False)
+
+
 @dataclass(frozen=True)
 class Groups:
     """Which of `count` groups each row is in."""
 
-    codes: Positions
+    codes: Ints
     count: int
 
     @classmethod
     def single(cls, rows: int) -> "Groups":
-        return cls(np.zeros(rows, np.intp), 1)
+        return cls(np.zeros(rows, np.uint8), 1)
 
     @cached_property
     def _layout(self) -> tuple[Ints, Ints]:
@@ -105,9 +110,7 @@ class Groups:
         def place(block: tuple[slice, Ints, Ints]) -> None:
             rows, own, first = block
             # NumPy's stable sort of 8- and 16-bit integers is a counting sort.
-            order = np.argsort(
-                self.codes[rows].astype(np.min_scalar_type(self.count)), kind="stable"
-            )
+            order = np.argsort(narrow(self.codes[rows], self.count), kind="stable")
             places[rows][order] = (first - own.cumsum() + own).repeat(own) + np.arange(order.size)
 
         firsts = edges[:-1] + counts.cumsum(axis=0) - counts
