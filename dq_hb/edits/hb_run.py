@@ -10,8 +10,8 @@ from dq_hb.edits.hb_pairs import HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
-from dq_hb.errors import counted, listing
-from dq_hb.stats import Floats, Mask, hb
+from dq_hb.errors import listing
+from dq_hb.stats import Floats, hb
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import Groups, Ranked
 
@@ -161,27 +161,19 @@ class HBRun(HBPairs):
         return columns
 
     def bounds(self) -> pd.DataFrame:
-        strata, fit = self.strata, self.fit
+        fit = self.fit
         lower, upper = fit.bounds(*self.c)
-        figures = pd.DataFrame(
-            {
-                "units": self.units,
-                "median_ratio": fit.median_ratio,
-                "lower_quantile": fit.lower_quantile,
-                "median_effect": fit.median_effect,
-                "upper_quantile": fit.upper_quantile,
-                "lower_effect": lower,
-                "upper_effect": upper,
-                "pooled": self.pooled,
-                "tied": fit.tied,
-                "shifted": self.shifted,
-            }
-        )
-        labels = [strata.table.series(name, strata.examples).rename(name) for name in strata.by]
-        return (
-            pd.concat([*labels, figures], axis=1)
-            .iloc[np.argsort(strata.names)]
-            .reset_index(drop=True)
+        return self.strata.table(
+            units=self.units,
+            median_ratio=fit.median_ratio,
+            lower_quantile=fit.lower_quantile,
+            median_effect=fit.median_effect,
+            upper_quantile=fit.upper_quantile,
+            lower_effect=lower,
+            upper_effect=upper,
+            pooled=self.pooled,
+            tied=fit.tied,
+            shifted=self.shifted,
         )
 
     def boundary(self, magnitude: Floats) -> Floats:
@@ -202,16 +194,10 @@ class HBRun(HBPairs):
             f"The median ratio is off by a factor of over {self.edit.shift_limit:g}": self.shifted,
         }
         notes = [
-            f"{event}: {self._naming(strata & used)}."
+            f"{event}: {self.strata.naming(strata & used)}."
             for event, strata in events.items()
             if (strata & used).any()
         ]
         if self.edit.per_stratum and (absent := self.edit.per_stratum.keys() - self.strata.names):
             notes.append(f"per_stratum names strata that are absent: {listing(sorted(absent))}.")
         return notes
-
-    def _naming(self, strata: Mask) -> str:
-        names = sorted(self.strata.names[stratum] for stratum in np.flatnonzero(strata))
-        if not self.edit.by:
-            return names[0]
-        return f"{counted(len(names), 'stratum', 'strata')} ({listing(names)})"

@@ -7,41 +7,18 @@ from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from dq_hb.edits import matching
+from dq_hb.edits.strata import Strata
 from dq_hb.edits.table import Frame, Table, joined
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
-from dq_hb.stats.blocks import by_blocks, gather, spread
-from dq_hb.stats.groups import Groups, narrow
+from dq_hb.stats.blocks import gather, spread
 
 T = TypeVar("T")
 Key: TypeAlias = str | Sequence[str] | None
 Prior: TypeAlias = Frame | Mapping[int, Frame] | None
-
-
-@dataclass(frozen=True)
-class Strata:
-    """The stratum of each unit."""
-
-    groups: Groups
-    table: Table
-    by: tuple[str, ...]
-
-    @cached_property
-    def examples(self) -> Ints:
-        """One row from each stratum."""
-        rows = np.zeros(self.groups.count, np.intp)
-        rows[self.groups.codes] = np.arange(len(self.table))
-        return rows
-
-    @cached_property
-    def names(self) -> list[str]:
-        if not self.by:
-            return ["the whole survey"]
-        return joined(self.table.labels(self.by)[self.examples]).to_list()
 
 
 @dataclass(frozen=True)
@@ -195,17 +172,8 @@ class Panel:
     def strata(self, by: tuple[str, ...]) -> Strata:
         """Units grouped by some columns. A missing value is a stratum of its own."""
         if by not in self._strata:
-            self._strata[by] = Strata(self._groups(by), self.table, by)
+            self._strata[by] = Strata.of(self.table, by)
         return self._strata[by]
-
-    def _groups(self, by: tuple[str, ...]) -> Groups:
-        if not by:
-            return Groups.single(len(self))
-        groups = _factorise(self.table.series(by[0]))
-        for column in by[1:]:
-            more = _factorise(self.table.series(column))
-            groups = _factorise(pd.Series(groups.codes.astype(int) * more.count + more.codes))
-        return groups
 
     def weights(self, column: str, needed: Mask) -> Floats:
         """Sampling weights, which must be positive for every unit that needs one."""
@@ -215,17 +183,3 @@ class Panel:
             unit = f"unit {joined(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
             raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[bad[0]]}")
         return weights
-
-
-def _factorise(column: "pd.Series[Any]") -> Groups:
-    """Number a column's values: within each block, and then across the blocks."""
-
-    def within(rows: slice) -> tuple[Ints, "pd.Series[Any]"]:
-        codes, levels = column.array[rows].factorize(False)
-        return narrow(codes, len(levels)), pd.Series(levels)
-
-    parts = by_blocks(within, len(column))
-    overall, names = pd.factorize(pd.concat([own for _, own in parts]), use_na_sentinel=False)
-    numbers = np.split(narrow(overall, len(names)), np.cumsum([len(own) for _, own in parts]))
-    pieces = spread(lambda n: numbers[n].take(parts[n][0]), range(len(parts)), len(column))
-    return Groups(np.concatenate(pieces), len(names))
