@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, edits, pipeline
+from benchmarks import accuracy, cluster, edits, pipeline
 
 SECTIONS = {
     "targets": edits.targets,
@@ -12,6 +12,7 @@ SECTIONS = {
     "reading": pipeline.reading,
     "startup": pipeline.startup,
     "dagster": pipeline.dagster,
+    "accuracy": accuracy.everything,
     "spark": cluster.spark,
 }
 

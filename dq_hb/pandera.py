@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import narwhals.stable.v1 as nw
-import numpy as np
 import pandas as pd
 import pandera.pandas
 import pandera.polars
@@ -108,9 +107,7 @@ class _EditCheck(Check):
 
 
 def _passes(result: Result) -> Mask:
-    passes = np.ones(len(result.panel), bool)
-    passes[result.flagged_rows] = False
-    return passes
+    return ~result.is_flagged()
 
 
 def _cases(result: Result) -> pl.Series:

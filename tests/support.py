@@ -23,6 +23,13 @@ EDITS = {
     "rolling_range": dq_hb.RollingRange("revenue", window=1, tolerance=0.2),
     "ratio_fixed": dq_hb.Ratio("revenue", against="sales", min=0.07, max=0.14),
     "ratio_fitted": dq_hb.Ratio("revenue", by="state"),
+    "adaptive_hb": dq_hb.AdaptiveHB("revenue", related="sales", by="state"),
+    "mean_hb": dq_hb.MeanHB("revenue", weight="sales", by="state"),
+    "regression": dq_hb.Regression("revenue", on="sales", lag=1, by="state"),
+    "sigma_gap": dq_hb.SigmaGap("revenue", by="state", beta_error=3),
+    "quartile": dq_hb.Quartile("revenue", by="state", c=20),
+    "thousand": dq_hb.Thousand("revenue"),
+    "accumulation": dq_hb.Accumulation("revenue", by="state"),
 }
 each_edit = pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 

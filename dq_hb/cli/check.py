@@ -82,7 +82,7 @@ def check(
 
     files = _prior_files(prior or [], checks)
     table = _read(current, key, checks.label_columns, checks.number_columns, checks, layout)
-    lagged = [own.edit.subject for own in checks.checks.values() if own.edit.lags]
+    lagged = checks.earlier_columns
     earlier = {lag: _read(path, key, [], lagged, checks, layout) for lag, path in files.items()}
     panel = Panel(
         table,

@@ -85,7 +85,7 @@ def _materialise(path: Path) -> None:
             say(f"{period}: {sum(passed)} of {len(passed)} checks passed in Dagster.")
 
     report = Report(Review(archive, period))
-    say(f"\nUnits flagged in {period}: {report.waiting}. Those that would move a total most:\n")
+    say(f"\nUnits flagged in {period}: {report.waiting}. Those to call back first:\n")
     first = callbacks(report.flags, _SHOWN)
     show(first.select(utility_id="unit", why=pl.col("explanation").list.first()))
     say(f"\nFull report: {report.folder / 'report.html'}")

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,7 +44,11 @@ def layout_of(*, rename: list[str] | None, codes: list[str] | None, **settings: 
     return Layout(**{name: value for name, value in settings.items() if value is not None})
 
 
-def open_archive(path: Path) -> "Archive":
+def open_archive(path: Path, suites: Sequence[Path] | None = None) -> "Archive":
+    """`suites` take the place of the survey's own."""
     from dq_hb.survey import Archive, Survey
 
-    return Archive(Survey.load(path))
+    survey = Survey.load(path)
+    return Archive(
+        survey.replace(suites=[str(own.absolute()) for own in suites]) if suites else survey
+    )

@@ -34,7 +34,7 @@ def say(message: str) -> None:
 def show(table: pl.DataFrame, form: Format = Format.TABLE) -> None:
     """Print every row. JSON has null for what is missing or infinite."""
     if form is Format.TABLE:
-        data = text.printable(_aligned(table)).encode(sys.stdout.encoding, "replace")
+        data = text.printable(aligned(table)).encode(sys.stdout.encoding, "replace")
     else:
         data = text.csv(table) if form is Format.CSV else f"{table.write_json()}\n".encode()
     try:
@@ -44,7 +44,7 @@ def show(table: pl.DataFrame, form: Format = Format.TABLE) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _aligned(table: pl.DataFrame) -> str:
+def aligned(table: pl.DataFrame) -> str:
     if table.is_empty():
         return ""
     columns = []

@@ -1,4 +1,4 @@
-"""Commands that record reviewers' decisions."""
+"""Commands for reviewers: whom to call back, and what they decided."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dq_hb.cli.options import Period, SurveyFile, Who, open_archive
-from dq_hb.cli.output import say
+from dq_hb.cli.output import Format, FormatOption, exit_code, say, show
 from dq_hb.errors import ReviewError, counted
 
 if TYPE_CHECKING:
@@ -20,6 +20,30 @@ Column = Annotated[str | None, typer.Option(help="Needed unless just one column 
 Was = Annotated[
     str | None, typer.Option(help="The value that you reviewed. Needed after a resubmission.")
 ]
+
+
+def callbacks(
+    survey: SurveyFile,
+    period: Period,
+    budget: Annotated[int | None, typer.Option(min=0, help="How many units to list.")] = None,
+    error: Annotated[
+        float | None,
+        typer.Option(min=0, help="List units until no total has this share of error left."),
+    ] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List the units to call back, by selective editing. With no cut-off, the flagged ones."""
+    from dq_hb.report.flags import selected
+    from dq_hb.survey.review import Review
+
+    archive = open_archive(survey)
+    checked = Review(archive, archive.calendar.parse(period))
+    for blocker in checked.blockers:
+        say(blocker)
+    units = selected(checked, budget, error)
+    show(units, form)
+    say(f"{checked.period}: {counted(len(units), 'unit')} to call back.")
+    raise typer.Exit(exit_code(checked.result))
 
 
 def confirm(

@@ -165,7 +165,7 @@ def _callback_list(report: Report) -> str:
         + markdown(f"{unit['explanation'][0]}.")
         for unit in callbacks(report.flags, _TOP_CALLBACKS).iter_rows(named=True)
     ]
-    heading = f"Up to {_TOP_CALLBACKS} units with the largest likely effect on a total:\n"
+    heading = f"Up to {_TOP_CALLBACKS} units that are likely to hold the most error:\n"
     return "\n".join([heading, *lines]) if lines else "Nothing awaits review."
 
 

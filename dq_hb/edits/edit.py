@@ -17,6 +17,8 @@ from dq_hb.stats import Floats
 
 # Every edit by its kind. The adapters build their checks and expectations from this.
 EDITS: dict[str, type["Edit"]] = {}
+# Values, their references, and a reason for each pair that is settled already.
+Pairs = tuple[Floats, Floats, Reasons]
 
 
 class Edit(Model):
@@ -56,6 +58,16 @@ class Edit(Model):
     def lags(self) -> tuple[int, ...]:
         """The earlier periods that the edit reads, counted back from the current one."""
         return ()
+
+    @property
+    def earlier_columns(self) -> tuple[str, ...]:
+        """The columns that the edit reads from those periods, as numbers."""
+        return (self.subject,) if self.lags else ()
+
+    @property
+    def mean_weight(self) -> str | None:
+        """The column that weights the subject, if it is its mean that matters, not its total."""
+        return None
 
     @property
     def default_name(self) -> str:
@@ -126,7 +138,7 @@ class Comparison(ColumnEdit):
 
     @property
     def lags(self) -> tuple[int, ...]:
-        return () if self.against else (self.lag,)
+        return (self.lag,) if self.lag and not self.against else ()
 
     @property
     def default_name(self) -> str:
@@ -138,7 +150,7 @@ class Comparison(ColumnEdit):
         earlier = "the prior period" if self.lag == 1 else f"{self.lag} periods earlier"
         return self.against or earlier
 
-    def pairs(self, panel: Panel) -> tuple[Floats, Floats, Reasons]:
+    def pairs(self, panel: Panel) -> Pairs:
         """Each unit's value and reference, and a reason where the pair cannot be compared."""
         value = panel.values(self.column)
         reasons = screen(value)
@@ -155,4 +167,11 @@ class Comparison(ColumnEdit):
         mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
         mark(reasons, odd[reference[odd] < 0], Reason.NEGATIVE)
         mark(reasons, odd[value[odd] == 0], Reason.BOTH_ZERO)
+        return value, reference, reasons
+
+    def positive_pairs(self, panel: Panel) -> Pairs:
+        """The same, with every pair set aside that has a value of zero or less."""
+        value, reference, reasons = self.pairs(panel)
+        mark(reasons, value < 0, Reason.NEGATIVE)
+        mark(reasons, (value == 0) | (reference == 0), Reason.ZERO)
         return value, reference, reasons

@@ -8,14 +8,14 @@ from pydantic import BeforeValidator, Field
 
 from dq_hb.edits.edit import Comparison
 from dq_hb.edits.hb_run import HBRun
-from dq_hb.edits.judgement import ON_BOUND, Judgement
+from dq_hb.edits.judgement import ON_BOUND, Judgement, Reasons
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Panel
 from dq_hb.stats import Floats, Ints, Mask, hb
 from dq_hb.stats.groups import QuantileMethod, Ranked
 
-_Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Widths = _Width | tuple[_Width, _Width]
+Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Widths = Width | tuple[Width, Width]
 Exponent = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Quantiles = tuple[Annotated[float, Field(gt=0, lt=0.5)], Annotated[float, Field(gt=0.5, lt=1)]]
@@ -120,6 +120,10 @@ class HB(Comparison):
             f"Hidiroglou-Berthelot bounds{within} (u = {self.u:g}, c = {c}{side})"
         )
 
+    def weights(self, panel: Panel, reasons: Reasons) -> Floats | None:
+        """What multiplies each magnitude. A unit that cannot have one is given a reason."""
+        return panel.weights(self.weight, reasons == 0) if self.weight else None
+
     @property
     def shift_limit(self) -> float:
         return self.max_shift or (100 if self.against else 5)
@@ -151,5 +155,4 @@ class HB(Comparison):
         )
 
     def judge(self, panel: Panel) -> Judgement:
-        run = HBRun(self, panel)
-        return Judgement(run.reasons, run.columns, run.bounds, run.notes, run.boundary)
+        return HBRun(self, panel, self.pairs(panel)).judgement

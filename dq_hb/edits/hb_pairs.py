@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dq_hb.edits.edit import Pairs
 from dq_hb.edits.judgement import Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 class HBPairs:
     """Each unit's value and reference, with a reason for those that are not both positive."""
 
-    def __init__(self, edit: "HB", panel: Panel) -> None:
+    def __init__(self, edit: "HB", panel: Panel, pairs: Pairs) -> None:
         self.edit = edit
-        self.value, self.reference, self.reasons = edit.pairs(panel)
+        self.value, self.reference, self.reasons = pairs
         mark(self.reasons, self.value < 0, Reason.NEGATIVE)
-        self.weight = panel.weights(edit.weight, self.reasons == 0) if edit.weight else None
+        self.weight = edit.weights(panel, self.reasons)
         self.unusable = self._judge_zeros()
         # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
         self.level = panel.overall("median ratio", self._median_ratio) if edit.against else 1.0

@@ -1,13 +1,15 @@
 """HB applied to one period: the fit, the verdicts, and the figures that explain them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dq_hb.edits.edit import Pairs
 from dq_hb.edits.hb_pairs import HBPairs
-from dq_hb.edits.judgement import ON_BOUND, Columns, Reason, mark
+from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import listing
@@ -18,16 +20,14 @@ from dq_hb.stats.groups import Groups, Ranked
 if TYPE_CHECKING:
     from dq_hb.edits.hb import HB
 
-# A move to or from zero has no finite effect. Scoring it as a tenfold change lets size rank it.
-_ZERO_SYMMETRIC_RATIO = 9.0
 _MOST_CURVES = 12
 
 
 class HBRun(HBPairs):
     """Fits an HB edit to a panel and judges its units."""
 
-    def __init__(self, edit: "HB", panel: Panel) -> None:
-        super().__init__(edit, panel)
+    def __init__(self, edit: "HB", panel: Panel, pairs: Pairs) -> None:
+        super().__init__(edit, panel, pairs)
         self.strata = panel.strata(edit.by)
         self.codes = self.strata.groups.codes
         self.c = self._widths("c")
@@ -117,7 +117,14 @@ class HBRun(HBPairs):
             reasons[shifted[codes]] = Reason.STRATUM_SHIFT
         self.reasons[rows] = reasons * (score > 1 + ON_BOUND)
 
-    def columns(self, rows: Rows) -> Columns:
+    @property
+    def judgement(self) -> Judgement:
+        scores = partial(self.columns, limits=False)
+        return Judgement(
+            self.reasons, self.columns, self.bounds, self.notes, self.boundary, scores=scores
+        )
+
+    def columns(self, rows: Rows, *, limits: bool = True) -> Columns:
         value, reference = self.value[rows], self.reference[rows]
         reasons, codes = self.reasons[rows], self.codes[rows].astype(np.intp)
         fit, c = self.fit.take(codes), self.c.take(codes, axis=1)
@@ -126,29 +133,34 @@ class HBRun(HBPairs):
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
         symmetric[reasons >= Reason.MISSING.value] = np.nan
         at_zero = (value == 0) | (reference == 0)
-        finite = np.where(at_zero, np.sign(value - reference) * _ZERO_SYMMETRIC_RATIO, symmetric)
+        finite = np.where(at_zero, np.sign(value - reference) * hb.ZERO_SYMMETRIC_RATIO, symmetric)
         score = fit.score(finite, finite * importance, *c)
+        expected = reference * fit.median_ratio
+        if (shifted := self.shifted.take(codes)).any():
+            expected = np.where(shifted, reference * self.level, expected)
+            score = np.where(shifted & ~at_zero, self.edit.shift(ratio, self.level), score)
+        expected[reference == 0] = 0
+        flagged = (reasons > 0) & (reasons < Reason.MISSING.value)
+        score = np.where(flagged, np.fmax(score, 1 + ON_BOUND), score)
+        if not limits:
+            return {"value": value, "expected": expected, "score": score}
 
         base = reference * self.scale
         size = base if self.weight is None else base * self.weight[rows]
         rescaled = fit._replace(median_ratio=fit.median_ratio / self.scale)
         lower, upper = (base * limit for limit in rescaled.accepted_ratios(size, *c))
-        expected = reference * fit.median_ratio
-        if (shifted := self.shifted.take(codes)).any():
-            expected = np.where(shifted, reference * self.level, expected)
+        if shifted.any():
             lower = np.where(shifted, expected / self.edit.shift_limit, lower)
             upper = np.where(shifted, expected * self.edit.shift_limit, upper)
-            score = np.where(shifted & ~at_zero, self.edit.shift(ratio, self.level), score)
-        lower[reference == 0] = expected[reference == 0] = 0
+        lower[reference == 0] = 0
         upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
-        flagged = (reasons > 0) & (reasons < Reason.MISSING.value)
         columns: Columns = {
             "value": value,
             "reference": reference,
             "expected": expected,
             "lower": lower,
             "upper": upper,
-            "score": np.where(flagged, np.fmax(score, 1 + ON_BOUND), score),
+            "score": score,
             "ratio": ratio,
             "magnitude": magnitude,
             "symmetric_ratio": symmetric,
@@ -187,13 +199,12 @@ class HBRun(HBPairs):
     def notes(self) -> list[str]:
         used = self.units > 0
         events = {
-            f"Fewer than {self.edit.min_units} usable units, so judged against the whole "
-            "survey's bounds": self.pooled,
             "Many ties (over a quarter share a ratio), so the bounds use wider quantiles and a "
             f"spread of at least {hb.TIE_FLOOR:.0%}": self.fit.tied,
             f"The median ratio is off by a factor of over {self.edit.shift_limit:g}": self.shifted,
         }
-        notes = [
+        notes = self.strata.pooling_note(self.pooled & used, self.edit.min_units)
+        notes += [
             f"{event}: {self.strata.naming(strata & used)}."
             for event, strata in events.items()
             if (strata & used).any()

@@ -62,6 +62,8 @@ class Judgement:
         notes: Sentences on anything that the edit did differently for this data.
         boundary: The lowest and highest accepted ratios at given magnitudes, a row per curve.
         failure: Why the table as a whole fails, for edits that do not judge single units.
+        scores: Just value, expected, score and any suspicion, if those come cheaper than `columns`.
+        reference_name: What the reference is, if not what the edit usually calls it.
     """
 
     reasons: Reasons
@@ -70,6 +72,8 @@ class Judgement:
     notes: Callable[[], Sequence[str]] = tuple
     boundary: Callable[[Floats], Floats] | None = None
     failure: str | None = None
+    scores: Callable[[Rows], Columns] | None = None
+    reference_name: str | None = None
 
 
 def screen(value: Floats) -> Reasons:

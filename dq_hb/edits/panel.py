@@ -96,17 +96,18 @@ class Panel:
         current: pl.DataFrame,
         earlier: Mapping[int, tuple[pl.DataFrame, Mask]],
         key: Sequence[str],
-        overall: Mapping[str, Any],
+        overall: Mapping[str, Any] | None,
     ) -> Self:
         """Some units of a survey that was matched elsewhere.
 
         Args:
             current: The units.
             earlier: By lag, their earlier values row for row, and which of them were there.
+                Lag 0 is one table that serves whatever the lag.
             key: The key columns.
-            overall: The figures of the whole survey that edits ask for.
+            overall: The figures of the whole survey that edits ask for, or None if this is it.
         """
-        panel = cls(current, {}, key)
+        panel = cls(current, None if 0 in earlier else {}, key)
         panel._overall, panel._known_unique = overall, {panel.key}
         for lag, (values, present) in earlier.items():
             rows = np.where(present, np.arange(len(current)), -1)
@@ -142,12 +143,17 @@ class Panel:
 
     def baselines(self, lags: Sequence[int]) -> list[Baseline]:
         """Those of the earlier periods that were given, nearest first."""
-        if lags and not isinstance(self._prior, Mapping):
-            lags = [0]  # one table serves whatever the lag
-        for lag in lags:
+        return list(self.history(lags).values())
+
+    def history(self, lags: Sequence[int]) -> dict[int, Baseline]:
+        """The same, by lag. One table serves as the nearest, whatever its lag."""
+        lags = sorted(lags)
+        given = lags if isinstance(self._prior, Mapping) else [0] * bool(lags)
+        for lag in given:
             if lag not in self._baselines:
                 self._baselines[lag] = self._match(lag)
-        return [baseline for lag in sorted(lags) if (baseline := self._baselines[lag])]
+        found = zip(lags, map(self._baselines.get, given), strict=False)
+        return {lag: baseline for lag, baseline in found if baseline}
 
     def _match(self, lag: int) -> Baseline | None:
         frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior

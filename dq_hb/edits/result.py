@@ -1,5 +1,6 @@
 """The one kind of result that every edit returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -19,8 +20,8 @@ from dq_hb.edits.summary import (
     nothing_judged,
 )
 from dq_hb.edits.table import ALL, Rows
-from dq_hb.stats import Floats, Ints
-from dq_hb.stats.blocks import descending
+from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.blocks import by_blocks, descending
 from dq_hb.stats.unit_errors import probable_factor
 
 if TYPE_CHECKING:
@@ -41,13 +42,16 @@ class Result(Tally):
     @cached_property
     def flagged_rows(self) -> Ints:
         """The positions of the flagged units in the current table, in its order."""
-        reasons = self.judgement.reasons
-        return np.flatnonzero((reasons > 0) & (reasons < Reason.MISSING.value))
+        return np.flatnonzero(self.is_flagged())
+
+    def is_flagged(self, rows: Rows = ALL) -> Mask:
+        reasons = self.judgement.reasons[rows]
+        return (reasons > 0) & (reasons < Reason.MISSING.value)
 
     @property
     def ranked_rows(self) -> Ints:
         """The same positions, highest score first."""
-        return self.flagged_rows[descending(self.columns(self.flagged_rows)["score"])]
+        return self.flagged_rows[descending(self.scores(self.flagged_rows)["score"])]
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -112,16 +116,32 @@ class Result(Tally):
 
     def block(self, rows: Ints) -> Columns:
         """`columns` for rows that are few enough to need no threads."""
+        reasons, columns = self.judgement.reasons[rows], self._judged(self.judgement.columns, rows)
+        with np.errstate(all="ignore"):
+            factor = probable_factor(columns["value"], columns["expected"])
+        factor[(reasons == 0) | np.isnan(columns["reference"])] = np.nan
+        return columns | {"unit_error": factor}
+
+    def scores(self, rows: Rows = ALL) -> Columns:
+        """At least the value, the expected value and the score of some rows."""
+        positions = np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows
+        make = self.judgement.scores or self.judgement.columns
+        parts = by_blocks(lambda block: self._judged(make, positions[block]), positions.size)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _judged(self, make: Callable[[Rows], Columns], rows: Ints) -> Columns:
         reasons = self.judgement.reasons[rows]
         with np.errstate(all="ignore"):
-            columns = self.judgement.columns(rows)
-            factor = probable_factor(columns["value"], columns["expected"])
+            columns = make(rows)
         if (excluded := reasons >= Reason.MISSING.value).any():
-            for name in ("expected", "lower", "upper", "score"):
+            for name in columns.keys() & {"expected", "lower", "upper", "score", "suspicion"}:
                 columns[name] = np.where(excluded, np.nan, columns[name])
         columns["score"] = np.where(reasons == Reason.INFINITE.value, np.inf, columns["score"])
-        factor[excluded | (reasons == 0) | np.isnan(columns["reference"])] = np.nan
-        return columns | {"unit_error": factor}
+        return columns
+
+    @property
+    def reference_name(self) -> str:
+        return self.judgement.reference_name or self.edit.reference_name
 
     def effect_on_total(self, rows: Ints, expected: Floats, weights: Floats | None) -> Floats:
         """The share by which the column's total would move if each row took its expected value.

@@ -39,7 +39,7 @@ def stacked(parts: Sequence[tuple["Result", Ints]]) -> Columns:
     columns = {
         name: np.empty(ends[-1], own.dtype)
         if all(name in other for other in shapes)
-        else np.full(ends[-1], np.nan)
+        else np.full(ends[-1], np.nan, object if own.dtype == object else float)
         for shape in shapes
         for name, own in shape.items()
     }
@@ -81,6 +81,12 @@ def _named(names: pl.Series, codes: Ints) -> Any:
     return pd.array(names[codes].to_arrow(), dtype="str")
 
 
+def _typed(values: Any) -> Any:
+    """An edit gives text as an array of objects."""
+    is_text = isinstance(values, np.ndarray) and values.dtype == object
+    return pd.array(values, dtype="str") if is_text else values
+
+
 def frame(
     panel: Panel, rows: Rows, reasons: Reasons, columns: Mapping[str, Callable[[], Any]]
 ) -> pd.DataFrame:
@@ -97,6 +103,6 @@ def frame(
     makers["status"] = lambda: _named(pl.Series(_STATUSES), _STATUS_OF.take(reasons))
     makers["reason"] = partial(_named, REASON_NAMES, reasons)
     makers |= columns
-    made = spread(lambda make: make(), list(makers.values()), reasons.size)
+    made = spread(lambda make: _typed(make()), list(makers.values()), reasons.size)
     index = None if "edit" in columns else panel.table.index(rows, panel.key)
     return pd.DataFrame(dict(zip(makers, made, strict=True)), index=index, copy=False)

@@ -1,5 +1,6 @@
 """Units grouped by the values of some columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +13,7 @@ from dq_hb.edits.table import Table, joined
 from dq_hb.errors import counted, listing
 from dq_hb.stats import Ints, Mask
 from dq_hb.stats.blocks import by_blocks, spread
+from dq_hb.stats.fences import Fences
 from dq_hb.stats.groups import Groups, narrow
 
 
@@ -51,6 +53,20 @@ class Strata:
         if not self.labels:
             return names[0]
         return f"{counted(len(names), 'stratum', 'strata')} ({listing(names)})"
+
+    def fit(self, fit: Callable[[Groups], Fences], min_units: int) -> tuple[Fences, Mask]:
+        """Each stratum's fit, and which strata were so small that they took the whole survey's."""
+        own = fit(self.groups)
+        pooled = (own.units < min_units) & bool(self.labels)
+        if not pooled.any():
+            return own, pooled
+        whole = fit(Groups.single(self.groups.codes.size))
+        figures = (np.where(pooled, *pair) for pair in zip(whole[1:], own[1:], strict=True))
+        return Fences(own.units, *figures), pooled
+
+    def pooling_note(self, pooled: Mask, min_units: int) -> list[str]:
+        event = f"Fewer than {min_units} usable units, so judged against the whole survey's bounds"
+        return [f"{event}: {self.naming(pooled)}."] if pooled.any() else []
 
     def table(self, **figures: ArrayLike) -> pd.DataFrame:
         """A row per stratum, in the order of their names: its labels, and then the figures."""

@@ -63,6 +63,11 @@ class Suite:
         return sorted({lag for check in self.checks.values() for lag in check.edit.lags})
 
     @property
+    def nearest_lags(self) -> list[int]:
+        """The lag that each edit needs most."""
+        return sorted({check.edit.lags[0] for check in self.checks.values() if check.edit.lags})
+
+    @property
     def number_columns(self) -> list[str]:
         edits = [check.edit for check in self.checks.values()]
         return list(dict.fromkeys(name for edit in edits for name in edit.number_columns))
@@ -71,6 +76,11 @@ class Suite:
     def label_columns(self) -> list[str]:
         edits = [check.edit for check in self.checks.values()]
         return list(dict.fromkeys(name for edit in edits for name in edit.label_columns))
+
+    @property
+    def earlier_columns(self) -> list[str]:
+        edits = [check.edit for check in self.checks.values()]
+        return list(dict.fromkeys(name for edit in edits for name in edit.earlier_columns))
 
     @property
     def columns(self) -> list[str]:

@@ -57,6 +57,9 @@ class Table:
         result: pd.Series[Any] = column[rows].to_arrow().to_pandas()
         return result
 
+    def pandas(self) -> pd.DataFrame:
+        return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
+
     def labels(self, names: Sequence[str]) -> pl.DataFrame:
         """Columns that identify rather than measure, for Polars."""
         for name in set(names) - self._labels.keys():

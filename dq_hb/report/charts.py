@@ -45,7 +45,8 @@ def chart(result: Result, reference_name: str | None = None) -> Chart | None:
         notes.append(f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.")
 
     drawn = np.isfinite(columns["value"])
-    if boundary:
+    compared = boundary or not np.isnan(columns["reference"]).all()
+    if compared:
         drawn &= (columns["value"] > 0) & (columns["reference"] > 0)
         drawn &= np.isfinite(columns["reference"])
     if not drawn.any():
@@ -54,17 +55,18 @@ def chart(result: Result, reference_name: str | None = None) -> Chart | None:
         notes.append("Flags on zero, negative or infinite values are not drawn.")
     columns, flagged = {name: own[drawn] for name, own in columns.items()}, flagged[drawn]
     value, reference = columns["value"], columns["reference"]
-    if not boundary:
+    if not compared:
         rank = 100 * np.argsort(np.argsort(value)) / value.size
-        limits = np.array([0.0, 100]), np.outer([columns["lower"][0], columns["upper"][0]], [1, 1])
+        pairs = np.unique([columns["lower"], columns["upper"]], axis=1)
+        limits = (np.array([0.0, 100]), pairs.repeat(2, axis=1)) if pairs.shape[1] == 1 else None
         plot = Plot(rank, value, flagged, ("units in rising order (%)", subject), limits, log=False)
         return Chart([plot], notes)
 
-    name = reference_name or result.edit.reference_name
+    name = reference_name or result.reference_name
     magnitude = columns.get("magnitude", np.maximum(value, reference))
     grid = np.geomspace(magnitude.min(), magnitude.max(), 60)
     with np.errstate(all="ignore"):
-        curves = boundary(grid)
+        curves = boundary(grid) if boundary else np.empty((0, grid.size))
     if len(curves) > 2:
         notes.append("Each of the largest strata has its own pair of curves.")
     plots = [

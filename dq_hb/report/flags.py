@@ -1,16 +1,19 @@
 """The flags of a whole suite as one table, and the callback list that is made from it."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dq_hb.edits.check import Finding
+from dq_hb.edits.edit import Comparison
 from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import joined
-from dq_hb.report.sentences import sentence
-from dq_hb.stats import Floats
+from dq_hb.report.sentences import DETAILS, sentence
+from dq_hb.stats import Floats, Ints
 from dq_hb.survey.review import Entry, Review, describe_entry
 
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
@@ -24,6 +27,7 @@ def explained(
     columns = result.columns(rows)
     figures = {name: columns[name] for name in _FIGURES}
     figures["effect_on_total"] = result.effect_on_total(rows, columns["expected"], weights)
+    details = {name: _series(columns[name]) for name in DETAILS if name in columns}
     return (
         pl.DataFrame(
             {
@@ -31,6 +35,7 @@ def explained(
                 "unit": joined(panel.keys[rows]) if panel.key else pl.Series(rows).cast(pl.String),
                 "reason": REASON_NAMES[result.judgement.reasons[rows]],
                 **figures,
+                **details,
                 "likely_error": columns.get(
                     "likely_error", pl.repeat(None, rows.size, dtype=pl.Boolean, eager=True)
                 ),
@@ -39,22 +44,30 @@ def explained(
         )
         .lazy()
         .with_columns(
-            explanation=sentence(result.edit, reference_name or result.edit.reference_name)
+            explanation=sentence(result.edit, reference_name or result.reference_name, details)
         )
+        .drop(details)
         .collect()
+    )
+
+
+def _series(values: NDArray[Any]) -> pl.Series:
+    text = values.dtype == object
+    return (
+        pl.Series(values.tolist(), dtype=pl.String) if text else pl.Series(values, nan_to_null=True)
     )
 
 
 def reference_name(review: Review, finding: Finding) -> str:
     """What an edit compares with, by its name in the calendar if that is one earlier period."""
     edit, calendar = finding.check.edit, review.archive.calendar
-    if len(edit.lags) == 1:
+    if isinstance(edit, Comparison) and edit.lags:
         return calendar.title(review.earlier[edit.lags[0]])
-    return edit.reference_name
+    return finding.result.reference_name if finding.result else edit.reference_name
 
 
 def flag_table(review: Review) -> pl.DataFrame:
-    """A row per flag of every edit, with any decision, largest effect on a total first."""
+    """A row per flag of every edit, with any decision, in the order of the callback list."""
     survey, table = review.survey, review.reported
     weights = review.weights()
     names = (
@@ -62,7 +75,7 @@ def flag_table(review: Review) -> pl.DataFrame:
         if survey.label
         else pl.repeat(None, len(table), dtype=pl.String, eager=True)
     )
-    parts = []
+    parts, (rank, priority) = [], _priorities(review)
     for name, finding in review.result.findings.items():
         if not finding.result:
             continue
@@ -71,14 +84,34 @@ def flag_table(review: Review) -> pl.DataFrame:
             flags.with_columns(
                 **_decisions(review.settled(finding)),
                 name=names.gather(flags["row"]),
+                rank=rank[finding.result.flagged_rows],
+                priority=priority[finding.result.flagged_rows],
                 edit=pl.lit(name),
                 severity=pl.lit(finding.check.severity),
                 column=pl.lit(finding.check.edit.subject),
                 open=np.isin(finding.result.flagged_rows, review.open_rows(finding)),
             )
         )
-    flags = pl.concat(parts) if parts else pl.DataFrame(schema=_SCHEMA)
-    return flags.select(*_SCHEMA).sort("effect_on_total", "score", descending=True, nulls_last=True)
+    if not parts:
+        return pl.DataFrame(schema=_SCHEMA)
+    flags = pl.concat(parts).sort(
+        "rank", -pl.col("effect_on_total"), -pl.col("score"), nulls_last=True
+    )
+    return flags.select(*_SCHEMA)
+
+
+def _priorities(review: Review) -> tuple[Ints, Floats]:
+    """Each row's place in the order of selective editing, and its priority there."""
+    size = len(review.reported)
+    rank, priority, flagged = np.full(size, size), np.zeros(size), np.zeros(size, bool)
+    for finding in review.result.findings.values():
+        if finding.result and finding.check.severity != "info":
+            flagged |= finding.result.is_flagged()
+    if flagged.any():
+        selection = review.selection(np.flatnonzero(flagged))
+        rank[selection.rows[selection.order]] = np.arange(selection.rows.size)
+        priority[selection.rows] = selection.priority
+    return rank, priority
 
 
 _SCHEMA: dict[str, type[pl.DataType]] = {
@@ -89,6 +122,7 @@ _SCHEMA: dict[str, type[pl.DataType]] = {
     "explanation": pl.String,
     "open": pl.Boolean,
     **dict.fromkeys(("decision", "decided_by", "note"), pl.String),
+    "priority": pl.Float64,
 }
 
 
@@ -118,7 +152,7 @@ def for_export(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
 
 
 def callbacks(flags: pl.DataFrame, most: int) -> pl.DataFrame:
-    """A line per unit with an open flag: the `most` with the largest likely effect on a total."""
+    """A line per unit with an open flag: the first `most` of them."""
     waiting = flags.filter("open")
     first = waiting["row"].unique(maintain_order=True).head(most)
     return (
@@ -130,4 +164,21 @@ def callbacks(flags: pl.DataFrame, most: int) -> pl.DataFrame:
             hard=(pl.col("severity") == "critical").any(),
             likely_error=pl.col("likely_error").any(),
         )
+    )
+
+
+def selected(review: Review, budget: int | None, error: float | None) -> pl.DataFrame:
+    """The units that selective editing chooses, and why. With no cut-off, the flagged ones."""
+    chosen = review.selection().table(budget, error)
+    units = pl.from_pandas(chosen).with_columns(row=chosen.index.to_numpy())
+    if budget is None and error is None:
+        units = units.filter("flagged").drop("error_left")
+    flags = flag_table(review).filter(pl.col("decision").is_null())
+    why = flags.group_by("row").agg(why=pl.col("explanation").first())
+    label = review.survey.label
+    return units.join(why, on="row", how="left", maintain_order="left").select(
+        unit=joined(units.select(review.survey.key)),
+        **({"name": review.reported[label].gather(units["row"])} if label else {}),
+        **{name: name for name in ("priority", "error_left") if name in units.columns},
+        why=pl.coalesce("why", "not flagged, but a change in " + pl.col("column") + " matters"),
     )

@@ -1,5 +1,6 @@
 """A plain sentence for each flag. These are Polars expressions, so a million take a moment."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,8 @@ import polars as pl
 
 from dq_hb.edits.edit import Comparison, Edit
 
+# Columns that only some edits give, and that their sentences draw on.
+DETAILS = ("basis", "movement", "volatility")
 _value, _reference = pl.col("value"), pl.col("reference")
 _lower, _upper, _reason = pl.col("lower"), pl.col("upper"), pl.col("reason")
 
@@ -59,8 +62,11 @@ def passing() -> pl.Expr:
     )
 
 
-def sentence(edit: Edit, reference_name: str) -> pl.Expr:
-    """What was reported, what it was compared with, what would pass, and any unit error."""
+def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> pl.Expr:
+    """What was reported, what it was compared with, what would pass, and any unit error.
+
+    `details` are those of `DETAILS` that the edit gives.
+    """
     of_columns = isinstance(edit, Comparison) and edit.against
     ratio = _value / _reference
     times = number(ratio, 3) + " times"
@@ -92,5 +98,24 @@ def sentence(edit: Edit, reference_name: str) -> pl.Expr:
         pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
         pl.when(_reason != "infinite").then("; " + passing() + " would pass"),
         "; probably a unit error, " + number(pl.max_horizontal(factor, 1 / factor)) + slip,
+    ]
+    if "basis" in details:
+        parts.append(pl.when(_reference > 0).then(_origin()))
+    return pl.concat_str(parts, ignore_nulls=True)
+
+
+def _origin() -> pl.Expr:
+    """Where an expected value comes from."""
+    basis, movement = pl.col("basis"), 100 * (pl.col("movement") - 1)
+    source = ("this period's " + basis + ", at the usual ratio to that").fill_null(
+        "the unit's own earlier values"
+    )
+    sign = pl.when(movement > 0).then(pl.lit("+")).otherwise(pl.lit(""))
+    moved = ", with " + sign + number(movement.round(1)) + "% as in similar units"
+    usual = ", and is usually within " + number(100 * pl.col("volatility"), 2) + "%"
+    parts = [
+        ". The expected value comes from " + source,
+        pl.when(movement.abs() >= 0.05).then(moved),
+        usual,
     ]
     return pl.concat_str(parts, ignore_nulls=True)

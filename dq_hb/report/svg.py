@@ -1,6 +1,7 @@
 """Charts as small SVG images. A plotting library took longer over them than the edits take."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,7 @@ class _Axis:
         options = {
             "log": [decades, np.outer(decades, [1, 2, 5]).ravel(), even],
             "symlog": [np.concatenate([-decades[:30:-1], [0], decades[31:]]), even],
-            "linear": [np.arange(0.0, 101, 20)],
+            "linear": [np.linspace(0, self.high, 6)],
         }[self.kind]
         within = [own[(own >= self.low) & (own <= self.high)] for own in options]
         values = next((own for own in within if own.size >= 3), within[-1])
@@ -69,12 +70,8 @@ def _layout(plot: Plot) -> dict[str, object]:
     def marks(chosen: np.ndarray, shape: str) -> str:
         return "".join(f"M{z.real:.0f} {z.imag:.0f}{shape}" for z in np.unique(chosen).tolist())
 
-    grid, curves = plot.bounds or (np.empty(0), np.empty((0, 0)))
-    lines = []
-    for curve in curves:
-        x, y = across.pixels(grid), HEIGHT - up.pixels(curve)
-        shown = np.isfinite(y)
-        lines.append(" ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x[shown], y[shown], strict=True)))
+    grid, bounds = plot.bounds or (np.empty(0), np.empty((0, 0)))
+    lines = [_points(across.pixels(grid), HEIGHT - up.pixels(bound)) for bound in bounds]
     return {
         "titles": plot.titles,
         "across": across.ticks(),
@@ -89,5 +86,28 @@ def image(chart: Chart) -> str:
     """The chart as a data URL, which a page and Dagster's Markdown can both show offline."""
     with np.errstate(all="ignore"):
         plots = [_layout(plot) for plot in chart.plots]
-    drawing = template("chart.svg").render(plots=plots, notes=chart.notes, w=WIDTH, h=HEIGHT)
+    return _url(template("chart.svg").render(plots=plots, notes=chart.notes, w=WIDTH, h=HEIGHT))
+
+
+def curves(x: Floats, lines: Mapping[str, Floats], titles: tuple[str, str]) -> str:
+    """Named lines of percentages over percentages. The upright scale is logarithmic."""
+    least = 0.01  # lower ones, and zero, lie on the floor
+    heights = {name: np.maximum(y, least) for name, y in lines.items()}
+    across = _Axis("linear", 0, float(x.max()), 2 * WIDTH - 200)
+    up = _Axis.covering(np.array([100, *(y.min() for y in heights.values())]), "log", HEIGHT)
+    drawn = {name: _points(across.pixels(x), HEIGHT - up.pixels(y)) for name, y in heights.items()}
+    ticks = {"across": across.ticks(), "up": up.ticks()}
+    return _url(
+        template("curves.svg").render(
+            lines=drawn, titles=titles, **ticks, w=across.length, h=HEIGHT
+        )
+    )
+
+
+def _points(x: Floats, y: Floats) -> str:
+    shown = np.isfinite(y)
+    return " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x[shown], y[shown], strict=True))
+
+
+def _url(drawing: str) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()

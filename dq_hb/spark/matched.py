@@ -39,14 +39,14 @@ class _Recipe:
     key: list[str]
     lags: dict[int, int]  # for each lag of the suite, the lag under which its table was joined
 
-    def panel(self, rows: pa.Table, overall: Mapping[str, Any]) -> Panel:
+    def panel(self, rows: pa.Table, overall: Mapping[str, Any] | None) -> Panel:
         frame, earlier = pl.DataFrame(rows), {}
-        for lag, joined in self.lags.items():
+        for joined in set(self.lags.values()):
             prefix = _earlier(joined, "=")
             own = [name for name in frame.columns if name.startswith(prefix)]
             if _earlier(joined, _PRESENT) in frame.columns:
                 values = frame.select(own).rename({name: name[len(prefix) :] for name in own})
-                earlier[lag] = values, frame[_earlier(joined, _PRESENT)].is_not_null().to_numpy()
+                earlier[joined] = values, frame[_earlier(joined, _PRESENT)].is_not_null().to_numpy()
         return Panel.part(frame, earlier, self.key, overall)
 
 
@@ -58,7 +58,7 @@ class Matched:
         if not self.key:
             raise DefinitionError("on Spark an edit needs key, as rows have no order there")
         frame = self._select(current, [*self.key, *suite.columns], "the current table")
-        lagged = list({own.edit.subject for own in suite.checks.values() if own.edit.lags})
+        lagged = suite.earlier_columns
         # One table serves whatever the lag.
         lags = {lag: lag if isinstance(prior, Mapping) else 0 for lag in suite.lags}
         self.baselines: dict[int, DataFrame] = {}
@@ -118,10 +118,13 @@ class Matched:
     def apply(
         self,
         work: Callable[[Panel], pl.DataFrame],
-        overall: Mapping[str, Any],
+        overall: Mapping[str, Any] | None,
         by: Sequence[str] = (),
     ) -> DataFrame:
-        """`work` on the executors: on each stratum whole, or with no `by`, on any batch of rows."""
+        """`work` on the executors: on each stratum whole, or with no `by`, on any batch of rows.
+
+        With no `overall` figures, one executor takes the whole survey.
+        """
         recipe, names = self.recipe, self.frame.columns
         nothing = to_arrow_schema(self.frame.schema).empty_table()
         schema = from_arrow_schema(work(recipe.panel(nothing, overall)).to_arrow().schema)
@@ -136,6 +139,8 @@ class Matched:
 
         # These two methods cannot take a column whose name has a dot in it.
         frame = self.frame.toDF(*(f"c{n}" for n in range(len(names))))
+        if overall is None:
+            return frame.groupBy(sql.lit(True)).applyInArrow(on_table, schema)
         if by:
             strata = frame.groupBy(*(f"c{names.index(name)}" for name in by))
             return strata.applyInArrow(on_table, schema)

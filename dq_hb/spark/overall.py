@@ -7,6 +7,7 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
+from dq_hb.edits.builtin import BuiltIn
 from dq_hb.edits.check import Check
 from dq_hb.edits.hb import HB
 from dq_hb.edits.hb_pairs import HBPairs
@@ -22,12 +23,15 @@ from dq_hb.stats import Floats, hb
 from dq_hb.stats.groups import Groups
 
 
-def overall_figures(check: Check, matched: Matched) -> dict[str, Any]:
+def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
+    """None for an edit that must see the whole survey at once."""
     edit = check.edit
-    if fitted := edit if isinstance(edit, HB) else isinstance(edit, Ratio) and edit.as_hb:
+    if fitted := edit if type(edit) is HB else isinstance(edit, Ratio) and edit.as_hb:
         return _for_hb(fitted, check, matched)
-    if not isinstance(edit, Range | RollingRange | Ratio):
+    if isinstance(edit, BuiltIn):
         raise DefinitionError(f"{check.label} does not run on Spark. Give it to GX's Spark batch.")
+    if not isinstance(edit, Range | RollingRange | Ratio):
+        return None
 
     def judged(panel: Panel) -> pl.DataFrame:
         result = check.apply(panel)
@@ -55,7 +59,7 @@ def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
 
         def work(panel: Panel) -> pl.DataFrame:
             with np.errstate(all="ignore"):
-                own = HBPairs(edit, check.scoped(panel))
+                own = _pairs(edit, check, panel)
                 values = own.ratio(ALL)
                 if median is not None:
                     values = hb.effect_of(values, own.magnitude(ALL), median, np.array([edit.u]))
@@ -85,6 +89,11 @@ def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
         return {"median ratio": level, "fit": edit.fit(rank, rank)}
 
 
+def _pairs(edit: HB, check: Check, panel: Panel) -> HBPairs:
+    panel = check.scoped(panel)
+    return HBPairs(edit, panel, edit.pairs(panel))
+
+
 def _strata(edit: HB, panel: Panel) -> pl.Series:
     """Each unit's stratum, as text that no other stratum has."""
     if not edit.by:
@@ -95,6 +104,6 @@ def _strata(edit: HB, panel: Panel) -> pl.Series:
 def _stratum(edit: HB, check: Check, panel: Panel) -> pl.DataFrame:
     """A stratum's name, usable units and median ratio."""
     with np.errstate(all="ignore"):
-        ratios = Groups.single(len(panel)).rank(HBPairs(edit, check.scoped(panel)).ratio)
+        ratios = Groups.single(len(panel)).rank(_pairs(edit, check, panel).ratio)
     row = {"units": ratios.counts, "median": ratios.quantile(0.5)}
     return pl.DataFrame(row)[: len(panel)].select(_strata(edit, panel)[:1].alias("name"), pl.all())

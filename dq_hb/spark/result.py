@@ -53,9 +53,9 @@ class SparkResult(Tally):
 
     @property
     def bounds(self) -> DataFrame | None:
-        """What was fitted, a row per stratum, or None if the edit fits nothing."""
+        """What was fitted, a row per stratum, for HB and fitted ratios. Otherwise None."""
         check, by = self.check, self.check.edit.label_columns
-        if "median ratio" not in self._overall:
+        if self._overall is None or "median ratio" not in self._overall:
             return None
 
         def fitted(panel: Panel) -> pl.DataFrame:

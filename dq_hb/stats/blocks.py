@@ -38,14 +38,18 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, thread_name_prefix="dq_hb")
 
 
-def blocks(rows: int) -> list[slice]:
-    """Equal slices that cover the rows, and keep every thread busy. There is at least one."""
-    count = 1 if rows < _SHORT else THREADS * -(-rows // (_BLOCK * THREADS))
+def blocks(rows: int, width: int = 1) -> list[slice]:
+    """Equal slices that cover the rows, and keep every thread busy. There is at least one.
+
+    `width` is how many numbers the work holds for each row.
+    """
+    size = rows * width
+    count = 1 if size < _SHORT else min(THREADS * -(-size // (_BLOCK * THREADS)), rows)
     return [slice(rows * n // count, rows * (n + 1) // count) for n in range(count)]
 
 
-def by_blocks(work: Callable[[slice], R], rows: int) -> list[R]:
-    return spread(work, blocks(rows), rows)
+def by_blocks(work: Callable[[slice], R], rows: int, width: int = 1) -> list[R]:
+    return spread(work, blocks(rows, width), rows * width)
 
 
 def gather(values: NDArray[S], index: NDArray[np.intp]) -> NDArray[S]:

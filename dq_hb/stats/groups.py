@@ -69,7 +69,9 @@ class Ranked(ABC):
 
 
 @dataclass(frozen=True)
-class _Sorted(Ranked):
+class Sorted(Ranked):
+    """Ranked values that are at hand."""
+
     values: Floats
     starts: Ints
     counts: Ints
@@ -78,9 +80,22 @@ class _Sorted(Ranked):
         index = self.starts + np.minimum(np.maximum(rank, 0), self.counts - 1).astype(np.intp)
         return np.where(self.counts > 0, self.values[index] if self.values.size else index, np.nan)
 
+    def joined(self) -> Floats:
+        """All of the values, one group after another."""
+        return self.values[~np.isnan(self.values)]
+
     def has_run(self, group: int, span: int, factor: float) -> bool:
         values = self.values[self.starts[group] :][: self.counts[group]]
         return bool((values[span:] <= values[:-span] * factor).any())
+
+
+def median(values: Floats) -> float:
+    """The median of the values that are not NaN, or NaN if none is."""
+    known = values[~np.isnan(values)]
+    sort(known)
+    return (
+        float(known[(known.size - 1) // 2] + known[known.size // 2]) / 2 if known.size else np.nan
+    )
 
 
 def narrow(codes: Ints, count: int) -> Ints:
@@ -120,6 +135,11 @@ class Groups:
     def _tally(self, codes: Ints) -> Ints:
         return np.bincount(codes, minlength=self.count)
 
+    def sum(self, values: Floats) -> Floats:
+        if self.count == 1:
+            return np.array([values.sum()])
+        return np.bincount(self.codes, values, self.count).astype(float, copy=False)
+
     def prepare(self) -> None:
         """Do now, with every thread, what the first `rank` would otherwise do."""
         if self.count > 1:
@@ -130,7 +150,7 @@ class Groups:
         alike = figures.size and (figures == figures[0]).all()
         return figures[:1] if alike else figures.take(self.codes[rows])
 
-    def rank(self, values: Callable[[slice], Floats]) -> Ranked:
+    def rank(self, values: Callable[[slice], Floats]) -> Sorted:
         """Sort the values, which are asked for a block at a time, within each group."""
         size = self.codes.size
         edges, places = (np.array([0, size]), None) if self.count == 1 else self._layout
@@ -151,4 +171,4 @@ class Groups:
             sort(ranked)
         else:
             by_blocks(sort_groups, size)
-        return _Sorted(ranked, edges[:-1], np.diff(edges) - absent)
+        return Sorted(ranked, edges[:-1], np.diff(edges) - absent)

@@ -17,6 +17,8 @@ TIE_TOLERANCE = 1e-4
 # The least spread, as a share of the median ratio, in a stratum with ties and in any other.
 TIE_FLOOR = 0.02
 NOISE_FLOOR = 1e-13
+# A move to or from zero has no finite effect. Scoring it as a tenfold change lets size rank it.
+ZERO_SYMMETRIC_RATIO = 9.0
 
 
 class Fit(NamedTuple):

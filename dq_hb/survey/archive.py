@@ -88,6 +88,12 @@ class Archive:
         stored = {period for period, kind in self._on_record if kind == "responses"}
         return sorted(filter(self.survey.expects, stored | self.inbox.periods))
 
+    @property
+    def final_periods(self) -> list[str]:
+        """The periods that may have a final, those before the survey's start included."""
+        stored = {period for period, kind in self._on_record if kind == "final"}
+        return sorted(stored | (self.supplied.periods if self.survey.final_source else set()))
+
     def latest(self, period: str, kind: Kind, records: Records) -> Version | None:
         """The version on record at this moment, without a look at the sources."""
         for row in records.rows(TABLES, period=period, kind=kind):
@@ -132,11 +138,12 @@ class Archive:
     def inputs(self, period: str, earlier: Sequence[str] | None = None) -> Inputs:
         """What checking the period would read now. `earlier` replaces the suite's own baselines."""
         decisions = self.store.rows(DECISIONS, period=period)
+        fields = _CHECKED_BY | ({"domains"} if self.survey.domains else set())
         return Inputs(
             responses=self.responses(period).version,
             baselines=self.baseline_versions(period, earlier),
             suite=self.suite.version,
-            definition=digest(self.survey.model_dump(mode="json", include=_CHECKED_BY)),
+            definition=digest(self.survey.model_dump(mode="json", include=fields)),
             id_map=digest(self._id_map) if self._id_map else None,
             decision=decisions[-1].id if decisions else 0,
         )
@@ -161,8 +168,13 @@ class Archive:
     def table(self, version: str) -> pl.DataFrame:
         """A stored table, with its columns spelt as the suite spells them."""
         table = self.store.get(version)
-        wanted = [*self.suite.columns, *filter(None, [self.survey.weight])]
-        return table.rename(respelling(table.columns, wanted))
+        return table.rename(respelling(table.columns, self._spellings))
+
+    @property
+    def _spellings(self) -> list[str]:
+        survey = self.survey
+        domains = [name for by in survey.domains for name in by]
+        return [*self.suite.columns, *filter(None, [survey.weight]), *domains]
 
     @staticmethod
     def spelling(column: str, table: pl.DataFrame) -> str | None:
@@ -193,7 +205,7 @@ class Archive:
             name = mark.removesuffix(UNDECIDED)
             if name != mark and kind == pl.Boolean:
                 table = table.with_columns(pl.when(~pl.col(mark)).then(name).alias(name)).drop(mark)
-        table = table.rename(respelling(table.columns, self.suite.columns))
+        table = table.rename(respelling(table.columns, self._spellings))
         for since, changes in sorted(self._id_map.items()):
             if period < since <= current:
                 table = remap(table, changes, key=self.survey.key)

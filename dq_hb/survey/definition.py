@@ -40,6 +40,7 @@ class Survey(Model):
         parameters: Values for the suites' `$PARAMETER` entries.
         label: The column with the respondent's name, for reports.
         weight: The column with sampling weights, for ranking callbacks.
+        domains: The breakdowns for which totals are published, each a column or several.
         exclude: For some columns, the values that mark rows as no respondents, such as totals.
         finals: Where the agency supplies finals: a source, settings that differ from `source`,
             or "source" if its files are final.
@@ -78,6 +79,7 @@ class Survey(Model):
     schedule: str = "0 6 * * *"
     watch: bool = False
     settle_seconds: float = Field(default=60, ge=0)
+    domains: Several[Several[str]] = ()
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
 
     def model_post_init(self, context: Any, /) -> None:

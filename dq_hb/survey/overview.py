@@ -63,10 +63,8 @@ def audit_trail(archive: Archive) -> pl.DataFrame:
 def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     """What a unit reported in each period, what is final, and what was decided."""
     trail = audit_trail(archive).filter(unit=unit)
-    supplied = archive.supplied.periods if archive.survey.final_source else set()
-    finals = supplied | {row.period for row in archive.store.rows(TABLES, kind="final")}
     periods, rows = set(archive.periods), []
-    for period in sorted(periods | finals):
+    for period in sorted(periods.union(archive.final_periods)):
         versions = {
             "reported": archive.responses(period) if period in periods else None,
             "final": archive.final(period),

@@ -35,6 +35,11 @@ class Calendar:
     frequency: Frequency
     weekday: int = 0
 
+    @property
+    def season(self) -> int | None:
+        """How many periods make a year, if more than one does."""
+        return {"weekly": 52, "monthly": 12, "quarterly": 4}.get(self.frequency)
+
     def parse(self, text: object, day_first: bool | None = None) -> str:
         """The period that some text names, or that contains the date that it names."""
         options = [day_first] if day_first is not None else [True, False]

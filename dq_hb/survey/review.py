@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.panel import Panel
+from dq_hb.edits.selective import Selection
 from dq_hb.edits.table import Table, joined
 from dq_hb.errors import BaselineError, DqHbError, counted, listing
 from dq_hb.stats import Floats, Ints
@@ -133,7 +134,7 @@ class Review:
         earlier = {lag: self.earlier[lag] for lag in edit.lags}
         for lag, period in earlier.items():
             if lag in self._baselines:
-                archive.require_numbers(period, "final", self._baselines[lag], [edit.subject])
+                archive.require_numbers(period, "final", self._baselines[lag], edit.earlier_columns)
         if not self._baselines.keys() & earlier.keys():
             for period in filter(self.survey.expects, earlier.values()):
                 why = archive.unreadable.get(period, "finalise it first")
@@ -165,6 +166,16 @@ class Review:
             return np.zeros(0, np.intp)
         rows = finding.result.flagged_rows
         return rows[~np.isin(rows, list(self.settled(finding)))]
+
+    def selection(self, rows: Ints | None = None) -> Selection:
+        """Selective editing of the values that are not settled yet."""
+        decided: dict[str, list[int]] = {}
+        for cell in self.decisions:
+            decided.setdefault(cell.column, []).append(cell.row)
+        findings, survey = self.result.findings.values(), self.survey
+        for finding in findings:
+            decided.setdefault(finding.check.edit.subject, []).extend(self.settled(finding))
+        return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 
     @cached_property
     def open_cells(self) -> dict[str, Ints]:

@@ -156,7 +156,7 @@ def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(
     before = edit.run(current, prior, key="id")
     statuses = []
     for step in (0, outward):
-        current.loc[row, "revenue"] = before.units[limit][row] * (1 + step)
+        current.loc[row, "revenue"] = (on := before.units[limit][row]) + abs(on) * step
         after = edit.run(current, prior, key="id")
         if not after.bounds.equals(before.bounds):
             return
@@ -191,7 +191,7 @@ def test_an_empty_table_is_no_pass(edit):
 
 
 @pytest.mark.parametrize("edit", [edit for edit in EDITS.values() if edit.lags])
-@pytest.mark.parametrize("prior", [None, {}, {7: panel()[1]}, pd.DataFrame()])
+@pytest.mark.parametrize("prior", [None, {}, {70: panel()[1]}, pd.DataFrame()])
 def test_no_baseline_is_explicit(edit, prior):
     with pytest.warns(dq_hb.UncheckedWarning, match="No baseline"):
         result = edit.run(clean_panel()[0], prior, key="id")

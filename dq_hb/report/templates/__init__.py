@@ -1,4 +1,4 @@
-"""The page and the chart, as Jinja templates that escape whatever they are given."""
+"""The pages and charts, as Jinja templates that escape whatever they are given."""
 
 import math
 
@@ -17,4 +17,7 @@ _environment = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
 _environment.filters |= {"percent": _percent, "count": "{:,}".format, "amount": "{:,.12g}".format}
+_environment.filters["figure"] = lambda x: (
+    "" if math.isnan(x) else f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}"
+)
 template = _environment.get_template

@@ -1,0 +1,84 @@
+"""`dq-hb tune`: a suite for a budget of callbacks, or for a target error."""
+
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+import typer
+
+from dq_hb.cli import trials as options
+from dq_hb.cli.options import SurveyFile, open_archive
+from dq_hb.cli.output import Format, FormatOption, progress, say, show, working
+from dq_hb.edits.adaptive_hb import AdaptiveHB
+from dq_hb.errors import DqHbError, listing
+
+
+def tune(
+    survey: SurveyFile,
+    budget: Annotated[float | None, typer.Option(help="Callbacks in a period, on average.")] = None,
+    error: Annotated[
+        float | None, typer.Option(help="Or the error that may be left, as a share of each total.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The suite to write. Default: tuned.yaml, by the survey.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace that file if it exists.")] = False,
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", help="Default: each one with a soft edit.")
+    ] = None,
+    related: Annotated[
+        list[str] | None, typer.Option(help="A column to try as a reference. Default: the suite's.")
+    ] = None,
+    adaptive: Annotated[bool, typer.Option(help="Try AdaptiveHB as well as HB.")] = True,
+    suites: options.Suites = None,
+    periods: options.Periods = 18,
+    form: FormatOption = Format.TABLE,
+    errors: options.ErrorsOption = options.Errors.BOTH,
+    rate: options.Rate = 0.05,
+    kinds: options.Kinds = None,
+    seeds: options.Seeds = 3,
+) -> None:
+    """Choose each column's reference, u, quantiles and c, and write them as a suite."""
+    from dq_hb import evaluation
+
+    out = out or survey.with_name("tuned.yaml")
+    if out.exists() and not force:
+        raise DqHbError(f"{out} exists. Choose another with --out, or add --force.")
+    if not out.parent.is_dir():
+        raise DqHbError(f"there is no folder {out.parent}")
+    planting = options.planting_of(errors, rate=rate, kinds=kinds, seeds=seeds)
+    with working("Reading"):
+        archive = open_archive(survey, suites)
+        suite, season = archive.suite, archive.calendar.season
+        lags = sorted({*suite.lags, *AdaptiveHB("any", season=season).lags})
+        source = evaluation.SurveyTrials(archive, [*(columns or ()), *(related or ())])
+        trials = source.latest(
+            periods, suite.nearest_lags, lags, real=errors is not options.Errors.PLANTED
+        )
+    tuning = evaluation.tune(
+        suite,
+        trials,
+        budget=budget,
+        error=error,
+        columns=columns or (),
+        related=related or (),
+        season=season,
+        adaptive=adaptive,
+        planting=planting,
+        weight=archive.survey.weight,
+        watch=progress,
+    )
+    tuning.suite.save(out)
+
+    summary = pl.from_pandas(tuning.summary).with_columns(pl.col(float).round_sig_figs(3))
+    show(summary if form is Format.TABLE else pl.from_pandas(tuning.periods), form)
+    first = tuning.periods["period"][tuning.periods["held_out"]].min()
+    say(f"\n{options.method(trials, planting)} Held out: from {first} on.")
+    if all(own.truth is None for own in trials if own.period < first):
+        say("Callbacks were counted on finals. Responses with more errors will bring more.")
+    for name, check in tuning.suite.checks.items():
+        if check not in suite.checks.values():
+            say(f"{name}: {check.describe()}")
+    if tuning.replaced:
+        say(f"In place of {listing(tuning.replaced, most=20)}.")
+    say(f"Wrote {out}. To use it, name it under `suites` in {survey}.")

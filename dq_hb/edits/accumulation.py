@@ -1,0 +1,56 @@
+"""The edit for accumulation errors."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dq_hb.edits.edit import Comparison
+from dq_hb.edits.fenced import Fencing
+from dq_hb.edits.hb import Width
+from dq_hb.edits.judgement import Judgement
+from dq_hb.edits.model import Several
+from dq_hb.edits.panel import Panel
+from dq_hb.stats import Floats
+from dq_hb.stats.fences import Fences
+from dq_hb.stats.groups import Groups
+
+
+class Accumulation(Comparison):
+    """Flag values that seem to include the prior period's, as a figure for the year to date does.
+
+    Attributes:
+        column: The column to judge.
+        against: A column that holds the prior figure, in place of an earlier period.
+        by: The columns whose values form the strata.
+        margin: The share of the prior value that may come on top of the expected one.
+        trend: Whether the expected value moves with the stratum's median ratio.
+        min_units: A stratum with fewer usable units moves with the whole survey.
+    """
+
+    kind: ClassVar[str] = "accumulation"
+
+    by: Several[str] = ()
+    margin: Width = 0.5
+    trend: bool = True
+    min_units: int = Field(default=10, ge=1)
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    def describe(self) -> str:
+        return f"{self.column} must not seem to include the figure of {self.reference_name}"
+
+    def judge(self, panel: Panel) -> Judgement:
+        def fit(ratios: Floats, groups: Groups, _: float) -> Fences:
+            ranked = groups.rank(ratios.__getitem__)
+            one = np.ones(groups.count)
+            usual = ranked.quantile(0.5) if self.trend else one
+            return Fences(ranked.counts, usual, usual, usual, one, one)
+
+        value, reference, reasons = self.positive_pairs(panel)
+        fencing = Fencing(
+            fit, self.margin, None, "upper", self.by, self.min_units if self.trend else 1
+        )
+        return fencing.judge(panel, reasons, value, reference)

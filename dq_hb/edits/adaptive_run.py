@@ -1,0 +1,127 @@
+"""Adaptive HB applied to one period."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark, screen
+from dq_hb.edits.panel import Baseline, Panel
+from dq_hb.edits.table import ALL, Rows
+from dq_hb.stats import Floats, Mask, hb
+from dq_hb.stats.blocks import by_blocks
+from dq_hb.stats.rivals import Rivals
+
+if TYPE_CHECKING:
+    from dq_hb.edits.adaptive_hb import AdaptiveHB
+
+
+class AdaptiveRun:
+    """Builds each unit's expected value, and judges the reported one by it."""
+
+    def __init__(self, edit: "AdaptiveHB", panel: Panel, history: Mapping[int, Baseline]) -> None:
+        self.edit, self.history = edit, history
+        self.value = panel.values(edit.column)
+        own, *related = (self._series(panel, name) for name in edit.earlier_columns)
+        self.rivals = Rivals.of(own, related, panel.strata(edit.by).groups, edit.season)
+        self.reasons = screen(self.value)
+        self.expected = np.exp(self.rivals.of_best(self.rivals.expected))
+        self._judge_zeros(np.isnan(np.fmax.reduce(own[1:])))
+
+        weight = panel.weights(edit.weight, self.reasons < Reason.MISSING) if edit.weight else 1
+        importance = np.broadcast_to(weight, self.value.shape) ** edit.u
+        gap = np.maximum(self.rivals.of_best(self.rivals.volatility), hb.TIE_FLOOR)
+        usual = (gap * self.expected**edit.u * importance)[self.reasons == 0]
+        self.units = usual.size
+        if self.units < edit.min_units:
+            mark(self.reasons, ALL, Reason.TOO_FEW_UNITS)
+        self.usual_effect = float(np.quantile(usual, 0.75)) if usual.size else np.nan
+        self.bound = edit.c * self.usual_effect / importance
+        by_blocks(self._judge, self.value.size, width=len(self.rivals.trust))
+
+    def _series(self, panel: Panel, column: str) -> Floats:
+        series = np.full((max(self.history) + 1, len(panel)), np.nan)
+        series[0] = panel.values(column)
+        for lag, baseline in self.history.items():
+            series[lag] = baseline.values(column)
+        np.log(series, out=series)
+        series[np.isinf(series)] = np.nan
+        if panel.scope is not None:
+            series[:, ~panel.scope] = np.nan
+        return series
+
+    def _judge_zeros(self, never_positive: Mask) -> None:
+        """Settle the units that lack a positive value, now or in every earlier period."""
+        reasons, value = self.reasons, self.value
+        new, last = np.ones(value.size, bool), np.full(value.size, np.nan)
+        for baseline in self.history.values():
+            new &= baseline.rows < 0
+            last = np.where(np.isfinite(last), last, baseline.values(self.edit.column))
+        # A unit with no history can still be judged by a related column.
+        unjudged = ~np.isfinite(last) & ~((value > 0) & (self.expected > 0))
+        mark(reasons, unjudged & new, Reason.NEW_UNIT)
+        mark(reasons, unjudged, Reason.MISSING)
+        mark(reasons, (value == 0) & (last == 0), Reason.BOTH_ZERO)
+        mark(reasons, (last < 0) & (never_positive | (value <= 0)), Reason.NEGATIVE)
+        mark(reasons, (value < 0) & never_positive, Reason.NEGATIVE)
+        mark(reasons, value < 0, Reason.LOW)
+        mark(reasons, value == 0, Reason.FELL_TO_ZERO)
+        mark(reasons, never_positive & (last == 0), Reason.ROSE_FROM_ZERO)
+        self.expected[never_positive & (last == 0)] = 0
+
+    def _judge(self, rows: slice) -> None:
+        scores, reasons = self.scores(rows), self.reasons[rows]
+        flagged = (reasons == 0) & (scores["score"] > 1 + ON_BOUND)
+        low = scores["value"] < scores["expected"]
+        reasons[flagged] = np.where(low[flagged], Reason.LOW, Reason.HIGH)
+
+    def scores(self, rows: Rows) -> Columns:
+        value, expected, u = self.value[rows], self.expected[rows], self.edit.u
+        suspicion, effect = self.rivals.take(rows).judge(np.log(value), u)
+        score = effect / self.bound[rows]
+        no_ratio = (value <= 0) | (expected == 0)
+        as_tenfold = hb.ZERO_SYMMETRIC_RATIO * np.maximum(np.abs(value), expected) ** u
+        return {
+            "value": value,
+            "expected": expected,
+            "score": np.where(
+                no_ratio, np.fmax(as_tenfold / self.bound[rows], 1 + ON_BOUND), score
+            ),
+            "suspicion": np.where(no_ratio, 1.0, suspicion),
+        }
+
+    def columns(self, rows: Rows) -> Columns:
+        scores, rivals, reasons = self.scores(rows), self.rivals.take(rows), self.reasons[rows]
+        value, expected = scores["value"], scores["expected"]
+        judged = np.flatnonzero((reasons < Reason.MISSING.value) & (expected > 0))
+        # A value may pass by another rival than the best, and then its range is around itself.
+        start = np.log(np.where(reasons == 0, value, expected))[judged]
+        limits = np.zeros((2, value.size))
+        limits[:, judged] = np.exp(
+            rivals.take(judged).accepted(start, self.edit.u, self.bound[rows][judged])
+        )
+        bases = np.array([None, *self.edit.related], object)
+        return {
+            "value": value,
+            "reference": expected,
+            "expected": expected,
+            "lower": np.where(reasons == 0, np.minimum(limits[0], value), limits[0]),
+            "upper": np.where(reasons == 0, np.maximum(limits[1], value), limits[1]),
+            "score": scores["score"],
+            "basis": bases[rivals.best],
+            "movement": np.exp(rivals.of_best(rivals.movement)),
+            "volatility": np.expm1(rivals.of_best(rivals.volatility)),
+            "suspicion": scores["suspicion"],
+        }
+
+    def bounds(self) -> pd.DataFrame:
+        usual = self.usual_effect
+        row = {"units": self.units, "usual_effect": usual, "upper_effect": self.edit.c * usual}
+        return pd.DataFrame([row])
+
+    @property
+    def judgement(self) -> Judgement:
+        have, want = len(self.history), len(self.edit.lags)
+        notes = [f"Only {have} of {want} earlier periods were at hand."] * (have < want)
+        return Judgement(self.reasons, self.columns, self.bounds, lambda: notes, scores=self.scores)

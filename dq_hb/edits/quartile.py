@@ -1,0 +1,54 @@
+"""The quartile edit, for a single period."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from dq_hb.edits.edit import ColumnEdit
+from dq_hb.edits.fenced import Fencing, Side
+from dq_hb.edits.hb import Share, Width
+from dq_hb.edits.judgement import Judgement, screen
+from dq_hb.edits.model import Several
+from dq_hb.edits.panel import Panel
+from dq_hb.stats import fences
+from dq_hb.stats.groups import QuantileMethod
+
+
+class Quartile(ColumnEdit):
+    """Flag values over c times as far from their stratum's median as the quartile on that side.
+
+    This is Banff's method CURRENT. It needs no earlier period, and on skewed data it flags the
+    largest units unless the strata are size classes. The parameters mean what they do in HB.
+    """
+
+    kind: ClassVar[str] = "quartile"
+
+    by: Several[str] = ()
+    a: Share = 0.05
+    c: Width = 4
+    c_error: Width | None = None
+    quantile_method: QuantileMethod = "linear"
+    side: Side = "both"
+    min_units: int = Field(default=10, ge=1)
+
+    def model_post_init(self, context: Any, /) -> None:
+        if self.c_error and self.c_error < self.c:
+            raise ValueError("c_error must be at least c")
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    def describe(self) -> str:
+        within = f" in its {' and '.join(self.by)}" if self.by else ""
+        return f"{self.column} must be within {self.c:g} quartile distances of the median{within}"
+
+    def judge(self, panel: Panel) -> Judgement:
+        fencing = Fencing(
+            lambda values, groups, _: fences.quartiles(
+                values, groups, self.a, self.quantile_method
+            ),
+            *(self.c, self.c_error, self.side, self.by, self.min_units),
+        )
+        value = panel.values(self.column)
+        return fencing.judge(panel, screen(value), value)

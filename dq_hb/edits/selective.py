@@ -1,0 +1,194 @@
+"""Selective editing: one priority for each unit, from what all of the edits make of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dq_hb.edits.check import Check, Finding
+from dq_hb.edits.judgement import Columns
+from dq_hb.edits.result import Result
+from dq_hb.edits.suite import SuiteResult
+from dq_hb.errors import DataError, DefinitionError
+from dq_hb.stats import Floats, Ints, Mask, suspicion
+from dq_hb.stats.blocks import descending, spread
+from dq_hb.stats.groups import Groups, median
+
+Domains = Sequence[str | Sequence[str]]
+_SAMPLE = 20_000  # enough units to tell an edit's usual gap
+_LEAST_SPREAD = 0.002
+
+
+def select(
+    result: Result | SuiteResult,
+    *,
+    budget: int | None = None,
+    error: float | None = None,
+    weight: str | None = None,
+    domains: Domains = (),
+) -> pd.DataFrame:
+    """The units in the order in which to review them, flagged or not.
+
+    Args:
+        result: What an edit or a suite found.
+        budget: Stop after so many units. Those that fail a hard edit are always included.
+        error: Stop when no total is expected to have more than this share of error left.
+        weight: A column of sampling weights.
+        domains: The breakdowns for which totals are published besides the overall one, such as
+            `["state", ["state", "sector"]]`.
+    """
+    if isinstance(result, Result):
+        return Selection([Finding(Check(result.edit), result)], weight, domains).table(
+            budget, error
+        )
+    return Selection(result.findings.values(), weight, domains).table(budget, error)
+
+
+@dataclass(frozen=True)
+class _Total:
+    """A column's totals in some groups, and each unit's expected error as a share of its own."""
+
+    column: str
+    groups: Groups
+    share: Floats
+
+
+class Selection:
+    """The priorities of all units, or of those in `rows`, which must include every flagged one.
+
+    `decided` has, by column, the rows whose value a reviewer has settled.
+    """
+
+    def __init__(
+        self,
+        findings: Iterable[Finding],
+        weight: str | None = None,
+        domains: Domains = (),
+        *,
+        rows: Ints | None = None,
+        decided: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        found = [(own.check, own.result) for own in findings if own.result]
+        self._found = [(check, result) for check, result in found if check.severity != "info"]
+        if not self._found:
+            raise DataError("no edit that asks for review could run, so no unit can be ranked")
+        # In a review, only the soft edits have the values as they were reported.
+        self.panel = min(self._found, key=lambda own: own[0].hard)[1].panel
+        self.rows = np.arange(len(self.panel)) if rows is None else rows
+        self._weight, self._decided = weight, decided or {}
+        breakdowns = [domains] if isinstance(domains, str) else domains
+        self._domains = [(), *((by,) if isinstance(by, str) else tuple(by) for by in breakdowns)]
+
+    def _open(self, check: Check) -> Mask:
+        """Which of the rows the check still has a say on. No decision settles a hard edit."""
+        return ~np.isin(self.rows, () if check.hard else self._decided.get(check.edit.subject, ()))
+
+    def _flagged(self, *, hard: bool) -> Mask:
+        flagged = np.zeros(self.rows.size, bool)
+        for check, result in self._found:
+            if check.hard or not hard:
+                flagged |= result.is_flagged(self.rows) & self._open(check)
+        return flagged
+
+    @cached_property
+    def _totals(self) -> list[_Total]:
+        by_column: dict[str, list[tuple[Check, Result]]] = {}
+        for check, result in self._found:
+            if check.edit.subject in check.edit.number_columns:
+                by_column.setdefault(check.edit.subject, []).append((check, result))
+        with np.errstate(all="ignore"):
+            totals = spread(lambda own: self._of(*own), [*by_column.items()], self.rows.size)
+        return [total for own in totals for total in own]
+
+    def _of(self, column: str, found: list[tuple[Check, Result]]) -> list[_Total]:
+        table, rows = self.panel.table, self.rows
+        weights = np.ones(len(table))
+        for name in filter(None, {self._weight, *(check.edit.mean_weight for check, _ in found)}):
+            weights *= np.abs(np.nan_to_num(table.numbers(name), nan=1))
+        values, errors = table.numbers(column).copy(), []
+        for check, result in found:
+            scores = result.scores(rows)
+            errors.append(_expected_error(check, result, scores) * self._open(check))
+            # So that one huge error does not make all others look small.
+            flagged = (scores["score"] > 1) & np.isfinite(scores["expected"])
+            values[rows[flagged]] = scores["expected"][flagged]
+        # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
+        amount = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0) * weights[rows]
+        sizes, totals = np.abs(np.nan_to_num(values, posinf=0, neginf=0)) * weights, []
+        for by in self._domains:
+            groups = self.panel.strata(by).groups
+            codes = groups.codes[rows]
+            share = np.where(amount > 0, amount / groups.sum(sizes)[codes], 0)
+            totals.append(_Total(column, Groups(codes, groups.count), share))
+        return totals
+
+    @cached_property
+    def priority(self) -> Floats:
+        """The expected error, as a share of each total that the unit counts in, added up."""
+        return sum((total.share for total in self._totals), np.zeros(self.rows.size))
+
+    @cached_property
+    def order(self) -> Ints:
+        """Places in `rows`: failures of hard edits, and then the rest, each by priority."""
+        order = descending(self.priority)
+        return order[np.argsort(~self._flagged(hard=True)[order], kind="stable")]
+
+    def _error_left(self) -> Floats:
+        """The largest expected error in any total before each review, and after the last."""
+        worst = np.zeros(self.rows.size + 1)
+        for total in self._totals:
+            backwards = self.order[::-1]
+            shares = pd.Series(np.minimum(total.share[backwards], 1e300))
+            left = shares.groupby(total.groups.codes[backwards]).cumsum().to_numpy()
+            np.maximum(worst[1:], np.maximum.accumulate(left), out=worst[1:])
+        return worst[::-1]
+
+    def table(self, budget: int | None = None, error: float | None = None) -> pd.DataFrame:
+        if not (budget is None or budget >= 0) or not (error is None or error >= 0):
+            raise DefinitionError("the budget and the error cannot be negative")
+        left, flagged, hard = (
+            self._error_left(),
+            self._flagged(hard=False),
+            self._flagged(hard=True),
+        )
+        wanted = (self.priority > 0) | flagged
+        wanted[self.order] &= (left[:-1] > error) if error is not None else True
+        places = np.flatnonzero((wanted | hard)[self.order])
+        places = places[: None if budget is None else max(budget, hard.sum())]
+        chosen = self.order[places]
+        rows, table = self.rows[chosen], self.panel.table
+        shares = [np.zeros(chosen.size), *(total.share[chosen] for total in self._totals)]
+        names = np.array([None, *(total.column for total in self._totals)], object)
+        columns = {
+            "priority": self.priority[chosen],
+            "column": pd.array(names[np.argmax(shares, axis=0)], dtype="str"),
+            "flagged": flagged[chosen],
+            "error_left": left[places + 1],
+        }
+        if clash := columns.keys() & set(self.panel.key):
+            raise DataError(
+                f"key column {clash.pop()!r} has the name of a result column: rename it"
+            )
+        keys = {name: table.series(name, rows).array for name in self.panel.key}
+        return pd.DataFrame(keys | columns, index=table.index(rows, self.panel.key))
+
+
+def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
+    """Suspicion times the distance from the expected value, or 0 for an unjudged unit."""
+    if (chance := scores.get("suspicion")) is None:
+        sample = result.scores(slice(None, None, len(result.panel) // _SAMPLE + 1))
+        usual = np.fmax(median(_gaps(sample)) / suspicion.MEDIAN_GAP, _LEAST_SPREAD)
+        chance = suspicion.suspicion(_gaps(scores), usual)
+    # An error can also hide in an ordinary change, so no value is above suspicion.
+    chance = np.where(check.hard & (scores["score"] > 1), 1, np.fmax(chance, suspicion.ERROR_RATE))
+    error: Floats = np.fmax(chance * np.abs(scores["value"] - scores["expected"]), 0)
+    return np.where(np.isinf(scores["score"]), np.inf, error)
+
+
+def _gaps(scores: Columns) -> Floats:
+    """A change of sign, or a move to or from zero, counts as a tenfold one."""
+    ratio = scores["value"] / scores["expected"]
+    gaps: Floats = np.where((ratio <= 0) | np.isinf(ratio), np.log(10), np.abs(np.log(ratio)))
+    return gaps

@@ -1,0 +1,66 @@
+"""The sigma-gap edit."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from dq_hb.edits.edit import Comparison
+from dq_hb.edits.fenced import Fencing, Side
+from dq_hb.edits.hb import Width
+from dq_hb.edits.judgement import Judgement, name_zeros, screen
+from dq_hb.edits.model import Several
+from dq_hb.edits.panel import Panel
+from dq_hb.stats import fences
+
+
+class SigmaGap(Comparison):
+    """Flag the ratios that lie past the first wide gap in their stratum's sorted ratios.
+
+    Attributes:
+        column: The column to judge.
+        against: Another column to compare with, in place of an earlier period.
+        lag: How many periods back the reference is. With 0, the values themselves are sorted.
+        by: The columns whose values form the strata.
+        beta: How many sigmas make a gap wide. Sigma is 1.4826 median absolute deviations.
+        beta_error: A second, larger beta, past whose gap a flag is marked `likely_error`.
+        start: The quantile from which to look upwards. The way down starts at 1 - start.
+        side: Which tails to flag.
+        min_units: A stratum with fewer usable units is judged by the whole survey's limits.
+    """
+
+    kind: ClassVar[str] = "sigma_gap"
+
+    lag: int = Field(default=1, ge=0)
+    by: Several[str] = ()
+    beta: Width = 1
+    beta_error: Width | None = None
+    start: float = Field(default=0.75, ge=0.5, lt=1)
+    side: Side = "both"
+    min_units: int = Field(default=10, ge=1)
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        if self.beta_error and self.beta_error < self.beta:
+            raise ValueError("beta_error must be at least beta")
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    def describe(self) -> str:
+        what = f"the ratio of {self.column} to {self.reference_name}" if self.lag else self.column
+        within = f" in its {' and '.join(self.by)}" if self.by else ""
+        return f"{what} must not lie past a gap of {self.beta:g} sigma{within}"
+
+    def judge(self, panel: Panel) -> Judgement:
+        fencing = Fencing(
+            lambda values, groups, beta: fences.sigma_gap(values, groups, beta, self.start),
+            *(self.beta, self.beta_error, self.side, self.by, self.min_units),
+        )
+        if not self.lag:
+            value = panel.values(self.column)
+            return fencing.judge(panel, screen(value), value)
+        value, reference, reasons = self.pairs(panel)
+        judgement = fencing.judge(panel, reasons, value, reference)
+        name_zeros(reasons, value, reference)
+        return judgement

@@ -1,0 +1,21 @@
+"""Measure edits against a known truth, and tune them."""
+
+from dq_hb.evaluation import indicators
+from dq_hb.evaluation.comparison import Evaluation, evaluate
+from dq_hb.evaluation.planting import KINDS, Planted, plant
+from dq_hb.evaluation.trials import Planting, SurveyTrials, Trial
+from dq_hb.evaluation.tuning import Tuning, tune
+
+__all__ = [
+    "KINDS",
+    "Evaluation",
+    "Planted",
+    "Planting",
+    "SurveyTrials",
+    "Trial",
+    "Tuning",
+    "evaluate",
+    "indicators",
+    "plant",
+    "tune",
+]

@@ -1,0 +1,60 @@
+"""The edits that tuning chooses between."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from dq_hb.edits.adaptive_hb import AdaptiveHB
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.hb import HB
+from dq_hb.edits.mean_hb import MeanHB
+from dq_hb.edits.panel import Panel
+from dq_hb.stats.groups import median
+
+_EXPONENTS = (0.5, 0.25, 0.75, 1)
+_QUANTILES = ((0.25, 0.75), (0.1, 0.9))
+_MOST_RELATED = 2
+Candidate = HB | AdaptiveHB
+
+
+def candidates(
+    column: str,
+    present: Sequence[Edit],
+    others: Sequence[str],
+    panel: Panel,
+    *,
+    season: int | None,
+    weight: str | None,
+    adaptive: bool,
+) -> list[Candidate]:
+    """Each reference that the panel has, with each u and pair of quantiles, all at c = 1.
+
+    `present` are the column's edits in the suite, whose strata and weights are kept.
+    """
+    strata = list(dict.fromkeys([(), *(edit.label_columns for edit in present)]))
+    weight = next(filter(None, (getattr(edit, "weight", None) for edit in present)), weight)
+    kind = MeanHB if any(edit.mean_weight for edit in present) else HB
+    related = _closest(column, [name for name in others if name != weight], panel)
+    lags = panel.history(sorted({1, season or 1}))
+    references = [{"lag": lag} for lag in lags] + [{"against": name} for name in related]
+    edits: list[Candidate] = [
+        kind(column, **reference, by=by, u=u, quantiles=quantiles, c=1, weight=weight)
+        for reference, by, u, quantiles in product(references, strata, _EXPONENTS, _QUANTILES)
+    ]
+    rich = AdaptiveHB(column, related, by=strata[-1], season=season, c=1, weight=weight)
+    if adaptive and kind is HB and len(panel.history(rich.lags)) > 1:
+        edits += [rich, rich.replace(u=0.5), rich.replace(u=1)]
+    return edits
+
+
+def _closest(column: str, others: Sequence[str], panel: Panel) -> list[str]:
+    """The columns whose ratio to this one varies least between units."""
+    spreads = {}
+    for name in set(others) - {column}:
+        with np.errstate(all="ignore"):
+            logs = np.log(panel.values(column) / panel.values(name))
+        logs = logs[np.isfinite(logs)]
+        if logs.size > len(panel) / 4:
+            spreads[name] = median(np.abs(logs - median(logs))), name
+    return sorted(spreads, key=spreads.__getitem__)[:_MOST_RELATED]

@@ -1,0 +1,159 @@
+"""Choose each column's edit, and its width, for a budget of callbacks or a target error."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dq_hb.edits.builtin import BuiltIn
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.suite import Suite
+from dq_hb.errors import DataError, DefinitionError
+from dq_hb.evaluation.bench import Bench, Record
+from dq_hb.evaluation.candidates import candidates
+from dq_hb.evaluation.trials import Planting, Trial, figures
+from dq_hb.evaluation.workload import stretch_for
+from dq_hb.stats import Mask
+
+_PLANTING = Planting()
+Watcher = Callable[[Sequence[Trial], str], Iterable[Trial]]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What tuning chose, and how it did.
+
+    Attributes:
+        suite: The tuned edits, after the checks that were kept.
+        replaced: The names of the soft checks that they take the place of.
+        candidates: A row per edit tried, best first, with its figures on the learning periods.
+        periods: A row per period and suite, `old` and `tuned`: whether the period was `held_out`,
+            its `callbacks`, and the `error_left` in the worst column as a share of its total.
+    """
+
+    suite: Suite
+    replaced: list[str]
+    candidates: pd.DataFrame
+    periods: pd.DataFrame
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """The means of `periods`."""
+        groups = self.periods.groupby(["held_out", "suite"])
+        means = groups[["callbacks", "error_left"]].mean()
+        return means.assign(periods=groups.size()).reset_index()
+
+
+def tune(
+    suite: Suite,
+    trials: Sequence[Trial],
+    *,
+    budget: float | None = None,
+    error: float | None = None,
+    columns: Sequence[str] = (),
+    related: Sequence[str] = (),
+    season: int | None = None,
+    adaptive: bool = True,
+    planting: Planting | None = _PLANTING,
+    weight: str | None = None,
+    watch: Watcher = lambda trials, _: trials,
+) -> Tuning:
+    """Learn from the first two thirds of the trials, and report on the rest.
+
+    Args:
+        suite: The present checks. Hard ones, and those of other columns, are kept.
+        trials: Periods in order. Callbacks are counted on what was reported in them.
+        budget: How many units can be called back in a period, for the whole suite.
+        error: Or the absolute error that may be left in each column, as a share of its total.
+        columns: The columns to tune. The default is those with a soft edit.
+        related: Columns to try as references. The default is the suite's own.
+        season: How many periods make a year.
+        adaptive: Whether to try `AdaptiveHB` as well as HB.
+        planting: Errors to plant, besides the trials' own.
+        weight: A column of sampling weights.
+        watch: Wraps each pass over the trials, as a progress bar does.
+    """
+    if (budget is None) == (error is None) or not (budget or error or 0) > 0:
+        raise DefinitionError("give either a budget or a target error, above zero")
+    if len(trials) < 2:
+        raise DataError(
+            "tuning needs two periods with a known truth: to learn from, and to test on"
+        )
+    soft = {
+        name: check.edit
+        for name, check in suite.checks.items()
+        if check.severity == "warning"
+        and not (isinstance(check.edit, BuiltIn) or check.row_condition)
+    }
+    columns = list(dict.fromkeys(columns or [edit.subject for edit in soft.values()]))
+    if not columns:
+        raise DefinitionError("the suite has no soft edit to tune: name a column")
+    replaced = [name for name, edit in soft.items() if edit.subject in columns]
+    kept = [check for name, check in suite.checks.items() if name not in replaced]
+    others = list(dict.fromkeys([*columns, *(related or figures(suite))]))
+    if planting:
+        planting = planting.replace(columns=planting.columns or others)
+
+    learning = trials[: len(trials) - max(len(trials) // 3, 1)]
+    first = Panel(trials[0].reported, trials[0].prior, trials[0].key, name=trials[0].period)
+    records = {
+        column: [
+            Record(edit)
+            for edit in candidates(
+                column,
+                [edit for edit in soft.values() if edit.subject == column],
+                others,
+                first,
+                season=season,
+                weight=weight,
+                adaptive=adaptive,
+            )
+        ]
+        for column in columns
+    }
+    # Finals have had their errors taken out, so they would understate the callbacks.
+    counting = [own for own in learning if own.truth is not None] or learning
+    bench = Bench(suite, planting, weight)
+    others_flags = bench.learn(watch(learning, "Learning"), records, kept, budget or 0, counting)
+    table, best = _rank(records, budget and budget / len(columns), error)
+    factor = _shared_factor(best, others_flags, budget) if budget else 1
+    tuned = Suite([*kept, *(own.edit.replace(c=float(f"{c * factor:.3g}")) for own, c in best)])
+    periods = bench.test(watch(trials, "Testing"), {"old": suite, "tuned": tuned}, columns)
+    periods.insert(1, "held_out", periods.index // 2 >= len(learning))
+    return Tuning(tuned, replaced, table, periods)
+
+
+def _rank(
+    records: dict[str, list[Record]], budget: float | None, error: float | None
+) -> tuple[pd.DataFrame, list[tuple[Record, float]]]:
+    """Every candidate's figures at the c that meets the goal, and each column's best."""
+    rows, best = [], []
+    for column, own in records.items():
+        fitted, why = [], "there is no earlier period or related column to compare it with"
+        if own and not any(sizes.size for _, sizes in own[0].errors):
+            raise DataError(f"{column} has no errors to learn from in these periods: plant some")
+        for record in own:
+            try:
+                c = record.for_budget(budget) if budget else record.for_error(error or 0)
+                fitted.append((record.error_left(c), record.callbacks(c), record, c))
+            except DataError as fault:
+                why = str(fault)
+        if not fitted:
+            raise DataError(f"{column} cannot be tuned: {why}")
+        fitted.sort(key=lambda row: row[0] if budget else row[1])
+        best.append(fitted[0][2:])
+        rows += [
+            (column, repr(record.edit.replace(c=float(f"{c:.3g}"))), callbacks, left)
+            for left, callbacks, record, c in fitted
+        ]
+    return pd.DataFrame(rows, columns=["column", "edit", "callbacks", "error_left"]), best
+
+
+def _shared_factor(best: list[tuple[Record, float]], others: list[Mask], budget: float) -> float:
+    """What to multiply every c by, as a unit with several flags is called back only once."""
+    periods = [np.where(flagged, np.inf, 0) for flagged in others]
+    for record, c in best:
+        for period, (rows, own) in zip(periods, record.top, strict=True):
+            period[rows] = np.maximum(period[rows], own / c)
+    return stretch_for(periods, budget)
