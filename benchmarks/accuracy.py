@@ -16,6 +16,7 @@ SECTORS = ("residential", "commercial", "industrial")
 MIXES = {
     "All but signs": [kind for kind in KINDS if kind != "wrong_sign"],
     "Moderate": ["slip", "swapped_digits", "repeated", "accumulated"],
+    "Slips and digits": ["slip", "swapped_digits", "lost_digit"],
 }
 ADAPTIVE = dq_hb.AdaptiveHB("revenue", related=["sales", "customers"], by="State", season=12)
 
@@ -50,7 +51,7 @@ def adaptive(sectors: dict[str, list[Trial]]) -> None:
 
 
 def other_edits(sectors: dict[str, list[Trial]]) -> None:
-    heading("Edit", *(f"{mix}: {figure}" for mix in MIXES for figure in ("flags", "error left")))
+    heading("Edit", "Flags", *MIXES)
     revenue = [
         dq_hb.HB("revenue"),
         dq_hb.HB("revenue", against="sales"),
@@ -69,10 +70,8 @@ def other_edits(sectors: dict[str, list[Trial]]) -> None:
             for kinds in MIXES.values()
         ]
         for place, edit in enumerate(edits):
-            cells = [
-                (f"{own.flagged[place]:.0f}", f"{own.left_at_review[place]:.2%}") for own in tables
-            ]
-            row(f"`{edit!r}`", *np.ravel(cells))
+            shares = (f"{100 * own.left_at_review[place]:.3g}%" for own in tables)
+            row(f"`{edit!r}`", f"{tables[0].flagged[place]:.0f}", *shares)
 
 
 def tuning(sectors: dict[str, list[Trial]]) -> None:
@@ -82,7 +81,6 @@ def tuning(sectors: dict[str, list[Trial]]) -> None:
         "Mean callbacks",
         "Mean miss",
         "Worst miss",
-        "Error left, against c = 4",
     )
     suite = dq_hb.Suite([dq_hb.HB("revenue", by="State")])
     options = {"related": FIGURES, "season": 12, "planting": Planting(FIGURES, seeds=2)}
@@ -95,16 +93,12 @@ def tuning(sectors: dict[str, list[Trial]]) -> None:
         held_out = pd.concat(summaries).set_index("suite")
         callbacks = held_out.callbacks["tuned"]
         misses = (callbacks / budget - 1).abs()
-        ratio = np.median(
-            held_out.error_left["tuned"].to_numpy() / held_out.error_left["old"].to_numpy()
-        )
         row(
             budget,
             len(summaries),
             f"{callbacks.mean():.1f}",
             f"{misses.mean():.0%}",
             f"{misses.max():.0%}",
-            f"{ratio:.2f}",
         )
 
 

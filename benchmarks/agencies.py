@@ -22,8 +22,9 @@ def data(name: str) -> Path:
 
 def eia(sector: str, store: Path) -> list[Trial]:
     """EIA-861M's months from March 2018 on, with one sector's figures and its price."""
-    os.environ |= {"EIA861M_DIR": str(data("eia861m")), "DQ_HB_STORE": str(store)}
-    archive = Archive(Survey.load(ROOT / "dagster_project/defs/eia861m/defs.yaml"))
+    survey = Survey.load(ROOT / "dagster_project/defs/eia861m/defs.yaml")
+    source = survey.source.replace(path=str(data("eia861m/*.xlsx")))
+    archive = Archive(survey.replace(source=source, store=str(store)))
     names = {f"{sector} {name}": name for name in FIGURES}
     trials = SurveyTrials(archive, [*names]).latest(46, [12], range(1, 26), real=False)
 

@@ -1,6 +1,7 @@
 """Simulated panels, and the outside material that tests compare with."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import dq_hb
+from dq_hb.survey.simulation import simulate
 
 ROOT = Path(__file__).parent.parent
 
@@ -69,3 +71,15 @@ def panel(units=400, seed=0):
 
 def flagged(result, key="id"):
     return sorted(result.flags[key])
+
+
+@cache
+def _months(seed):
+    return [true.to_pandas() for true, _ in simulate(27, units=300, seed=seed)]
+
+
+def history(seed=0, back=0):
+    """A clean month of the simulated survey, keyed by id, and the 25 before it by lag."""
+    months = [table.rename(columns={"utility_id": "id"}) for table in _months(seed)]
+    months = months[: len(months) - back]
+    return months[-1], dict(enumerate(months[-2::-1][:25], 1))

@@ -11,7 +11,7 @@ import dq_hb
 from benchmarks.cluster import local_cluster
 from dq_hb.cli.demo import write_demo
 from tests.docs import run_python
-from tests.support import EDITS, ROOT, clean_panel, flagged, panel
+from tests.support import EDITS, ROOT, clean_panel, flagged, history, panel
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -78,6 +78,14 @@ def test_small_shifted_and_tied_strata(spark):
     ]
     here, _ = assert_same(spark, checks, current, prior)
     assert here["revenue_hb"].bounds[["pooled", "tied", "shifted"]].any().all()
+
+
+def test_an_edit_that_reads_several_columns_of_several_periods(spark):
+    current, prior = history()
+    current.loc[:9, "revenue"] *= 3
+    edit = dq_hb.AdaptiveHB("revenue", related="sales", by="region", window=3)
+    here, _ = assert_same(spark, [edit], current, prior)
+    assert "sales" in set(here.flags.basis)
 
 
 def test_keys(spark):

@@ -9,7 +9,7 @@ import pandas as pd
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark, screen
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
-from dq_hb.stats import Floats, Mask, hb
+from dq_hb.stats import Floats, Mask, hb, suspicion
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.rivals import Rivals
 
@@ -25,6 +25,7 @@ class AdaptiveRun:
         self.value = panel.values(edit.column)
         own, *related = (self._series(panel, name) for name in edit.earlier_columns)
         self.rivals = Rivals.of(own, related, panel.strata(edit.by).groups, edit.season)
+        self.copied = suspicion.of_repeat(own[[0, *history]])
         self.reasons = screen(self.value)
         self.expected = np.exp(self.rivals.of_best(self.rivals.expected))
         self._judge_zeros(np.isnan(np.fmax.reduce(own[1:])))
@@ -73,22 +74,23 @@ class AdaptiveRun:
     def _judge(self, rows: slice) -> None:
         scores, reasons = self.scores(rows), self.reasons[rows]
         flagged = (reasons == 0) & (scores["score"] > 1 + ON_BOUND)
-        low = scores["value"] < scores["expected"]
-        reasons[flagged] = np.where(low[flagged], Reason.LOW, Reason.HIGH)
+        side = np.where(scores["value"] < scores["expected"], Reason.LOW, Reason.HIGH)
+        reasons[flagged] = np.where(scores["copied"], Reason.REPEATED, side)[flagged]
 
     def scores(self, rows: Rows) -> Columns:
         value, expected, u = self.value[rows], self.expected[rows], self.edit.u
-        suspicion, effect = self.rivals.take(rows).judge(np.log(value), u)
-        score = effect / self.bound[rows]
+        chance, effect = self.rivals.take(rows).judge(np.log(value), u)
+        importance = np.maximum(np.abs(value), expected) ** u
+        as_copy = self.copied[rows] * np.abs(hb.symmetric_ratio(value, expected)) * importance
+        score = np.maximum(effect, as_copy) / self.bound[rows]
         no_ratio = (value <= 0) | (expected == 0)
-        as_tenfold = hb.ZERO_SYMMETRIC_RATIO * np.maximum(np.abs(value), expected) ** u
+        as_tenfold = hb.ZERO_SYMMETRIC_RATIO * importance / self.bound[rows]
         return {
             "value": value,
             "expected": expected,
-            "score": np.where(
-                no_ratio, np.fmax(as_tenfold / self.bound[rows], 1 + ON_BOUND), score
-            ),
-            "suspicion": np.where(no_ratio, 1.0, suspicion),
+            "score": np.where(no_ratio, np.fmax(as_tenfold, 1 + ON_BOUND), score),
+            "suspicion": np.where(no_ratio, 1.0, np.maximum(chance, self.copied[rows])),
+            "copied": as_copy > effect,
         }
 
     def columns(self, rows: Rows) -> Columns:
@@ -101,6 +103,13 @@ class AdaptiveRun:
         limits[:, judged] = np.exp(
             rivals.take(judged).accepted(start, self.edit.u, self.bound[rows][judged])
         )
+        # A repeat is flagged where its neighbours would pass, so the range stops short of it.
+        low, high = (
+            (reasons == Reason.REPEATED.value) & side
+            for side in (value < expected, value > expected)
+        )
+        limits[0, low] = np.maximum(limits[0], np.nextafter(value, np.inf))[low]
+        limits[1, high] = np.minimum(limits[1], np.nextafter(value, 0))[high]
         bases = np.array([None, *self.edit.related], object)
         return {
             "value": value,

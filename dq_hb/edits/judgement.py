@@ -32,6 +32,7 @@ class Reason(IntEnum):
     FELL_TO_ZERO = auto()
     ROSE_FROM_ZERO = auto()
     STRATUM_SHIFT = auto()
+    REPEATED = auto()
     INFINITE = auto()
     UNEXPECTED = auto()
     MISSING = auto()

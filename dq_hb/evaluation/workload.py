@@ -13,7 +13,7 @@ from dq_hb.stats import Floats
 def stretches(result: Result) -> Floats:
     """The factor by which c must grow to accept each unit: infinite if no c would."""
     scores, reasons = result.scores(), result.judgement.reasons
-    by_width = np.isin(reasons, (Reason.LOW, Reason.HIGH)) & (scores["value"] > 0)
+    by_width = np.isin(reasons, (Reason.LOW, Reason.HIGH, Reason.REPEATED)) & (scores["value"] > 0)
     return np.where(result.is_flagged() & ~by_width, np.inf, np.fmax(scores["score"], 0))
 
 

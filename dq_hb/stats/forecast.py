@@ -14,12 +14,16 @@ from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import Groups, median
 
 # Forecasts are tried on this many past periods, each counting this much less than the next.
-_TRIALS, _DECAY = 12, 0.85
+# The one a year ago counts more.
+_TRIALS, _DECAY, _SAME_SEASON = 12, 0.85, 2
 # A stratum of this many units is believed by half when it moves otherwise than the survey.
 _HALF_BELIEF, _LEAST_UNITS = 10, 5
 # A larger movement is no season or trend, so it must not become part of what is expected.
 _MOST_MOVEMENT = np.log(5)
+_LEAST_SPIKE = np.log(1.5)
 _LEAST_VOLATILITY = 0.002
+# The latest period's weight in the smoothed level, and the power of the mean of past gaps.
+_SMOOTHING, _POWER = 0.3, 0.75
 
 
 class Forecast(NamedTuple):
@@ -34,20 +38,27 @@ def forecast(series: Floats, groups: Groups, season: int | None) -> Forecast:
     """Blend some simple forecasts, weighting each by how well it has done for the unit."""
     history = _deflated(series, groups)
     units = series.shape[1]
-    first = _simple_forecasts(history, season, 0)[:, 0]
+    by_blocks(lambda rows: _drop_spikes(history[:, rows], season), units, width=len(series))
+    first = np.hstack(
+        by_blocks(
+            lambda rows: _simple_forecasts(history[:, rows], season, 0)[:, 0], units, width=64
+        )
+    )
     usual = np.array([_usual_gap(series[0] - own) for own in first])[:, None]
     expected, volatility = np.empty((2, units))
+    trials = min(_TRIALS, len(series) - 1)
+    lags = np.arange(1, trials + 1)
+    counts = np.where(lags == season, _SAME_SEASON, _DECAY ** (lags - 1))
 
     def blend(rows: slice) -> None:
         own = history[:, rows]
-        trials = min(_TRIALS, len(own) - 1)
         forecasts = _simple_forecasts(own, season, trials)
         actual, known = own[1 : trials + 1], ~np.isnan(forecasts)
-        weights = known * _volatility(actual - forecasts[:, 1:], usual)[:, None] ** -2
+        weights = known * _volatility(actual - forecasts[:, 1:], usual, counts)[:, None] ** -2
         blended = (np.where(known, forecasts, 0) * weights).sum(axis=0) / weights.sum(axis=0)
         expected[rows], volatility[rows] = (
             blended[0],
-            _volatility(actual - blended[1:], usual.min()),
+            _volatility(actual - blended[1:], usual.min(), counts),
         )
 
     by_blocks(blend, units, width=64)
@@ -96,30 +107,50 @@ def _movement(changes: Floats, groups: Groups, *, capped: bool = False) -> Float
 
 
 def _deflated(series: Floats, groups: Groups) -> Floats:
-    """The earlier values, brought to the level that their stratum had in the latest of them."""
+    """The series, with its earlier values at the level that their stratum had in the latest."""
     history, level = series.copy(), np.zeros(groups.count)
-    history[0] = np.nan
-    present = np.flatnonzero(~np.isnan(history).all(axis=1))
+    present = 1 + np.flatnonzero(~np.isnan(history[1:]).all(axis=1))
     for later, earlier in pairwise(present):
         level = level + _movement(series[later] - series[earlier], groups)
         history[earlier] += groups.each(level, slice(None))
     return history
 
 
+def _drop_spikes(series: Floats, season: int | None) -> None:
+    """Blank the values that leapt away and straight back: errors that nobody corrected."""
+    changes = np.diff(series, axis=0)
+    sizes = np.sort(np.abs(changes), axis=0)
+    usual = np.take_along_axis(
+        sizes, (~np.isnan(sizes)).sum(axis=0, keepdims=True) // 2 % len(sizes), 0
+    )
+    leap = np.minimum(np.abs(changes[:-1]), np.abs(changes[1:]))
+    spikes = np.zeros(series.shape, bool)
+    spikes[1:-1] = (leap > np.maximum(8 * usual, _LEAST_SPIKE)) & (
+        np.abs(changes[:-1] + changes[1:]) < leap / 2
+    )
+    if season and season < len(series):  # one that comes every year is no error
+        differs = ~(np.abs(series[season:] - series[:-season]) < _LEAST_SPIKE)
+        spikes[season:] &= differs
+        spikes[:-season] &= differs
+    series[spikes] = np.nan
+
+
 def _simple_forecasts(history: Floats, season: int | None, trials: int) -> Floats:
     """Several forecasts of the current period and of each of some earlier ones."""
     reach = max(2 * (season or 0) + 1, (season or 0) + 3, len(history) - trials)
     padded = np.full((trials + 1 + reach, history.shape[1]), np.nan)
-    padded[: len(history)] = history
-    latest = padded.copy()
+    padded[1 : len(history)] = history[1:]
+    latest, smooth = padded.copy(), padded.copy()
     for lag in reversed(range(len(history) - 1)):
         np.copyto(latest[lag], latest[lag + 1], where=np.isnan(latest[lag]))
+        older = np.where(np.isnan(smooth[lag + 1]), latest[lag], smooth[lag + 1])
+        smooth[lag] = older + _SMOOTHING * (latest[lag] - older)
 
     def back(lag: int, series: Floats = padded) -> Floats:
         return series[lag : lag + trials + 1]
 
     last = back(1, latest)
-    forecasts = [last, _middle(last, back(2, latest), back(3, latest))]
+    forecasts = [last, _middle(last, back(2, latest), back(3, latest)), back(1, smooth)]
     if season:
         year, two_years = back(season), back(2 * season)
         step = _mean(year - back(season + 1), two_years - back(2 * season + 1))
@@ -146,12 +177,12 @@ def _middle(first: Floats, second: Floats, third: Floats) -> Floats:
     return middle
 
 
-def _volatility(gaps: Floats, usual: Floats | float) -> Floats:
+def _volatility(gaps: Floats, usual: Floats | float, counts: Floats) -> Floats:
     """Each unit's typical gap, with the survey's `usual` one counting as one more period.
 
-    It is the mean of square roots, squared, so that one wild period does not excuse the next.
+    It is a power mean, so that one wild period does less to excuse the next.
     """
-    known, decay = ~np.isnan(gaps), _DECAY ** np.arange(gaps.shape[-2])
-    roots = decay @ np.where(known, np.sqrt(np.abs(gaps)), 0)
-    typical: Floats = ((roots + np.sqrt(usual)) / (decay @ known + 1)) ** 2
+    known = ~np.isnan(gaps)
+    powers = counts @ np.fmax(np.abs(gaps), 1e-300) ** _POWER
+    typical: Floats = ((powers + usual**_POWER) / (counts @ known + 1)) ** (1 / _POWER)
     return typical

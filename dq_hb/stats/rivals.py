@@ -10,6 +10,9 @@ from dq_hb.stats.forecast import elasticity, forecast, from_others
 from dq_hb.stats.groups import Groups
 from dq_hb.stats.suspicion import ERROR_RATE, right, suspicion, wrong
 
+# How often an error is made in a related column too, as when a whole form is for the wrong period.
+_ECHO = 0.1
+
 
 class Rivals(NamedTuple):
     """Each field has a row per rival, own history first, and a column per unit. Values are logs.
@@ -17,12 +20,14 @@ class Rivals(NamedTuple):
     Attributes:
         trust: The probability that this is the rival to go by. The most precise one comes first,
             as far as its column looks right by that column's own history.
+        echo: The probability that its column is wrong, and this one in the same way.
     """
 
     expected: Floats
     movement: Floats
     volatility: Floats
     trust: Floats
+    echo: Floats
 
     @classmethod
     def of(
@@ -42,13 +47,15 @@ class Rivals(NamedTuple):
             soundness.append(1 - np.nan_to_num(doubt, nan=ERROR_RATE))
         expected, movement, volatility = np.stack(forecasts, axis=1)
         order = np.argsort(volatility, axis=0, kind="stable")
-        sound = np.take_along_axis(np.where(np.isnan(expected), 0, soundness), order, axis=0)
-        sound[1:] *= np.cumprod(1 - sound[:-1], axis=0)
-        trust = np.empty_like(sound)
-        np.put_along_axis(trust, order, sound, axis=0)
+        present = ~np.isnan(expected)
+        sound = np.where(present, soundness, 0)
+        # The probability that every more precise rival has to be passed over.
+        doubts, turn = np.take_along_axis(1 - sound, order, axis=0), np.ones_like(sound)
+        np.put_along_axis(turn, order[1:], np.cumprod(doubts[:-1], axis=0), axis=0)
+        trust, echo = turn * sound, _ECHO * turn * (present - sound)
         # A rival that has no value has no trust either, so any number serves for it.
         expected = np.where(np.isnan(expected), np.fmax.reduce(expected), expected)
-        return cls(expected, movement, volatility, trust)
+        return cls(expected, movement, volatility, trust, echo)
 
     def take(self, units: Ints | slice) -> "Rivals":
         return Rivals(*(field[:, units] for field in self))
@@ -65,8 +72,9 @@ class Rivals(NamedTuple):
     def judge(self, value: Floats, u: float) -> tuple[Floats, Floats]:
         """The suspicion of each log value, and the HB effect that its error is likely to have."""
         gap = value - self.expected
-        blame = self.trust * wrong(gap)
-        blame /= (blame + self.trust * right(gap, self.volatility)).sum(axis=0)
+        blame, agreement = self.trust * wrong(gap), right(gap, self.volatility)
+        blame[0] += (self.echo * agreement).sum(axis=0)
+        blame /= (blame + self.trust * agreement).sum(axis=0)
         # So that the expected value itself always passes, however large the unit is.
         blame *= np.minimum(self.of_best(gap / self.volatility) ** 2, 1)
         effects = np.expm1(np.abs(gap)) * np.exp(u * np.maximum(value, self.expected))

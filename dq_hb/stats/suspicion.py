@@ -10,6 +10,8 @@ from dq_hb.stats import Floats
 
 # How often a value is wrong, and the median gap of a wrong one (a factor of 1.5).
 ERROR_RATE, _ERROR_GAP = 0.05, 0.4
+# How often last period's figure is sent again by mistake.
+_COPY_RATE = 0.005
 # The median gap of right values, in spreads.
 MEDIAN_GAP = 0.765
 
@@ -29,3 +31,21 @@ def wrong(gap: Floats) -> Floats:
 def suspicion(gap: Floats, spread: Floats | float) -> Floats:
     """The probability that the value is wrong."""
     return 1 / (1 + right(gap, spread) / wrong(gap))
+
+
+def of_repeat(series: Floats) -> Floats:
+    """The suspicion of a value that equals the one before it exactly, or 0 for any other.
+
+    It is low in a unit that often repeats itself, and in a survey where many do. `series` has a
+    row per period, the current one first, and a column per unit.
+    """
+    changes = np.diff(series, axis=0)
+    repeats, known = changes == 0, ~np.isnan(changes)
+    usual = (
+        repeats[1:].sum() / known[1:].sum()
+        if known[1:].any()
+        else repeats.sum() / max(known.sum(), 1)
+    )
+    habit = (repeats[1:].sum(axis=0) + usual) / (known[1:].sum(axis=0) + 1)
+    chance: Floats = repeats[0] * _COPY_RATE / (_COPY_RATE + habit)
+    return chance
