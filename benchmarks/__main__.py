@@ -9,6 +9,7 @@ from benchmarks import accuracy, cluster, edits, pipeline
 SECTIONS = {
     "targets": edits.targets,
     "grid": edits.grid,
+    "others": edits.others,
     "reading": pipeline.reading,
     "startup": pipeline.startup,
     "dagster": pipeline.dagster,

@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+import timeit
 import venv
+from functools import partial
 from pathlib import Path
 
+import dq_hb
 from benchmarks.data import Case, write
+from dq_hb.survey.simulation import simulate
 
 HERE = Path(__file__).parent
 # Banff is GPL and pins old pandas and PyArrow, so the peers have an environment of their own.
@@ -117,3 +121,26 @@ def grid(folder: Path) -> None:
                 for name in ["ours", *peers]
             ]
             row(f"{units:,}", f"{strata:,}", key, *cells)
+
+
+def others(folder: Path) -> None:
+    """The edits that have no peer here, on 26 months of the simulated survey."""
+    sizes, strata = (600, 100_000, 1_000_000), {"by": "region"}
+    edits = [
+        dq_hb.HB("revenue", **strata),
+        dq_hb.AdaptiveHB("revenue", ["sales", "customers"], season=12, **strata),
+        dq_hb.Regression("revenue", "sales", [1, 12], **strata),
+        dq_hb.MeanHB("revenue", weight="sales", **strata),
+        dq_hb.SigmaGap("revenue", **strata),
+        dq_hb.Quartile("revenue", **strata),
+    ]
+    times: list[list[str]] = [[] for _ in edits]
+    for units in sizes:
+        months = [pair[n == 25].drop("name") for n, pair in enumerate(simulate(26, units))]
+        tables = months[-1], dict(enumerate(months[-2::-1], 1)), "utility_id"
+        for edit, own in zip(edits, times, strict=True):
+            work = partial(lambda edit, *given: edit.run(*given).flags, edit, *tables)
+            own.append(duration(min(timeit.repeat(work, number=1, repeat=2))))
+    heading("Edit", *(f"{units:,} units" for units in sizes))
+    for edit, own in zip(edits, times, strict=True):
+        row(type(edit).__name__, *own)

@@ -65,7 +65,13 @@ def test_the_alert_names_the_failed_hard_edit():
 
 
 @pytest.mark.parametrize(
-    ("model", "page"), [(dq_hb.HB, "edits"), (Survey, "surveys"), (Layout, "files")]
+    ("model", "page"),
+    [
+        (dq_hb.HB, "edits"),
+        (dq_hb.AdaptiveHB, "adaptive-hb"),
+        (Survey, "surveys"),
+        (Layout, "files"),
+    ],
 )
 def test_every_setting_is_documented(model, page):
     text = (ROOT / f"docs/{page}.md").read_text()
