@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, cluster, edits, pipeline
+from benchmarks import accuracy, browser, cluster, edits, pipeline
 
 SECTIONS = {
     "targets": edits.targets,
@@ -14,6 +14,7 @@ SECTIONS = {
     "startup": pipeline.startup,
     "dagster": pipeline.dagster,
     "accuracy": accuracy.everything,
+    "explorer": browser.explorer,
     "spark": cluster.spark,
 }
 

@@ -111,27 +111,28 @@ def eventually(condition, seconds=180):
 
 
 def free_port():
-    """A port on loopback that is free, as is the next."""
+    """A port on loopback that is free, as are the next two."""
     while True:
         with socket.create_server(("127.0.0.1", 0)) as server, suppress(OSError, OverflowError):
             port = server.getsockname()[1]
-            socket.create_server(("127.0.0.1", port + 1)).close()
+            for other in (port + 1, port + 2):
+                socket.create_server(("127.0.0.1", other)).close()
             return port
 
 
 @contextmanager
-def serving(*args):
-    """Run a command that serves the Dagster UI, and give its address."""
+def serving(*args, ready="server_info", cwd=None):
+    """Run a command that serves the Dagster UI or the explorer, and give its address."""
     port = free_port()
     address = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-m", "dq_hb.cli", *map(str, args), "--port", str(port)]
 
     def is_up():
         assert process.poll() is None
-        with suppress(OSError), urllib.request.urlopen(f"{address}/server_info"):
+        with suppress(OSError), urllib.request.urlopen(f"{address}/{ready}"):
             return True
 
-    with subprocess.Popen(command) as process:
+    with subprocess.Popen(command, cwd=cwd) as process:
         try:
             eventually(is_up)
             yield address

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from dq_hb.cli import check, demo, evaluate, init, review, serve, survey, tune
+from dq_hb.cli import check, demo, evaluate, explore, init, review, serve, survey, tune
 from dq_hb.cli.output import say
 from dq_hb.errors import DqHbError, describe
 
@@ -21,7 +21,14 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, check.check, init.init],
     "Run a survey": [survey.run, serve.ui, survey.finalise],
-    "Review": [review.callbacks, review.confirm, review.correct, review.withdraw, review.review],
+    "Review": [
+        explore.explore,
+        review.callbacks,
+        review.confirm,
+        review.correct,
+        review.withdraw,
+        review.review,
+    ],
     "Improve the edits": [evaluate.evaluate, tune.tune],
     "Look back": [survey.status, survey.history, survey.hit_rates, survey.audit],
 }

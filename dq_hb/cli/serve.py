@@ -5,16 +5,23 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dq_hb import explorer
+from dq_hb.cli.explore import INSTALL
 from dq_hb.cli.output import say
 from dq_hb.errors import DqHbError
 
 Port = Annotated[
-    int, typer.Option(min=1, max=65534, help="The Dagster UI's port. Reports use the next.")
+    int,
+    typer.Option(
+        min=1, max=65533, help="The Dagster UI's port. Reports and the explorer use the next two."
+    ),
 ]
 _SETTINGS = """\
 telemetry: {enabled: false}
@@ -47,6 +54,7 @@ def ui(
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with (
         serve_reports(loaded, port + 1),
+        _exploring(surveys, port + 2),
         subprocess.Popen(command, env=os.environ | settings) as dagster,
     ):
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -55,8 +63,32 @@ def ui(
         raise DqHbError("Dagster stopped with an error")
 
 
+@contextmanager
+def _exploring(surveys: list[Path], port: int) -> Iterator[None]:
+    """Serve the explorer too, so that Dagster's links to it work. Dagster runs without it."""
+    if not explorer.is_installed():
+        say(INSTALL)
+        yield
+        return
+    command = [
+        sys.executable,
+        "-m",
+        "dq_hb.cli",
+        "explore",
+        "--port",
+        str(port),
+        "--",
+        *map(str, surveys),
+    ]
+    with subprocess.Popen(command) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
 def reserve(port: int) -> None:
-    """Check that the ports are free, and have runs link to the reports that will be served."""
+    """Check that the ports are free, and have runs link to what will be served."""
     from dq_hb.report.period import REPORTS_URL
 
     for own in (port, port + 1):
@@ -65,6 +97,7 @@ def reserve(port: int) -> None:
         except OSError:
             raise DqHbError(f"port {own} is in use. Choose another with --port.") from None
     os.environ[REPORTS_URL] = f"http://127.0.0.1:{port + 1}"
+    os.environ[explorer.EXPLORER_URL] = f"http://127.0.0.1:{port + 2}"
 
 
 def dagster_home(survey: Path) -> Path:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import dagster as dg
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from dq_hb.dagster.metadata import check_result, check_spec, suite_specs
 from dq_hb.edits.check import Finding
 from dq_hb.errors import DqHbError, ReviewError, describe
+from dq_hb.explorer import EXPLORER_URL, PORT
 from dq_hb.report.flags import callbacks
 from dq_hb.report.period import REPORTS_URL, Report
 from dq_hb.report.text import markdown
@@ -127,6 +128,7 @@ def _check(review: Review) -> Events:
             undecided.filter(edit=name),
             report.plots.get(name),
             baseline=_baselines(review, finding),
+            explore=_explorer_link(review, edit=name),
             **links,
         )
         for name, finding in review.result.findings.items()
@@ -142,6 +144,7 @@ def _check(review: Review) -> Events:
             "exits": report.exits["unit"].n_unique(),
             "callbacks": dg.MetadataValue.md(_callback_list(report)),
             **links,
+            "explore": _explorer_link(review),
             "all flags": dg.MetadataValue.path(str(files.get("flags.xlsx", files["flags.csv"]))),
             "versions": dg.MetadataValue.json(report.versions),
         },
@@ -149,6 +152,13 @@ def _check(review: Review) -> Events:
     )
     if review.blockers:
         raise dg.Failure(f"{review.period}: {'; '.join(review.blockers)}", allow_retries=False)
+
+
+def _explorer_link(review: Review, **more: str) -> dg.MetadataValue[Any]:
+    survey = review.survey
+    root = survey.explorer_url or os.environ.get(EXPLORER_URL) or f"http://127.0.0.1:{PORT}"
+    query = urlencode({"survey": survey.name, "period": review.period} | more)
+    return dg.MetadataValue.url(f"{expand(root).rstrip('/')}/?{query}")
 
 
 def _baselines(review: Review, finding: Finding) -> str:

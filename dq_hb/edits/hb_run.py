@@ -119,9 +119,14 @@ class HBRun(HBPairs):
 
     @property
     def judgement(self) -> Judgement:
-        scores = partial(self.columns, limits=False)
         return Judgement(
-            self.reasons, self.columns, self.bounds, self.notes, self.boundary, scores=scores
+            self.reasons,
+            self.columns,
+            self.bounds,
+            self.notes,
+            self.boundary,
+            scores=partial(self.columns, limits=False),
+            symmetric_boundary=partial(self.boundary, symmetric=True),
         )
 
     def columns(self, rows: Rows, *, limits: bool = True) -> Columns:
@@ -188,13 +193,17 @@ class HBRun(HBPairs):
             shifted=self.shifted,
         )
 
-    def boundary(self, magnitude: Floats) -> Floats:
-        """The curves of the largest strata. Those judged by the whole survey share one."""
-        own = np.flatnonzero((self.units > 0) & ~self.pooled & ~self.shifted)
+    def boundary(self, magnitude: Floats, rows: Rows, *, symmetric: bool = False) -> Floats:
+        """The curves of the rows' largest strata. Those judged by the whole survey share one."""
+        shown = np.bincount(self.codes[rows], minlength=self.units.size) * self.units > 0
+        own = np.flatnonzero(shown & ~self.pooled & ~self.shifted)
         largest = own[np.argsort(-self.units[own], kind="stable")][:_MOST_CURVES]
-        strata = np.append(largest, np.flatnonzero(self.pooled & (self.units > 0))[:1])[:, None]
-        curves = self.fit.take(strata).ratios_at(magnitude, *self.c.take(strata, axis=1))
-        return np.vstack(curves)
+        strata = np.append(largest, np.flatnonzero(self.pooled & shown)[:1])[:, None]
+        fit = self.fit.take(strata)
+        curves = fit.ratios_at(magnitude, *self.c.take(strata, axis=1))
+        return np.vstack(
+            [hb.symmetric_ratio(own, fit.median_ratio) if symmetric else own for own in curves]
+        )
 
     def notes(self) -> list[str]:
         used = self.units > 0

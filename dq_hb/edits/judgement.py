@@ -17,6 +17,8 @@ from dq_hb.stats import Floats
 
 Reasons = NDArray[np.uint8]
 Columns = dict[str, NDArray[Any]]
+# From a grid of magnitudes and some units, the curves that bound those units, a row each.
+Boundary = Callable[[Floats, Rows], Floats]
 
 # Rounding in the arithmetic must not flag a value that lies on its bound.
 ON_BOUND = 1e-11
@@ -61,20 +63,22 @@ class Judgement:
         columns: For some rows: value, reference, expected, lower, upper, score, and the edit's own.
         bounds: The fitted bounds, a row per stratum.
         notes: Sentences on anything that the edit did differently for this data.
-        boundary: The lowest and highest accepted ratios at given magnitudes, a row per curve.
+        boundary: The lowest and highest accepted ratios.
         failure: Why the table as a whole fails, for edits that do not judge single units.
         scores: Just value, expected, score and any suspicion, if those come cheaper than `columns`.
         reference_name: What the reference is, if not what the edit usually calls it.
+        symmetric_boundary: The boundary on HB's symmetric scale.
     """
 
     reasons: Reasons
     columns: Callable[[Rows], Columns]
     bounds: Callable[[], pd.DataFrame] = pd.DataFrame
     notes: Callable[[], Sequence[str]] = tuple
-    boundary: Callable[[Floats], Floats] | None = None
+    boundary: Boundary | None = None
     failure: str | None = None
     scores: Callable[[Rows], Columns] | None = None
     reference_name: str | None = None
+    symmetric_boundary: Boundary | None = None
 
 
 def screen(value: Floats) -> Reasons:
@@ -130,9 +134,9 @@ def judge_limits(
     return columns
 
 
-def level_lines(*ratios: float) -> Callable[[Floats], Floats]:
+def level_lines(*ratios: float) -> Boundary:
     """The boundary of an edit whose limits on the ratio take no account of size."""
-    return lambda magnitude: np.outer(ratios, np.ones_like(magnitude))
+    return lambda magnitude, _: np.outer(ratios, np.ones_like(magnitude))
 
 
 def name_zeros(reasons: Reasons, value: Floats, reference: Floats) -> None:

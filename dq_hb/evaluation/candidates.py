@@ -39,13 +39,20 @@ def candidates(
     lags = panel.history(sorted({1, season or 1}))
     references = [{"lag": lag} for lag in lags] + [{"against": name} for name in related]
     edits: list[Candidate] = [
-        kind(column, **reference, by=by, u=u, quantiles=quantiles, c=1, weight=weight)
-        for reference, by, u, quantiles in product(references, strata, _EXPONENTS, _QUANTILES)
+        shape
+        for reference, by in product(references, strata)
+        for shape in shapes(kind(column, **reference, by=by, weight=weight))
     ]
     rich = AdaptiveHB(column, related, by=strata[-1], season=season, c=1, weight=weight)
     if adaptive and kind is HB and len(panel.history(rich.lags)) > 1:
         edits += [rich, rich.replace(u=0.5), rich.replace(u=1)]
     return edits
+
+
+def shapes(edit: HB) -> list[HB]:
+    """The edit with each u and pair of quantiles, at c = 1."""
+    pairs = product(_EXPONENTS, _QUANTILES)
+    return [edit.replace(u=u, quantiles=own, c=1, c_error=None, per_stratum={}) for u, own in pairs]
 
 
 def _closest(column: str, others: Sequence[str], panel: Panel) -> list[str]:

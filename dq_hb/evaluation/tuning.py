@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from dq_hb.edits.builtin import BuiltIn
+from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.suite import Suite
+from dq_hb.edits.table import Table
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.evaluation.bench import Bench, Record
-from dq_hb.evaluation.candidates import candidates
+from dq_hb.evaluation.candidates import candidates, shapes
 from dq_hb.evaluation.trials import Planting, Trial, figures
 from dq_hb.evaluation.workload import stretch_for
 from dq_hb.stats import Mask
@@ -122,6 +124,17 @@ def tune(
     periods = bench.test(watch(trials, "Testing"), {"old": suite, "tuned": tuned}, columns)
     periods.insert(1, "held_out", periods.index // 2 >= len(learning))
     return Tuning(tuned, replaced, table, periods)
+
+
+def best_shape(edit: HB, trial: Trial, budget: float) -> HB:
+    """The edit with the u, quantiles and c that find the most planted error within a budget."""
+    seeds = int(np.clip(20_000 // len(Table(trial.reported, trial.period)), 1, 20))
+    records = {edit.column: [Record(shape) for shape in shapes(edit)]}
+    bench = Bench(Suite([edit]), Planting(seeds=seeds), None if edit.mean_weight else edit.weight)
+    bench.learn([trial], records, [], budget, [trial])
+    [(record, c)] = _rank(records, budget, None)[1]
+    assert isinstance(record.edit, HB)
+    return record.edit.replace(c=c)
 
 
 def _rank(

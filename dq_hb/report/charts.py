@@ -1,28 +1,30 @@
-"""What an edit's plots show. `svg` draws them."""
+"""What an edit's plots show. `svg` draws them for reports, and the explorer for a browser."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from dq_hb.edits.result import Result
-from dq_hb.stats import Floats, Mask
+from dq_hb.edits.table import ALL
+from dq_hb.stats import Floats, Ints, Mask
 
-_MOST_POINTS = 3000
+# A symlog scale is linear near zero, and logarithmic on either side.
+Scale = Literal["linear", "log", "symlog"]
+_MOST_POINTS, _LARGEST = 3000, 200
 
 
 @dataclass(frozen=True)
 class Plot:
-    """Units as points, and bounds as curves (a row each) over a grid of x.
+    """The units in some `rows` as points, and bounds as curves (a row each) over a grid of x."""
 
-    Both axes are logarithmic if `log`. Otherwise x is linear, and y is so only near zero.
-    """
-
+    rows: Ints
     x: Floats
     y: Floats
     flagged: Mask
     titles: tuple[str, str]
+    scales: tuple[Scale, Scale]
     bounds: tuple[Floats, Floats] | None = None
-    log: bool = True
 
 
 @dataclass(frozen=True)
@@ -31,48 +33,106 @@ class Chart:
     notes: list[str]
 
 
+class Points:
+    """The judged units of a result, or of some of its `rows`, thinned so that they can be drawn.
+
+    Accepted units in `kept` are not thinned.
+    """
+
+    def __init__(
+        self,
+        result: Result,
+        reference_name: str | None,
+        rows: Ints | None = None,
+        *,
+        every_flag: bool = False,
+        kept: Ints | None = None,
+    ) -> None:
+        self.result, self.name = result, reference_name or result.reference_name
+        self._shown = ALL if rows is None else rows
+        rows = np.arange(len(result.panel)) if rows is None else rows
+        accepted = rows[result.judgement.reasons[rows] == 0]
+        flags = rows[result.is_flagged(rows)]
+        some = np.union1d(
+            self._thin(accepted), accepted[np.isin(accepted, () if kept is None else kept)]
+        )
+        self.rows = np.concatenate([some, flags if every_flag else self._thin(flags)])
+        self.thinned = self.rows.size < accepted.size + flags.size
+        self.flagged, self.columns = result.is_flagged(self.rows), result.columns(self.rows)
+        self.value, self.reference = self.columns["value"], self.columns["reference"]
+        self.positive = np.isfinite(self.value + self.reference) & (
+            np.minimum(self.value, self.reference) > 0
+        )
+
+    def _thin(self, rows: Ints) -> Ints:
+        """The largest units, which a sample would mostly miss, and a sample of the rest."""
+        if rows.size <= _MOST_POINTS:
+            return rows
+        values = self.result.panel.table.numbers(self.result.edit.subject)[rows]
+        order = np.argpartition(-values, _LARGEST)
+        rest = np.random.default_rng(0).choice(
+            order[_LARGEST:], _MOST_POINTS - _LARGEST, replace=False
+        )
+        return rows.take(np.append(order[:_LARGEST], rest))
+
+    def _plot(
+        self,
+        drawn: Mask,
+        x: Floats,
+        y: Floats,
+        titles: tuple[str, str],
+        scales: tuple[Scale, Scale],
+        bounds: tuple[Floats, Floats] | None = None,
+    ) -> Plot:
+        return Plot(
+            self.rows[drawn], x[drawn], y[drawn], self.flagged[drawn], titles, scales, bounds
+        )
+
+    def scatter(self, scale: Scale) -> Plot:
+        drawn = self.positive if scale == "log" else np.isfinite(self.value + self.reference)
+        titles = self.name, self.result.edit.subject
+        return self._plot(drawn, self.reference, self.value, titles, (scale, scale))
+
+    def boundary(self, *, symmetric: bool = False) -> Plot:
+        """Ratios, or HB's symmetric ones, against magnitude, with the bounds."""
+        judgement, bounds = self.result.judgement, None
+        magnitude = self.columns.get("magnitude", np.maximum(self.value, self.reference))
+        curves = judgement.symmetric_boundary if symmetric else judgement.boundary
+        with np.errstate(all="ignore"):
+            y = self.columns["symmetric_ratio"] if symmetric else self.value / self.reference
+            if curves and self.positive.any():
+                grid = np.geomspace(
+                    magnitude[self.positive].min(), magnitude[self.positive].max(), 60
+                )
+                bounds = grid, curves(grid, self._shown)
+        titles = "magnitude", "symmetric ratio" if symmetric else f"ratio to {self.name}"
+        return self._plot(
+            self.positive, magnitude, y, titles, ("log", "symlog" if symmetric else "log"), bounds
+        )
+
+    def ranks(self) -> Plot:
+        """Values in rising order, with the limits if all units have the same."""
+        drawn = np.isfinite(self.value)
+        rank = 100 * np.argsort(np.argsort(self.value)) / self.value.size
+        pairs = np.unique([self.columns["lower"][drawn], self.columns["upper"][drawn]], axis=1)
+        limits = (np.array([0.0, 100]), pairs.repeat(2, axis=1)) if pairs.shape[1] == 1 else None
+        titles = "units in rising order (%)", self.result.edit.subject
+        return self._plot(drawn, rank, self.value, titles, ("linear", "symlog"), limits)
+
+
 def chart(result: Result, reference_name: str | None = None) -> Chart | None:
     """Value against reference, and the boundary plot. None if there is nothing to draw."""
-    accepted, rng = np.flatnonzero(result.judgement.reasons == 0), np.random.default_rng(0)
-    parts = [
-        rng.choice(rows, _MOST_POINTS, replace=False) if rows.size > _MOST_POINTS else rows
-        for rows in (accepted, result.flagged_rows)
-    ]
-    columns = result.columns(np.concatenate(parts))
-    flagged = np.arange(parts[0].size + parts[1].size) >= parts[0].size
-    boundary, subject, notes = result.judgement.boundary, result.edit.subject, []
-    if flagged.size < accepted.size + result.flagged_rows.size:
-        notes.append(f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.")
-
-    drawn = np.isfinite(columns["value"])
-    compared = boundary or not np.isnan(columns["reference"]).all()
-    if compared:
-        drawn &= (columns["value"] > 0) & (columns["reference"] > 0)
-        drawn &= np.isfinite(columns["reference"])
-    if not drawn.any():
-        return None
-    if (flagged & ~drawn).any():
-        notes.append("Flags on zero, negative or infinite values are not drawn.")
-    columns, flagged = {name: own[drawn] for name, own in columns.items()}, flagged[drawn]
-    value, reference = columns["value"], columns["reference"]
-    if not compared:
-        rank = 100 * np.argsort(np.argsort(value)) / value.size
-        pairs = np.unique([columns["lower"], columns["upper"]], axis=1)
-        limits = (np.array([0.0, 100]), pairs.repeat(2, axis=1)) if pairs.shape[1] == 1 else None
-        plot = Plot(rank, value, flagged, ("units in rising order (%)", subject), limits, log=False)
-        return Chart([plot], notes)
-
-    name = reference_name or result.reference_name
-    magnitude = columns.get("magnitude", np.maximum(value, reference))
-    grid = np.geomspace(magnitude.min(), magnitude.max(), 60)
     with np.errstate(all="ignore"):
-        curves = boundary(grid) if boundary else np.empty((0, grid.size))
-    if len(curves) > 2:
-        notes.append("Each of the largest strata has its own pair of curves.")
-    plots = [
-        Plot(reference, value, flagged, (name, subject)),
-        Plot(
-            magnitude, value / reference, flagged, ("magnitude", f"ratio to {name}"), (grid, curves)
-        ),
-    ]
-    return Chart(plots, notes)
+        points = Points(result, reference_name)
+        compared = not np.isnan(points.reference).all()
+        plots = [points.scatter("log"), points.boundary()] if compared else [points.ranks()]
+    if not plots[0].rows.size:
+        return None
+    notes = {
+        f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.": points.thinned,
+        "Flags on zero, negative or infinite values are not drawn.": plots[0].flagged.sum()
+        < points.flagged.sum(),
+        "Each of the largest strata has its own pair of curves.": plots[-1].bounds
+        and len(plots[-1].bounds[1]) > 2,
+    }
+    return Chart(plots, [note for note, applies in notes.items() if applies])

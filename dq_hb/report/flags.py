@@ -1,6 +1,6 @@
 """The flags of a whole suite as one table, and the callback list that is made from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,24 +20,29 @@ _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_e
 
 
 def explained(
-    result: Result, reference_name: str | None = None, weights: Floats | None = None
+    result: Result,
+    reference_name: str | None = None,
+    weights: Floats | None = None,
+    rows: Sequence[int] | None = None,
 ) -> pl.DataFrame:
-    """One edit's flags in the order of the table, each with its `row` there and its sentence."""
-    rows, panel = result.flagged_rows, result.panel
-    columns = result.columns(rows)
+    """One edit's flags, or some `rows`, each with its `row` in the table and its sentence."""
+    chosen, panel = result.flagged_rows if rows is None else np.array(rows), result.panel
+    columns = result.columns(chosen)
     figures = {name: columns[name] for name in _FIGURES}
-    figures["effect_on_total"] = result.effect_on_total(rows, columns["expected"], weights)
+    figures["effect_on_total"] = result.effect_on_total(chosen, columns["expected"], weights)
     details = {name: _series(columns[name]) for name in DETAILS if name in columns}
     return (
         pl.DataFrame(
             {
-                "row": rows,
-                "unit": joined(panel.keys[rows]) if panel.key else pl.Series(rows).cast(pl.String),
-                "reason": REASON_NAMES[result.judgement.reasons[rows]],
+                "row": chosen,
+                "unit": joined(panel.keys[chosen])
+                if panel.key
+                else pl.Series(chosen).cast(pl.String),
+                "reason": REASON_NAMES[result.judgement.reasons[chosen]],
                 **figures,
                 **details,
                 "likely_error": columns.get(
-                    "likely_error", pl.repeat(None, rows.size, dtype=pl.Boolean, eager=True)
+                    "likely_error", pl.repeat(None, chosen.size, dtype=pl.Boolean, eager=True)
                 ),
             },
             nan_to_null=True,

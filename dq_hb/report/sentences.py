@@ -97,7 +97,7 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> 
         what,
         pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
         pl.when(_reason == "repeated").then(pl.lit(", and repeats its last figure exactly")),
-        pl.when(_reason != "infinite").then("; " + passing() + " would pass"),
+        pl.when(_reason.ne_missing("infinite")).then("; " + passing() + " would pass"),
         "; probably a unit error, " + number(pl.max_horizontal(factor, 1 / factor)) + slip,
     ]
     if "basis" in details:

@@ -62,8 +62,8 @@ def _label(value: float) -> str:
 
 
 def _layout(plot: Plot) -> dict[str, object]:
-    across = _Axis.covering(plot.x, "log" if plot.log else "linear", WIDTH)
-    up = _Axis.covering(plot.y, "log" if plot.log else "symlog", HEIGHT)
+    across = _Axis.covering(plot.x, plot.scales[0], WIDTH)
+    up = _Axis.covering(plot.y, plot.scales[1], HEIGHT)
     # As complex numbers, points on the same pixel are easily drawn once.
     points = across.pixels(plot.x).round() + 1j * (HEIGHT - up.pixels(plot.y).round())
 

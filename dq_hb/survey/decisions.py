@@ -43,6 +43,27 @@ class Decision(Model):
         if (self.action == "correct") != (self.new is not None):
             raise ValueError("a new value goes with correct, and with nothing else")
 
+    def entry(
+        self, period: str, unit: Sequence[str | None], column: str, value: object, *, numeric: bool
+    ) -> dict[str, Any]:
+        """The record of this decision on a cell that holds `value`."""
+        new = value if self.new is None else _value(self.new, numeric=numeric)
+        if self.action == "correct":
+            if isinstance(new, float) and not math.isfinite(new):
+                raise ReviewError(f"the new value should be finite, not {new}")
+            if _same(new, value):
+                raise ReviewError(f"{column} is {spell(value)} already. Confirm it instead.")
+        return {
+            "period": period,
+            "who": self.who or whoami(),
+            "unit": list(unit),
+            "column": column,
+            "action": self.action,
+            "old": spell(value),
+            "new": spell(new),
+            "note": self.note.strip(),
+        }
+
 
 def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
     """Record all of the decisions, or none if one is refused. Gives those that are new."""
@@ -111,24 +132,11 @@ class _Desk:
                 )
             if not own and not any(c.row == row and c.column == column for c in review.decisions):
                 raise ReviewError(f"{column} is not flagged, so there is nothing to confirm")
-        new = value if decision.new is None else _value(decision.new, numeric=numeric)
         if decision.action == "correct":
-            if isinstance(new, float) and not math.isfinite(new):
-                raise ReviewError(f"the new value should be finite, not {new}")
-            if _same(new, value):
-                raise ReviewError(f"{column} is {spell(value)} already. Confirm it instead.")
             own += [name for name in self.flags[row] if column in checks[name].edit.number_columns]
-        return {
-            "period": review.period,
-            "who": decision.who or whoami(),
-            "unit": list(self.table.select(review.survey.key).row(row)),
-            "column": column,
-            "action": decision.action,
-            "old": spell(value),
-            "new": spell(new),
-            "note": decision.note.strip(),
-            "edits": sorted(set(own)),
-        }
+        unit = self.table.select(review.survey.key).row(row)
+        entry = decision.entry(review.period, unit, column, value, numeric=numeric)
+        return entry | {"edits": sorted(set(own))}
 
     def _row(self, unit: str) -> int:
         rows, key = self.rows.get(unit, []), "/".join(self.review.survey.key)

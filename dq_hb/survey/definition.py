@@ -52,6 +52,7 @@ class Survey(Model):
         store: The folder, or URL, for stored periods and reports.
         database: The URL of the database for decisions. The default is SQLite, in the store.
         reports_url: Where the team serves the store's `reports` folder, for links in Dagster.
+        explorer_url: Where the explorer is served, for links in Dagster.
         schedule: When Dagster's schedule runs, as a cron expression.
         watch: Whether Dagster's sensor starts switched on.
         settle_seconds: How long the sensor waits after a file last changed.
@@ -80,6 +81,7 @@ class Survey(Model):
     watch: bool = False
     settle_seconds: float = Field(default=60, ge=0)
     domains: Several[Several[str]] = ()
+    explorer_url: str | None = None
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
 
     def model_post_init(self, context: Any, /) -> None:

@@ -48,6 +48,19 @@ class Cell:
     column: str
 
 
+def corrected(reported: pl.DataFrame, decisions: Mapping[Cell, Entry]) -> pl.DataFrame:
+    changes: dict[str, dict[int, str | None]] = {}
+    for cell, entry in decisions.items():
+        if entry.action == "correct":
+            changes.setdefault(cell.column, {})[cell.row] = entry.new
+    columns = []
+    for name, own in changes.items():
+        kind = pl.Float64 if reported[name].dtype.is_numeric() else pl.String
+        new = pl.Series(list(own.values()), dtype=pl.String).cast(kind)
+        columns.append(reported[name].cast(kind).clone().scatter(list(own), new))
+    return reported.with_columns(columns) if columns else reported
+
+
 class Review:
     """A period's responses, checked against its baselines, with the decisions that still hold.
 
@@ -60,7 +73,7 @@ class Review:
         self.inputs = archive.inputs(period)
         self.reported = archive.table(self.inputs.responses)
         self.decisions = self._standing_decisions()
-        self.corrected = self._apply_corrections()
+        self.corrected = corrected(self.reported, self.decisions)
         # The period at each of the suite's lags.
         self.earlier = {lag: archive.calendar.shift(period, -lag) for lag in archive.suite.lags}
         self._baselines = {
@@ -107,25 +120,13 @@ class Review:
                     standing[Cell(row, column)] = entry
         return {cell: entry for cell, entry in standing.items() if entry.action != "withdraw"}
 
-    def _apply_corrections(self) -> pl.DataFrame:
-        changes: dict[str, dict[int, str | None]] = {}
-        for cell, entry in self.decisions.items():
-            if entry.action == "correct":
-                changes.setdefault(cell.column, {})[cell.row] = entry.new
-        columns = []
-        for name, own in changes.items():
-            kind = pl.Float64 if self.reported[name].dtype.is_numeric() else pl.String
-            new = pl.Series(list(own.values()), dtype=pl.String).cast(kind)
-            columns.append(self.reported[name].cast(kind).clone().scatter(list(own), new))
-        return self.reported.with_columns(columns) if columns else self.reported
-
     def _find(self, check: Check, panel: Panel) -> Finding:
         try:
             self._require_inputs(check)
         except DqHbError as error:
             return Finding(check, error=str(error))
-        corrected = check.hard and self.corrected is not self.reported
-        finding = check.attempt(panel.revised(self.corrected) if corrected else panel)
+        revised = check.hard and self.corrected is not self.reported
+        finding = check.attempt(panel.revised(self.corrected) if revised else panel)
         return replace(finding, decided=len(self.settled(finding)))
 
     def _require_inputs(self, check: Check) -> None:

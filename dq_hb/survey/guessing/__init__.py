@@ -15,7 +15,7 @@ from dq_hb.edits.range import Range
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DataError, counted, listing
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.guessing.columns import guess_key, guess_measures
+from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
 from dq_hb.survey.guessing.periods import guess_periods
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
@@ -25,7 +25,6 @@ from dq_hb.survey.reading.workbook import SeveralSheetsError
 _MOST_MEASURES = 12
 # The textbook's 4 flags a tenth or more of the units in real surveys.
 _STARTER_C = 20
-_SEASON = {"weekly": 52, "monthly": 12, "quarterly": 4, "annual": 1}
 
 
 class Guess:
@@ -98,9 +97,8 @@ class Guess:
         key, exclude = guess_key(tables, self.definition["key"], survey.source.period)
         self.definition["key"] = key
         self.notes.append(f"A unit is identified by {', '.join(key)}.")
-        names = [name for name in tables[-1].columns if re.search(r"name\b", name, re.IGNORECASE)]
-        if names and all(names[0] in table.columns for table in tables):
-            self.definition["label"] = names[0]
+        if label := guess_label(tables):
+            self.definition["label"] = label
         if exclude:
             self.definition["exclude"] = {key[0]: exclude}
             self.notes.append(f"Rows with {key[0]} {listing(exclude)} are no respondents.")
@@ -130,7 +128,7 @@ class Guess:
         if not measures:
             raise DataError(" ".join(["no column looks like an amount.", *self.notes[3:]]))
         measures, left = measures[:_MOST_MEASURES], measures[_MOST_MEASURES:]
-        season = _SEASON[survey.frequency]
+        season = survey.calendar.season or 1
         lag = season if len(tables) > season else 1
         edits: list[Edit] = [HB(name, lag=lag, c=_STARTER_C) for name in measures]
         edits += [

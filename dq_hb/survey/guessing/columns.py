@@ -71,6 +71,12 @@ def guess_key(
     return key, exclude
 
 
+def guess_label(tables: list[pl.DataFrame]) -> str | None:
+    """The column with the respondent's name."""
+    names = [name for name in tables[-1].columns if re.search(r"name\b", name, re.IGNORECASE)]
+    return names[0] if names and all(names[0] in table.columns for table in tables) else None
+
+
 def guess_measures(
     tables: list[pl.DataFrame], taken: Sequence[str], *, mostly: bool = False
 ) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,18 @@ def guess_periods(
             "or in a column called period."
         )
     return located, frequency or _frequency(texts), min(texts)
+
+
+def split_periods(sheets: Sequence[Sheet]) -> tuple[Calendar, dict[str, pl.DataFrame]] | None:
+    """The periods inside some tables, if one of them has several, told apart by a column."""
+    tables = [sheet.table for sheet in sheets]
+    columns = _period_columns(tables)
+    if not (columns and any(table.select(columns).n_unique() > 1 for table in tables)):
+        return None
+    source = Source(path="*", period=columns)
+    calendar = Calendar(_frequency({text for table in tables for text in source.spellings(table)}))
+    parts = [source.split(sheet, calendar) for sheet in reversed(sheets)]
+    return calendar, {period: own.table for part in parts for period, own in part.items()}
 
 
 def _templates(names: list[str]) -> dict[str, list[str]]:

@@ -1,0 +1,151 @@
+"""A period from files that belong to no survey."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+import polars as pl
+
+from dq_hb.edits.check import Check
+from dq_hb.edits.table import as_text
+from dq_hb.errors import DataError, listing
+from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
+from dq_hb.survey.decisions import Decision
+from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
+from dq_hb.survey.guessing.periods import split_periods
+from dq_hb.survey.periods import Calendar
+from dq_hb.survey.reading.header import respelling
+from dq_hb.survey.reading.layout import Layout
+from dq_hb.survey.reading.reader import Sheet, read_table
+from dq_hb.survey.reading.workbook import SeveralSheetsError
+from dq_hb.survey.review import Cell, Entry, unit_name
+from dq_hb.survey.store import DECISIONS, Store
+
+# What stands for the survey's name in the store. No survey can have it.
+_NO_SURVEY = "(files)"
+
+
+class Files(Dataset):
+    """A file, and perhaps an earlier one. Either may hold several periods, told apart by a column.
+
+    With no `key` it is guessed. Decisions go to `store`, under the file's name and contents.
+    """
+
+    _calendar: Calendar | None
+
+    def __init__(
+        self, paths: Sequence[Path], store: Path, layout: Layout, key: Sequence[str] = ()
+    ) -> None:
+        self.paths, self.name, self._store = paths, paths[0].name, store
+        self.sheets: Sequence[str] = ()
+        try:
+            sheets = [read_table(path, key=key, layout=layout) for path in paths]
+        except SeveralSheetsError as error:
+            self.sheets, layout = error.sheets, layout.replace(sheet=error.sheets[0])
+            sheets = [read_table(path, key=key, layout=layout) for path in paths]
+        self.layout, self.notes = layout, []
+        self._digest = sha256(paths[0].read_bytes() + repr(layout.sheet).encode()).hexdigest()[:16]
+        self.key, others = self._identify(self._split(sheets), key)
+        if self.key and not key:  # ids are text, so that they keep their leading zeros
+            sheets = [read_table(path, key=self.key, layout=layout) for path in paths]
+        if others:
+            self.notes.append(f"Rows with {self.key[0]} {listing(others)} are no respondents.")
+        self._tables = {
+            period: table.filter(~pl.col(self.key[0]).is_in(others).fill_null(False))
+            if others
+            else table
+            for period, table in self._split(sheets).items()
+        }
+        self.label = guess_label([*self._tables.values()])
+        unread = guess_measures([sheets[0].table], self.key, mostly=True)
+        self.notes += sheets[0].notes + [
+            why for n, why in sheets[0].problems.items() if n in unread
+        ]
+        self._open(max(self.periods, default="0"))
+
+    def _split(self, sheets: list[Sheet]) -> dict[str, pl.DataFrame]:
+        """Each period's table, oldest first. Files of one period are named 0 and 1."""
+        like = sheets[0].table.columns
+        sheets = [
+            replace(own, table=own.table.rename(respelling(own.table.columns, like)))
+            for own in sheets
+        ]
+        self._calendar, tables = split_periods(sheets) or (None, dict[str, pl.DataFrame]())
+        self.season = self._calendar.season if self._calendar else None
+        if not self._calendar:
+            self.periods = {}
+            return {str(lag): sheet.table for lag, sheet in reversed([*enumerate(sheets)])}
+        self.periods = {own: self._calendar.title(own) for own in sorted(tables, reverse=True)}
+        return dict(sorted(tables.items()))
+
+    def _identify(
+        self, periods: dict[str, pl.DataFrame], given: Sequence[str]
+    ) -> tuple[tuple[str, ...], list[str]]:
+        """The key, and the ids that are no respondents."""
+        tables = [*periods.values()]
+        try:
+            key, others = guess_key(tables, given, ())
+        except DataError:
+            if given:
+                raise DataError(
+                    f"{', '.join(given)} does not tell all rows apart. Add a column to the key."
+                ) from None
+            key, others = [], []
+        # An amount may differ in every row, and is still no id.
+        if not given and (not key or key[0] in guess_measures(tables, ())):
+            if len(tables) > 1:
+                self.notes.append("Choose the key, so that units can be matched between periods.")
+            return (), []
+        return tuple(key), others
+
+    def _open(self, period: str) -> None:
+        self.period, self.table, calendar = period, self._tables[period], self._calendar
+        if calendar:
+            periods = {lag: calendar.shift(period, -lag) for lag in range(1, MOST_LAGS + 1)}
+            self.title, titles = self.periods[period], self.periods
+        else:
+            periods = {1: "1"}
+            self.title, titles = self.name, {"1": "the earlier file"}
+        known = {lag: titles[own] for lag, own in periods.items() if own in self._tables}
+        self.earlier = Earlier(known, lambda lag: self._tables[periods[lag]], self.table)
+        self._filed_as = f"{self._digest} {period}"
+        self._read_decisions()
+
+    def at(self, period: str) -> "Files":
+        if period not in self.periods:
+            raise DataError(f"{self.name} has no period {period}")
+        other = copy.copy(self)
+        for cached in ("panel", "units", "titles", "variables", "stratifiers"):
+            with suppress(AttributeError):
+                delattr(other, cached)
+        other._open(period)
+        return other
+
+    def trail(self) -> list[Entry]:
+        if not (self._store / "store.sqlite").exists():
+            return []
+        return Store(self._store, None, _NO_SURVEY).rows(DECISIONS, period=self._filed_as)
+
+    def _read_decisions(self) -> None:
+        latest = {
+            Cell(row, entry.column): entry
+            for entry in self.trail()
+            if (row := self.units.index_of(unit_name(entry.unit))) is not None
+            and entry.column in self.table.columns
+        }
+        self.decisions = {
+            cell: entry for cell, entry in latest.items() if entry.action != "withdraw"
+        }
+
+    def decide(self, row: int, decision: Decision, check: Check) -> None:
+        column = str(decision.column)
+        unit = [as_text(self.table[name])[row] for name in self.key] or [self.units[row]]
+        entry = decision.entry(self._filed_as, unit, column, self.table[row, column], numeric=True)
+        with Store(self._store, None, _NO_SURVEY).transaction() as records:
+            records.add(
+                DECISIONS, entry | {"route": f"explorer, {self.name}", "edits": [check.label]}
+            )
+        self._read_decisions()

@@ -1,0 +1,63 @@
+// Draws figures, and passes clicks on tables and points to the server.
+(() => {
+  const tell = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
+  // SVG is sharper, but slow past a few thousand points.
+  const MOST_AS_SVG = 4000;
+  let webGl;
+
+  class Plotted extends Shiny.OutputBinding {
+    find(scope) {
+      return $(scope).find(".plotted");
+    }
+
+    async renderValue(element, figure) {
+      const points = figure.data.reduce((sum, trace) => sum + (trace.text?.length ?? 0), 0);
+      if (points > MOST_AS_SVG && (webGl ??= !!document.createElement("canvas").getContext("webgl"))) {
+        figure.data.forEach((trace) => (trace.type = "scattergl"));
+      }
+      const first = !element.data;
+      await Plotly.react(element, figure.data, figure.layout, {
+        responsive: true,
+        displaylogo: false,
+        displayModeBar: true,
+        modeBarButtons: [["toImage", "zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]],
+        toImageButtonOptions: { filename: element.id, scale: 2 },
+      });
+      if (first) {
+        element.on("plotly_click", ({ points: [point] }) => point.customdata && tell("unit", point.customdata[0]));
+      }
+      element.dispatchEvent(new Event("drawn", { bubbles: true }));
+    }
+
+    onValueError(element) {
+      Plotly.purge(element);
+    }
+  }
+  Shiny.outputBindings.register(new Plotted(), "dq_hb.plotted");
+
+  // A table is replaced whole, so the keyboard's place in it has to be put back.
+  let place;
+  const refocus = () => document.activeElement === document.body && document.getElementById(place)?.focus();
+  document.addEventListener("click", ({ target }) => {
+    const { row, sort, turn } = target.dataset;
+    place = row || sort ? target.id : target.closest(".modal") && place;
+    if (row) tell("unit", row);
+    if (sort) tell("sort", sort);
+    if (turn) tell("turn", turn);
+  });
+  $(document).on("shiny:value hidden.bs.modal", () => setTimeout(refocus, 50));
+
+  // The server refuses a file that is too large, but only this can say so before it is sent.
+  document.addEventListener(
+    "change",
+    (event) => {
+      const file = event.target.files?.[0];
+      if (file?.size > event.target.closest("[data-limit]")?.dataset.limit) {
+        event.stopPropagation();
+        event.target.value = "";
+        tell("too_large", file.name);
+      }
+    },
+    true,
+  );
+})();

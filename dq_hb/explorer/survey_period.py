@@ -1,0 +1,68 @@
+"""A period of a configured survey."""
+
+import polars as pl
+
+from dq_hb.edits.check import Check
+from dq_hb.edits.suite import Suite
+from dq_hb.errors import DataError
+from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
+from dq_hb.report.flags import explained, reference_name
+from dq_hb.survey.archive import Archive
+from dq_hb.survey.decisions import Decision, decide
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.review import Entry, Review
+from dq_hb.survey.store import DECISIONS
+
+
+class SurveyPeriod(Dataset):
+    """The responses, against the earlier finals. With no `period`, the latest."""
+
+    def __init__(self, survey: Survey, period: str | None = None) -> None:
+        archive, calendar = Archive(survey), survey.calendar
+        self.survey, self.name = survey, survey.name
+        self.periods = {own: calendar.title(own) for own in reversed(archive.periods)}
+        self.period = calendar.parse(period) if period else next(iter(self.periods), survey.first)
+        self._review = Review(archive, self.period)
+        self.title, self.table = calendar.title(self.period), self._review.reported
+        self.key, self.label, self.season = survey.key, survey.label, calendar.season
+        self.notes, self.decisions = archive.notes(self.period), self._review.decisions
+
+        periods = {lag: calendar.shift(self.period, -lag) for lag in range(1, MOST_LAGS + 1)}
+        known = set(archive.final_periods)
+        versions = archive.baseline_versions(self.period, [*known.intersection(periods.values())])
+        titles = {lag: calendar.title(own) for lag, own in periods.items() if versions.get(own)}
+
+        def final(lag: int) -> pl.DataFrame:
+            return archive.baseline(periods[lag], str(versions[periods[lag]]), current=self.period)
+
+        self.earlier = Earlier(titles, final, self.table)
+
+    @property
+    def checks(self) -> dict[str, Check]:
+        return self._review.archive.suite.checks
+
+    def other_flags(self, row: int) -> list[str]:
+        sentences = []
+        for name, found in self._review.result.findings.items():
+            if found.result and row in found.result.flagged_rows:
+                flag = explained(found.result, reference_name(self._review, found), rows=[row])
+                sentences.append(f"{name}: {flag['explanation'][0]}.")
+        return sentences
+
+    def at(self, period: str) -> "SurveyPeriod":
+        return SurveyPeriod(self.survey, period)
+
+    def decide(self, row: int, decision: Decision, check: Check) -> None:
+        # The tuned edit's flags can be confirmed too, though the survey does not run it yet.
+        archive = Archive(self.survey)
+        tuned = check.replace(name="explorer", severity="warning")
+        archive.suite = Suite([*archive.suite.checks.values(), tuned])
+        decide(Review(archive, self.period), [decision], "explorer")
+        review = Review(Archive(self.survey), self.period)
+        review.record()
+        if review.inputs.responses != self._review.inputs.responses:
+            raise DataError("That is recorded, but the responses have changed. Reload the page.")
+        self._review, self.decisions = review, review.decisions
+
+    def trail(self) -> list[Entry]:
+        return self._review.archive.store.rows(DECISIONS, period=self.period)
