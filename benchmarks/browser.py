@@ -38,7 +38,7 @@ CHANGE = """async ([c, outputs]) => {
 def explorer(folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
-    heading("Units", *PAGES)
+    heading("Units", "Table", *list(PAGES)[1:])
     for units in (600, 200_000):
         for name, table in zip(("now.csv", "before.csv"), simulate(Case(units)), strict=True):
             table.write_csv(folder / name)

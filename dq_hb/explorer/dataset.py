@@ -1,7 +1,7 @@
 """One period to explore, whether it is a survey's or came from files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
 import polars as pl
@@ -53,6 +53,7 @@ class Dataset(ABC):
         title: What to call the period.
         periods: The others that could be opened, by name, with their titles.
         notes: What the reader or the survey left out.
+        unread: Why some columns that look like amounts are not on offer.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Dataset(ABC):
     label: str | None
     season: int | None
     notes: list[str]
+    unread: Sequence[str] = ()
     decisions: Mapping[Cell, Entry]
 
     @property
@@ -137,7 +139,7 @@ class Dataset(ABC):
         if len(others) < 2:
             raise DataError(
                 f"{self.title} needs two columns of numbers, or one and an earlier period. "
-                + " ".join(self.notes)
+                + " ".join([*self.unread, *self.notes])
             )
         return Check(HB(column, against=others[0]))
 

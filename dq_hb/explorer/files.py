@@ -31,15 +31,22 @@ _NO_SURVEY = "(files)"
 class Files(Dataset):
     """A file, and perhaps an earlier one. Either may hold several periods, told apart by a column.
 
-    With no `key` it is guessed. Decisions go to `store`, under the file's name and contents.
+    With no `key` it is guessed. `lag` is how far apart two files of one period each are. Decisions
+    go to `store`, under a digest of the file.
     """
 
     _calendar: Calendar | None
 
     def __init__(
-        self, paths: Sequence[Path], store: Path, layout: Layout, key: Sequence[str] = ()
+        self,
+        paths: Sequence[Path],
+        store: Path,
+        layout: Layout,
+        key: Sequence[str] = (),
+        lag: int = 1,
     ) -> None:
         self.paths, self.name, self._store = paths, paths[0].name, store
+        self.lag = lag
         self.sheets: Sequence[str] = ()
         try:
             sheets = [read_table(path, key=key, layout=layout) for path in paths]
@@ -61,9 +68,8 @@ class Files(Dataset):
         }
         self.label = guess_label([*self._tables.values()])
         unread = guess_measures([sheets[0].table], self.key, mostly=True)
-        self.notes += sheets[0].notes + [
-            why for n, why in sheets[0].problems.items() if n in unread
-        ]
+        self.notes += sheets[0].notes
+        self.unread = [why for name, why in sheets[0].problems.items() if name in unread]
         self._open(max(self.periods, default="0"))
 
     def _split(self, sheets: list[Sheet]) -> dict[str, pl.DataFrame]:
@@ -107,7 +113,7 @@ class Files(Dataset):
             periods = {lag: calendar.shift(period, -lag) for lag in range(1, MOST_LAGS + 1)}
             self.title, titles = self.periods[period], self.periods
         else:
-            periods = {1: "1"}
+            periods = {self.lag: "1"}
             self.title, titles = self.name, {"1": "the earlier file"}
         known = {lag: titles[own] for lag, own in periods.items() if own in self._tables}
         self.earlier = Earlier(known, lambda lag: self._tables[periods[lag]], self.table)

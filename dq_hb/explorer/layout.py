@@ -50,17 +50,18 @@ def _data(surveys: Sequence[str]) -> list[TagChild]:
         ui.input_action_button("reread", "Read again", class_="btn-sm"),
     )
     return [
-        _row(
-            ui.input_select(
-                "source", "Data", {name: name for name in surveys} | {FILES: "my own files"}
-            ),
-            ui.input_select("period", "Period", []),
+        ui.input_select(
+            "source", "Data", {name: name for name in surveys} | {FILES: "my own files"}
         ),
+        ui.input_select("period", "Period", []),
         ui.panel_conditional(
             f"input.source === '{FILES}'",
             ui.input_file("current", "File to check (CSV or Excel)"),
             ui.input_file("prior", "Earlier period (optional)"),
-            ui.input_action_link("forget", "Do without the earlier period"),
+            _row(
+                _number("lag", "Periods between them", 1, min=1, step=1),
+                ui.input_action_link("forget", "Do without the earlier period"),
+            ),
             ui.input_selectize("key", "What identifies a unit", [], multiple=True),
             reading,
             data_limit=str(MAX_UPLOAD_MIB * 2**20),
@@ -187,9 +188,6 @@ def page(surveys: Sequence[str]) -> Tag:
                 _plot("boundary_symmetric", "Symmetric ratio scale", 500),
             ),
             tags.div(ui.output_text("boundary_note"), class_="quiet"),
-            tags.div(
-                "With strata, each of the 12 largest has its own pair of curves.", class_="quiet"
-            ),
         ],
         "Statistics": [
             _row(
@@ -215,7 +213,7 @@ def page(surveys: Sequence[str]) -> Tag:
         ui.sidebar(
             *_data(surveys), tags.hr(), *_edit(), width=330, gap=6, padding=14, open="always"
         ),
-        tags.head(
+        ui.head_content(
             tags.link(rel="stylesheet", href="static/explorer.css"),
             tags.link(rel="icon", href="data:,"),
             tags.script(src="plotly.js"),

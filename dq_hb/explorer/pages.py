@@ -71,6 +71,10 @@ def _heading(state: State) -> None:
                 tags.b(f"{flagged:,} of {counted(judged, 'unit')} flagged ({share:.1%})"),
                 f", {counts['Excluded']:,} excluded. {places}.",
             ),
+            tags.div(
+                *(tags.div(f"Not on offer, because {why}") for why in dataset.unread[:3]),
+                class_="problem",
+            ),
             tags.details(tags.summary(counted(len(notes), "note")), *map(tags.p, notes))
             if notes
             else None,
@@ -152,12 +156,17 @@ def _plots(state: State) -> None:
         hidden = int((points.flagged & ~points.positive).sum())
         notes = ["Accepted units are thinned, and flagged ones never are."] * points.thinned
         notes += [
-            f"A log scale cannot show {counted(hidden, 'flag')} with a value of zero."
+            f"A log scale cannot show {counted(hidden, 'flag')} with a zero or infinite value."
         ] * bool(hidden)
         return " ".join(["Click a point to open its unit.", *notes])
 
     render.text(named("scatter_note", left_out))
-    render.text(named("boundary_note", left_out))
+
+    @render.text
+    def boundary_note() -> str:
+        analysis = state.analysis()
+        several = len(analysis.strata) > 1 and not analysis.stratum
+        return left_out() + " Each of the largest strata has its own pair of curves." * several
 
     @Plotted
     def workload() -> Figure:

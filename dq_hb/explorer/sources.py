@@ -53,7 +53,12 @@ def watch_sources(input: Inputs, session: Session, state: State, start: Start) -
             and before.dataset.checks == dataset.checks
         ):
             check = before.check
-            if isinstance(dataset, Files) and dataset.earlier and not before.dataset.earlier:
+            moved = not (before.edit.against or before.edit.lag in dataset.earlier)
+            if (
+                isinstance(dataset, Files)
+                and dataset.earlier
+                and (moved or not before.dataset.earlier)
+            ):
                 check = Check(before.edit.replace(against=None, lag=min(dataset.earlier)))
             with suppress(DqHbError):
                 analysis = Analysis(dataset, check, before.stratum)
@@ -76,8 +81,9 @@ def watch_sources(input: Inputs, session: Session, state: State, start: Start) -
         given = {name: input[name]() for name in _READING}
         given["codes"] = [code.strip() for code in input.codes().split(",") if code.strip()]
         layout = Layout(**{name: value for name, value in given.items() if value})
+        lag = max(int(input.lag() or 1), 1)
         try:
-            files = Files([paths[place] for place in sorted(paths)], start.store, layout, key)
+            files = Files([paths[place] for place in sorted(paths)], start.store, layout, key, lag)
             before = present()
             same = isinstance(before, Files) and before.paths[0] == paths[0]
             show(
@@ -139,10 +145,11 @@ def watch_sources(input: Inputs, session: Session, state: State, start: Start) -
                     read(input.key())
 
     @reactive.effect
-    @reactive.event(input.reread)
+    @reactive.event(input.reread, input.lag, ignore_init=True)
     def _read_again() -> None:
-        with state.reporting("data"):
-            read()
+        if paths:
+            with state.reporting("data"):
+                read()
 
     def watch_upload(name: str, place: int) -> None:
         @reactive.effect

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import polars as pl
 from htmltools import Tag, tags
 
+from dq_hb.edits.table import as_text
 from dq_hb.report.sentences import number
 
 PAGE = 50
-# Figures that mean little beyond their first digits.
-_DIGITS = {"score": 3, "r": 4, "s": 3, "e": 4}
+_DIGITS = dict.fromkeys(("value", "reference", "lower", "upper", "magnitude"), 6)
+_DIGITS |= {"score": 3, "r": 4, "s": 3, "e": 4}
 _MEANINGS = {
     "lower": "The lowest value that would pass",
     "upper": "The highest value that would pass",
@@ -27,17 +28,16 @@ class Order(NamedTuple):
     descending: bool = True
 
 
-def _spelt(table: pl.DataFrame, digits: int = 6) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            pl.select(number(pl.lit(own).cast(float), _DIGITS.get(own.name, digits)))
-            .to_series()
-            .alias(own.name)
-            if own.dtype.is_numeric()
-            else own.cast(pl.String)
-            for own in table
-        ]
-    ).fill_null("")
+def _spelt(table: pl.DataFrame, digits: Mapping[str, int]) -> pl.DataFrame:
+    """Every cell as text. Numbers that have no `digits`, such as years, stay as they were given."""
+
+    def spelt(column: pl.Series) -> pl.Series:
+        if not (column.name in digits and column.dtype.is_numeric()):
+            return as_text(column)
+        text = number(pl.lit(column).cast(float), digits[column.name])
+        return pl.select(text).to_series().alias(column.name)
+
+    return pl.DataFrame([spelt(column) for column in table]).fill_null("")
 
 
 def plain(table: pl.DataFrame, *, header: bool = True) -> Tag:
@@ -50,7 +50,9 @@ def plain(table: pl.DataFrame, *, header: bool = True) -> Tag:
 
     return tags.table(
         tags.thead(row("th", tuple(table.columns))) if header else None,
-        tags.tbody(*(row("td", cells) for cells in _spelt(table, 4).rows())),
+        tags.tbody(
+            *(row("td", cells) for cells in _spelt(table, dict.fromkeys(table.columns, 4)).rows())
+        ),
         class_="table table-sm",
     )
 
@@ -86,7 +88,7 @@ def units(table: pl.DataFrame, order: Order, page: int) -> Tag:
             class_="flagged" if flagged else None,
         )
         for row, flagged, (name, *cells) in zip(
-            table["row"], table["flagged"], _spelt(shown).rows(), strict=True
+            table["row"], table["flagged"], _spelt(shown, _DIGITS).rows(), strict=True
         )
     ]
     return tags.table(

@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 
 import dq_hb
 from tests.support import flagged, panel
-from tests.surveys import HARD, SOFT, Office, browser_page, responses, serving
+from tests.surveys import HARD, SOFT, Office, browser_page, eventually, responses, serving
 
 pytestmark = pytest.mark.xdist_group("explorer")
 expect.set_options(timeout=30_000)
@@ -116,6 +116,9 @@ def test_upload_tune_sort_decide_and_save_a_suite_that_dagster_agrees_with(offic
         assert list(pd.read_csv(download(page, "#save_corrected")).revenue[:2]) == pytest.approx(
             [12.5, current.revenue[1]]
         )
+
+        page.fill("#lag", "12")
+        eventually(lambda: "lag: 12" in download(page, "#save_suite").read_text(), 30)
 
         # Another browser sees neither the upload nor its decision.
         other = page.context.browser.new_page()
