@@ -120,8 +120,10 @@ class Selection:
         for by in self._domains:
             groups = self.panel.strata(by).groups
             codes = groups.codes[rows]
-            share = np.where(amount > 0, amount / groups.sum(sizes)[codes], 0)
-            totals.append(_Total(column, Groups(codes, groups.count), share))
+            own, total = Groups(codes, groups.count), groups.sum(sizes)
+            # A total that should be zero is all error.
+            total = np.where(total > 0, total, own.sum(np.nan_to_num(amount, posinf=0)))
+            totals.append(_Total(column, own, np.where(amount > 0, amount / total[codes], 0)))
         return totals
 
     @cached_property
