@@ -17,6 +17,7 @@ from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.regression import Regression
 from dq_hb.edits.result import Result
 from dq_hb.edits.rolling_range import RollingRange
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.selective import select
 from dq_hb.edits.sigma_gap import SigmaGap
 from dq_hb.edits.suite import Suite, SuiteResult
@@ -50,6 +51,7 @@ __all__ = [
     "Result",
     "ReviewError",
     "RollingRange",
+    "Rules",
     "SigmaGap",
     "StoreError",
     "Suite",

@@ -42,7 +42,12 @@ class Edit(Model):
     @property
     @abstractmethod
     def subject(self) -> str:
-        """The column that flags point at."""
+        """The column that flags point at, or the first of those that they may."""
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """Every column that a flag may point at."""
+        return (self.subject,)
 
     @property
     def number_columns(self) -> tuple[str, ...]:

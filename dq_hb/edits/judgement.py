@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
-from dq_hb.stats import Floats
+from dq_hb.stats import Floats, Mask
+from dq_hb.stats.groups import distinct
 
 Reasons = NDArray[np.uint8]
 Columns = dict[str, NDArray[Any]]
@@ -35,6 +37,8 @@ class Reason(IntEnum):
     ROSE_FROM_ZERO = auto()
     STRATUM_SHIFT = auto()
     REPEATED = auto()
+    BROKEN_RULE = auto()
+    OUTLIER = auto()
     INFINITE = auto()
     UNEXPECTED = auto()
     MISSING = auto()
@@ -44,6 +48,8 @@ class Reason(IntEnum):
     BOTH_ZERO = auto()
     ZERO = auto()
     TOO_FEW_UNITS = auto()
+    SMALL_STRATUM = auto()
+    SINGULAR = auto()
     OUT_OF_SCOPE = auto()
 
     @property
@@ -68,6 +74,8 @@ class Judgement:
         scores: Just value, expected, score and any suspicion, if those come cheaper than `columns`.
         reference_name: What the reference is, if not what the edit usually calls it.
         symmetric_boundary: The boundary on HB's symmetric scale.
+        suspects: For an edit of several columns, which it blames in some rows: a row per subject.
+            Its `columns` then have `field`, the one that their figures are of, and `fields`.
     """
 
     reasons: Reasons
@@ -79,6 +87,7 @@ class Judgement:
     scores: Callable[[Rows], Columns] | None = None
     reference_name: str | None = None
     symmetric_boundary: Boundary | None = None
+    suspects: Callable[[Rows], Mask] | None = None
 
 
 def screen(value: Floats) -> Reasons:
@@ -143,3 +152,10 @@ def name_zeros(reasons: Reasons, value: Floats, reference: Floats) -> None:
     """Say so where a flag comes from a move to or from zero."""
     reasons[(reasons == Reason.LOW.value) & (value == 0)] = Reason.FELL_TO_ZERO
     reasons[(reasons == Reason.HIGH.value) & (reference == 0)] = Reason.ROSE_FROM_ZERO
+
+
+def named_sets(marks: Mask, names: Sequence[str], separator: str) -> NDArray[Any]:
+    """For each column of marks, the names of its marked rows as one text, or None."""
+    patterns, codes = distinct(marks)
+    texts = [separator.join(compress(names, pattern)) or None for pattern in patterns.T]
+    return np.array(texts, object)[codes]

@@ -98,6 +98,17 @@ def median(values: Floats) -> float:
     )
 
 
+def distinct(marks: Mask) -> tuple[Mask, Ints]:
+    """The different columns of a table of marks, and which of them each column is."""
+    codes = np.zeros(marks.shape[1], np.int64)
+    for start in range(0, len(marks), 30):
+        part = marks[start : start + 30]
+        codes = np.unique(codes << 30 | (1 << np.arange(len(part))) @ part, return_inverse=True)[1]
+    examples = np.zeros(codes.max(initial=-1) + 1, np.intp)
+    examples[codes] = np.arange(codes.size)
+    return marks[:, examples], codes
+
+
 def narrow(codes: Ints, count: int) -> Ints:
     """Codes below `count` in the smallest type, so that long arrays of them stay in the cache."""
     return codes.astype(np.min_scalar_type(count), copy=False)

@@ -1,0 +1,106 @@
+"""Rules applied to one period."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import Rows
+from dq_hb.errors import counted, listing
+from dq_hb.logic.atoms import members
+from dq_hb.logic.localisation import grouped, localise
+from dq_hb.stats import Floats, Ints, Mask
+
+if TYPE_CHECKING:
+    from dq_hb.edits.rules import Rules
+
+
+class RulesRun:
+    """A record is flagged if a value that it has must change, and excluded if it only has gaps."""
+
+    def __init__(self, edit: "Rules", panel: Panel) -> None:
+        self.edit, self.logic, self.records = edit, edit.logic, edit.records(panel.table)
+        if panel.scope is not None:
+            self.records[:, ~panel.scope] = np.nan
+        self.weights = np.array([edit.weights.get(name, 1.0) for name in edit.subjects])
+        self.change, self.unsolved = localise(
+            self.logic.clauses, self.records, self.weights, edit.time_limit
+        )
+        self.wrong = self.change & ~np.isnan(self.records)
+        verdicts = [
+            np.isinf(self.records).any(axis=0),
+            self.wrong.any(axis=0),
+            self.change.any(axis=0),
+        ]
+        reasons = [Reason.INFINITE, Reason.BROKEN_RULE, Reason.MISSING]
+        self.reasons = np.select(verdicts, reasons).astype(np.uint8)
+
+    @property
+    def judgement(self) -> Judgement:
+        return Judgement(self.reasons, self.columns, notes=self.notes, suspects=self.suspects)
+
+    def suspects(self, rows: Rows) -> Mask:
+        return self.wrong[:, rows]
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        """Each field's mean absolute value."""
+        known = np.isfinite(self.records)
+        sizes: Floats = np.abs(self.records).sum(axis=1, where=known) / known.sum(axis=1)
+        return np.where(sizes > 0, sizes, 1)
+
+    def columns(self, rows: Rows) -> Columns:
+        records, wrong, names = self.records[:, rows], self.wrong[:, rows], self.edit.subjects
+        flagged, units = wrong.any(axis=0), np.arange(wrong.shape[1])
+        field = wrong.argmax(axis=0)
+        numeric = flagged & ~np.isin(field, list(self.logic.categories))
+        value = np.where(numeric, records[field, units], np.nan)
+        lower, upper = self._limits(
+            records, self.change[:, rows], field, np.flatnonzero(numeric & ~self.unsolved[rows])
+        )
+        expected = np.clip(value, lower, upper)
+        beyond = np.nan_to_num(np.abs(value - expected) / self._sizes[field], nan=1)
+        return {
+            "value": value,
+            "reference": np.full(value.shape, np.nan),
+            "expected": expected,
+            "lower": lower,
+            "upper": upper,
+            "score": flagged * (1 + np.maximum(beyond, 2 * ON_BOUND)),
+            "field": np.where(flagged, np.array(names, object)[field], None),
+            "fields": named_sets(wrong, names, ", "),
+            "broken": named_sets(self.logic.broken(records), [*self.logic.rules], "; "),
+        }
+
+    def _limits(self, records: Floats, change: Mask, field: Ints, units: Ints) -> Floats:
+        """The values that one field could take, where only linear rules have a say."""
+        limits, kind = np.full((2, field.size), np.nan), self.logic.projections.kind
+        sets = np.array([1 << own for own in range(len(records))], kind) @ change[:, units]
+        for free, alike in grouped(sets, units):
+            for own in members(0 if free & self.logic.conditional else free):
+                if (rows := alike[field[alike] == own]).size:
+                    found = self.logic.interval(records[:, rows], own, free)
+                    limits[:, rows] = np.nan if found is None else found
+        return limits
+
+    def unsolved_note(self) -> list[str]:
+        rows = np.flatnonzero(self.unsolved)
+        note = (
+            f"{counted(rows.size, 'record')} could not be solved within time_limit, and so every "
+            f"field linked to a broken rule is marked: row {listing(rows.tolist())} (from 0)."
+        )
+        return [note] * bool(rows.size)
+
+    def notes(self) -> list[str]:
+        redundant = [
+            f"The rule {name!r} is redundant: it "
+            + (
+                f"follows from {listing([*map(repr, others)], most=8)}."
+                if others
+                else "always holds."
+            )
+            for name, others in self.logic.redundant.items()
+        ]
+        return self.unsolved_note() + redundant

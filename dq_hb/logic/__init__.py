@@ -1,0 +1,5 @@
+"""Edit rules as logic: parsing them, and finding the fields to change. Nothing here knows tables.
+
+Fields are numbered, and a set of them is an integer with their bits set. Records are an array with
+a row per field and a column per record. A category is its number among those that the rules name.
+"""

@@ -1,0 +1,111 @@
+"""A set of rules, and how they bear on each other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from dq_hb.errors import DefinitionError, listing, located
+from dq_hb.logic.atoms import Clause, Matrix, fields_of, holds, linked, members
+from dq_hb.logic.cores import Projections, is_linear
+from dq_hb.logic.elimination import TooHardError
+from dq_hb.logic.parsing import Parser
+from dq_hb.logic.solver import satisfiable
+from dq_hb.stats import Floats, Mask
+
+
+class RuleSet:
+    """Rules by name. They are refused if no record could satisfy them all."""
+
+    def __init__(self, rules: Mapping[str, str], tolerance: float) -> None:
+        parser = Parser(tolerance)
+        self.rules: dict[str, list[Clause]] = {}
+        self._negations: dict[str, list[Clause]] = {}
+        for name, text in rules.items():
+            with located(f"rule {name!r}"):
+                self.rules[name], self._negations[name] = parser.parse(text)
+        self.fields, self.categories = parser.fields, parser.categories
+        self.clauses = list(dict.fromkeys(self._of(self.rules)))
+        self.projections = Projections(self.clauses)
+        for names in self._parts:
+            if not satisfiable(self._of(names)):
+                conflict = [repr(name) for name in self._fewest(names, [])]
+                raise DefinitionError(f"no record can satisfy all of {listing(conflict, most=20)}")
+
+    def _of(self, names: Iterable[str]) -> list[Clause]:
+        return [clause for name in names for clause in self.rules[name]]
+
+    def fields_of(self, name: str) -> int:
+        return fields_of(atom for clause in self.rules[name] for atom in clause)
+
+    @cached_property
+    def _parts(self) -> list[list[str]]:
+        """The rules in groups that have no field in common."""
+        parts = linked(map(self.fields_of, self.rules))
+        return [[name for name in self.rules if self.fields_of(name) & part] for part in parts]
+
+    def _fewest(self, names: Sequence[str], given: list[Clause]) -> list[str]:
+        """Of some rules that cannot all hold along with `given`, a set that has none to spare."""
+        needed = list(names)
+        for name in names:
+            if not satisfiable(given + self._of(others := [own for own in needed if own != name])):
+                needed = others
+        return needed
+
+    @cached_property
+    def redundant(self) -> dict[str, list[str]]:
+        """The rules that can all be dropped, each with some others that imply it."""
+        found: dict[str, list[str]] = {}
+        for names in self._parts:
+            for name in reversed(names):
+                others = [own for own in names if own != name and own not in found]
+                if not satisfiable(self._negations[name] + self._of(others)):
+                    found[name] = self._fewest(others, self._negations[name])
+        return {name: found[name] for name in self.rules if name in found}
+
+    def broken(self, records: Floats) -> Mask:
+        """A row per rule. One with a missing value is broken only if a clause fails without it."""
+        known = np.isfinite(records)
+        records = np.where(known, records, 0)
+
+        def fails(clause: Clause) -> Mask:
+            failing: Mask = ~holds(clause, records) & known[list(members(fields_of(clause)))].all(
+                axis=0
+            )
+            return failing
+
+        return np.array([np.any([*map(fails, clauses)], axis=0) for clauses in self.rules.values()])
+
+    def interval(self, records: Floats, field: int, free: int) -> Floats | None:
+        """The least and greatest value that the linear rules allow a field, with others free.
+
+        The records must be repairable by changing those. None if it is too hard to say.
+        """
+        others, bit = free & ~(1 << field), 1 << field
+        direct = [
+            atom
+            for atom in self.projections.atoms
+            if atom.fields & bit and not atom.fields & others
+        ]
+        try:
+            matrices = [Matrix(direct), *(own for own, _ in self.projections.implied(others))]
+        except TooHardError:
+            return None
+        records = np.nan_to_num(records, nan=0, posinf=0, neginf=0)
+        records[field] = 0
+        limits = np.array([[-np.inf], [np.inf]]).repeat(records.shape[1], axis=1)
+        for matrix in matrices:
+            if field in matrix.used:
+                slopes, equal = matrix.coefficients[:, matrix.used.index(field)], matrix.equal[:, 0]
+                edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
+                below, above = ((slopes * sign > 0) | (equal & (slopes != 0)) for sign in (-1, 1))
+                limits[0] = np.maximum(limits[0], edges[below].max(axis=0, initial=-np.inf))
+                limits[1] = np.minimum(limits[1], edges[above].min(axis=0, initial=np.inf))
+        return limits
+
+    @cached_property
+    def conditional(self) -> int:
+        """The fields that are in some rule other than a plain linear one."""
+        return fields_of(
+            atom for clause in self.clauses if not is_linear(clause) for atom in clause
+        )
