@@ -7,9 +7,16 @@ from dq_hb.edits.accumulation import Accumulation
 from dq_hb.edits.adaptive_hb import AdaptiveHB
 from dq_hb.edits.binding import using
 from dq_hb.edits.check import Check, Outcome
+from dq_hb.edits.detectors.bacon import Bacon
+from dq_hb.edits.detectors.epidemic import Epidemic
+from dq_hb.edits.detectors.trained import SOM, Neighbours
+from dq_hb.edits.detectors.trc import TRC
+from dq_hb.edits.detectors.waid import WAID
 from dq_hb.edits.edit import Edit
+from dq_hb.edits.forward_search import ForwardSearch
 from dq_hb.edits.hb import HB
 from dq_hb.edits.id_map import remap
+from dq_hb.edits.learned import Learned
 from dq_hb.edits.mean_hb import MeanHB
 from dq_hb.edits.quartile import Quartile
 from dq_hb.edits.range import Range
@@ -34,15 +41,23 @@ from dq_hb.errors import (
 
 __all__ = [
     "HB",
+    "SOM",
+    "TRC",
+    "WAID",
     "Accumulation",
     "AdaptiveHB",
+    "Bacon",
     "BaselineError",
     "Check",
     "DataError",
     "DefinitionError",
     "DqHbError",
     "Edit",
+    "Epidemic",
+    "ForwardSearch",
+    "Learned",
     "MeanHB",
+    "Neighbours",
     "Outcome",
     "Quartile",
     "Range",

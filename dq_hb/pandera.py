@@ -99,7 +99,11 @@ class _EditCheck(Check):
             return Check(lambda *_: pl.Series(passes) if mask is None else mask)(check_obj)
         if isinstance(frame, pd.DataFrame):
             index = frame.index[result.flagged_rows[: len(cases)]].to_flat_index()
-            failures = {"column": result.edit.subject, "index": index}
+            shown, several = result.flagged_rows[: len(cases)], result.judgement.suspects
+            failures = {
+                "column": result.columns(shown)["field"] if several else result.edit.subject,
+                "index": index,
+            }
             table = pd.DataFrame(failures | {"failure_case": cases.to_arrow().to_pandas()})
             return CheckResult(pd.Series(passes, frame.index), bool(passes.all()), frame, table)
         output = pl.LazyFrame({CHECK_OUTPUT_KEY: passes})
@@ -111,16 +115,20 @@ def _passes(result: Result) -> Mask:
 
 
 def _cases(result: Result) -> pl.Series:
-    """A line per flagged unit, such as `id=17, revenue=5300000 (high)`."""
+    """A line per flagged unit, such as `id=17, revenue=5300000 (high)`, or its suspect fields."""
     keys, subject = result.panel.keys, result.edit.subject
-    values = result.panel.values(subject)
+    values = None if result.judgement.suspects else result.panel.values(subject)
     reasons = " (" + REASON_NAMES + ")"
 
     def lines(block: slice) -> pl.Series:
         rows = result.flagged_rows[block]
         parts: list[pl.Expr | pl.Series] = []
-        for cell in [*(column[rows] for column in keys), pl.Series(subject, values[rows])]:
-            parts += [pl.lit(f"{', ' if parts else ''}{cell.name}="), as_text(cell)]
+        for column in keys:
+            parts += [pl.lit(f"{column.name}="), as_text(column[rows]), pl.lit(", ")]
+        if values is None:
+            parts += [pl.Series(result.columns(rows)["fields"].tolist(), dtype=pl.String)]
+        else:
+            parts += [pl.lit(f"{subject}="), as_text(pl.Series(values[rows]))]
         parts += [reasons[result.judgement.reasons[rows]]]
         return pl.select(failure_case=pl.concat_str(parts, ignore_nulls=True)).to_series()
 

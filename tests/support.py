@@ -33,6 +33,24 @@ EDITS = {
     "thousand": dq_hb.Thousand("revenue"),
     "accumulation": dq_hb.Accumulation("revenue", by="state"),
 }
+# These have one accepted range for each unit. The others blame one of several fields, or give odds.
+EDITS["forward_search"] = dq_hb.ForwardSearch("revenue", on="sales", lag=1, by="state")
+WITH_LIMITS = dict(EDITS)
+BOTH = ["revenue", "sales"]
+EDITS |= {
+    "rules": dq_hb.Rules(
+        ["revenue <= 0.2 * sales", "if state == 'CA' then revenue >= 0.05 * sales"]
+    ),
+    "bacon": dq_hb.Bacon(BOTH, by="state"),
+    "trc": dq_hb.TRC(BOTH),
+    "epidemic": dq_hb.Epidemic(BOTH, alpha=0.02),
+    "waid": dq_hb.WAID("revenue", on="sales", classes="state", min_leaf=10),
+    "neighbours": dq_hb.Neighbours(BOTH, by="state", window=1),
+    "som": dq_hb.SOM(BOTH, window=1),
+    "learned_value": dq_hb.Learned("revenue", on="sales", by="state", model="svm", window=1),
+    "learned_error": dq_hb.Learned("revenue", on="sales", model="linear", target="error", window=1),
+}
+each_edit_with_limits = pytest.mark.parametrize("edit", WITH_LIMITS.values(), ids=WITH_LIMITS)
 each_edit = pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 
 
@@ -83,3 +101,20 @@ def history(seed=0, back=0):
     months = [table.rename(columns={"utility_id": "id"}) for table in _months(seed)]
     months = months[: len(months) - back]
     return months[-1], dict(enumerate(months[-2::-1][:25], 1))
+
+
+def multivariate(name):
+    """A table as the reference runs of that name had it, with weights in w, and its columns."""
+    source, _, form = name.partition("_")
+    table = pd.read_csv(shared(f"data/multivariate/{source}.csv"))
+    if source != "sepe":
+        weights = (
+            pd.read_csv(shared("data/multivariate/bushfire_weights.csv")).weight if form else 1
+        )
+        return table.assign(w=weights), [name for name in table if name.startswith("X")]
+    columns = [f"tot{kind}{part}" for kind in ("inv", "exp") for part in ("wp", "wm", "ap", "to")]
+    if form == "pos":
+        columns = ["totinvto", "totexpto", "employ"]
+        table = table[(table[columns] > 0).all(axis=1)].reset_index(drop=True)
+    values = table[columns].replace(0, np.nan) if form == "lognz" else table[columns]
+    return np.log1p(values).assign(w=table.weight), columns

@@ -44,7 +44,7 @@ def assert_same(spark, checks, current, prior, key="id"):
 
 
 def test_every_edit(spark):
-    here, there = assert_same(spark, EDITS.values(), *panel())
+    here, there = assert_same(spark, [own for own in EDITS.values() if not own.learns], *panel())
     flags = there.flags.toArrow().to_pandas()
     assert sorted(zip(flags.edit, flags.id, strict=True)) == sorted(
         zip(here.flags.edit, here.flags.id, strict=True)

@@ -11,13 +11,26 @@ from dq_hb.cli.output import Format, FormatOption, exit_code, say, show, summari
 from dq_hb.edits.check import Check
 from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite, SuiteResult
 from dq_hb.errors import BaselineError, DefinitionError
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import read_table
 
-_SHOWN = ("status", "reason", "value", "reference", "lower", "upper", "score", "unit_error")
+_SHOWN = (
+    "status",
+    "reason",
+    "field",
+    "value",
+    "reference",
+    "lower",
+    "upper",
+    "score",
+    "unit_error",
+    "fields",
+    "broken",
+)
 
 
 def _hb(help: str, *names: str) -> Any:
@@ -31,6 +44,7 @@ def check(
         list[str] | None, typer.Option(help="The reference period's file, or LAG=FILE. May repeat.")
     ] = None,
     suite: Annotated[list[Path] | None, typer.Option(help="A suite file to run.")] = None,
+    rules: Annotated[Path | None, typer.Option(help="A text file of rules, one to a line.")] = None,
     column: Annotated[str | None, _hb("The column to judge.")] = None,
     against: Annotated[str | None, _hb("Another column to compare with.")] = None,
     by: Annotated[list[str] | None, _hb("The column that forms strata. May repeat.")] = None,
@@ -63,12 +77,21 @@ def check(
         **{"ties": ties, "c": c and (c[0] if len(c) == 1 else c)},
     }
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if bool(suite) == bool(settings or hard):
-        raise DefinitionError("give either --column with the options of one HB edit, or --suite")
+    if bool(suite) + bool(rules) + bool(settings) != 1 or (suite and hard):
+        raise DefinitionError(
+            "give either --column with the options of one HB edit, or --suite, or --rules"
+        )
     if suite:
         checks = Suite.load(*suite)
     else:
-        checks = Suite([Check(HB(**settings), severity="critical" if hard else "warning")])
+        checks = Suite(
+            [
+                Check(
+                    Rules.load(rules) if rules else HB(**settings),
+                    severity="critical" if hard else "warning",
+                )
+            ]
+        )
     layout = options.layout_of(
         sheet=sheet,
         header_row=header_row,
@@ -83,7 +106,10 @@ def check(
     files = _prior_files(prior or [], checks)
     table = _read(current, key, checks.label_columns, checks.number_columns, checks, layout)
     lagged = checks.earlier_columns
-    earlier = {lag: _read(path, key, [], lagged, checks, layout) for lag, path in files.items()}
+    earlier = {
+        lag: _read(path, key, checks.earlier_labels, lagged, checks, layout)
+        for lag, path in files.items()
+    }
     panel = Panel(
         table,
         earlier.get(0, earlier),
@@ -131,7 +157,8 @@ def _rows(result: SuiteResult, key: list[str], form: Format, *, every: bool) -> 
     rows = pl.from_pandas(result.units if every else result.flags)
     if form is not Format.TABLE:
         return rows
-    shown = [name for name in _SHOWN[0 if every else 1 :] if rows[name].is_not_null().any()]
+    wanted = [name for name in _SHOWN[0 if every else 1 :] if name in rows.columns]
+    shown = [name for name in wanted if rows[name].is_not_null().any()]
     names = ["edit"] * (len(result.findings) > 1) + [*dict.fromkeys(key), *shown]
     return rows.select(names).with_columns(pl.col("^score$").round(2))
 

@@ -17,6 +17,8 @@ from dq_hb.stats import Floats
 
 # Every edit by its kind. The adapters build their checks and expectations from this.
 EDITS: dict[str, type["Edit"]] = {}
+# In an earlier period, the column "revenue reported" holds revenue as it was before review.
+REPORTED = " reported"
 # Values, their references, and a reason for each pair that is settled already.
 Pairs = tuple[Floats, Floats, Reasons]
 
@@ -68,6 +70,26 @@ class Edit(Model):
     def earlier_columns(self) -> tuple[str, ...]:
         """The columns that the edit reads from those periods, as numbers."""
         return (self.subject,) if self.lags else ()
+
+    @property
+    def earlier_labels(self) -> tuple[str, ...]:
+        """The columns that the edit reads from those periods as labels."""
+        return ()
+
+    @property
+    def as_reported(self) -> tuple[str, ...]:
+        """The columns whose earlier values it would also like as they were before review."""
+        return ()
+
+    @property
+    def learns(self) -> bool:
+        """Whether it reads all of the units of those periods, and not just the present ones."""
+        return False
+
+    @property
+    def matches_units(self) -> bool:
+        """Whether it compares each unit with that unit's own earlier values."""
+        return bool(self.lags)
 
     @property
     def mean_weight(self) -> str | None:

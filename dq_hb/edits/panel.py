@@ -155,13 +155,33 @@ class Panel:
         found = zip(lags, map(self._baselines.get, given), strict=False)
         return {lag: baseline for lag, baseline in found if baseline}
 
-    def _match(self, lag: int) -> Baseline | None:
+    def earlier(self, lags: Sequence[int]) -> dict[int, Table]:
+        """The same periods as whole tables, with no matching."""
+        given = sorted(lags) if isinstance(self._prior, Mapping) else [0] * bool(lags)
+        found = zip(sorted(lags), map(self._table, given), strict=False)
+        return {lag: table for lag, table in found if table}
+
+    def panels_before(self, count: int, lags: Sequence[int]) -> list["Panel"]:
+        """Those of the last few periods that were given, each with its own earlier `lags`."""
+        tables = self.earlier(range(1, 1 + count + max(lags, default=0)))
+        return [
+            Panel(
+                table.frame,
+                {lag: tables[back + lag].frame for lag in lags if back + lag in tables},
+                self.key,
+                name=table.name,
+            )
+            for back, table in tables.items()
+            if back <= count
+        ]
+
+    def _table(self, lag: int) -> Table | None:
         frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
-        if frame is None:
-            return None
         name = f"the prior table at lag {lag}" if lag else "the prior table"
-        table = Table(frame, self._prior_names.get(lag, name))
-        if not len(table):
+        return None if frame is None else Table(frame, self._prior_names.get(lag, name))
+
+    def _match(self, lag: int) -> Baseline | None:
+        if not (table := self._table(lag)):
             return None
         if not self.key:
             raise DefinitionError("key is needed to match units with an earlier period")

@@ -48,6 +48,17 @@ class Result(Tally):
         reasons = self.judgement.reasons[rows]
         return (reasons > 0) & (reasons < Reason.MISSING.value)
 
+    def suspects(self, rows: Rows = ALL) -> dict[str, Mask]:
+        """For each of the edit's subjects, in which of some rows it is flagged."""
+        flagged = self.is_flagged(rows)
+        marks = np.tile(flagged, (len(self.edit.subjects), 1))
+        if self.judgement.suspects:
+            with np.errstate(all="ignore"):
+                marks[:, flagged] = self.judgement.suspects(
+                    np.arange(len(self.panel))[rows][flagged]
+                )
+        return dict(zip(self.edit.subjects, marks, strict=True))
+
     @property
     def ranked_rows(self) -> Ints:
         """The same positions, highest score first."""
@@ -99,7 +110,8 @@ class Result(Tally):
     @cached_property
     def unchecked(self) -> str | None:
         baseline, reasons = self._baseline, self.judgement.reasons
-        if self.edit.lags and not baseline:
+        lags = self.edit.lags
+        if lags and not (baseline if self.edit.matches_units else self.panel.earlier(lags)):
             return NO_BASELINE
         if baseline:
             matched = reasons.size - baseline.entries.size
@@ -143,21 +155,23 @@ class Result(Tally):
     def reference_name(self) -> str:
         return self.judgement.reference_name or self.edit.reference_name
 
-    def effect_on_total(self, rows: Ints, expected: Floats, weights: Floats | None) -> Floats:
-        """The share by which the column's total would move if each row took its expected value.
+    def effect_on_total(self, rows: Ints, columns: Columns, weights: Floats | None) -> Floats:
+        """The share by which a column's total would move if each row took its expected value.
 
         The total is taken with the flagged `rows` at their expected values, so that one huge
         error does not make all others look small.
         """
-        if not self.edit.number_columns:
-            return np.full(rows.shape, np.nan)
+        effect = np.full(rows.shape, np.nan)
         weights = np.ones(len(self.panel)) if weights is None else np.nan_to_num(weights, nan=1)
-        values = self.panel.table.numbers(self.edit.subject) * weights
-        reported, expected = values[rows], expected * weights[rows]
-        values[rows] = expected
-        with np.errstate(all="ignore"):
-            effect = np.abs(reported - expected) / np.abs(values[np.isfinite(values)]).sum()
-        return np.where(np.isinf(reported), np.inf, effect)
+        for name in set(self.edit.subjects) & set(self.edit.number_columns):
+            own = columns["field"] == name if "field" in columns else ALL
+            values, places = self.panel.table.numbers(name) * weights, rows[own]
+            reported, expected = values[places], columns["expected"][own] * weights[places]
+            values[places] = expected
+            with np.errstate(all="ignore"):
+                share = np.abs(reported - expected) / np.abs(values[np.isfinite(values)]).sum()
+            effect[own] = np.where(np.isinf(reported), np.inf, share)
+        return effect
 
     def table(self, rows: Rows) -> pd.DataFrame:
         """Some rows of `units`, by position, without building the rest."""
@@ -174,4 +188,5 @@ class Result(Tally):
 
     @cached_property
     def _baseline(self) -> Baseline | None:
-        return next(iter(self.panel.baselines(self.edit.lags)), None)
+        lags = self.edit.lags if self.edit.matches_units else ()
+        return next(iter(self.panel.baselines(lags)), None)

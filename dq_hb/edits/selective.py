@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dq_hb.edits.check import Check, Finding
 from dq_hb.edits.judgement import Columns
 from dq_hb.edits.result import Result
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import SuiteResult
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, suspicion
@@ -55,6 +58,21 @@ class _Total:
     share: Floats
 
 
+class _Opinion(NamedTuple):
+    """One check's expected error in some units, its flags' expected values, and their fields."""
+
+    check: Check
+    error: Floats
+    expected: Floats
+    field: NDArray[Any] | None
+
+    @classmethod
+    def of(cls, check: Check, result: Result, rows: Ints) -> "_Opinion":
+        scores = result.scores(rows)
+        expected = np.where(scores["score"] > 1, scores["expected"], np.nan)
+        return cls(check, _expected_error(check, result, scores), expected, scores.get("field"))
+
+
 class Selection:
     """The priorities of all units, or of those in `rows`, which must include every flagged one.
 
@@ -81,39 +99,43 @@ class Selection:
         breakdowns = [domains] if isinstance(domains, str) else domains
         self._domains = [(), *((by,) if isinstance(by, str) else tuple(by) for by in breakdowns)]
 
-    def _open(self, check: Check) -> Mask:
+    def _open(self, check: Check, column: str) -> Mask:
         """Which of the rows the check still has a say on. No decision settles a hard edit."""
-        return ~np.isin(self.rows, () if check.hard else self._decided.get(check.edit.subject, ()))
+        return ~np.isin(self.rows, () if check.hard else self._decided.get(column, ()))
 
     def _flagged(self, *, hard: bool) -> Mask:
         flagged = np.zeros(self.rows.size, bool)
         for check, result in self._found:
             if check.hard or not hard:
-                flagged |= result.is_flagged(self.rows) & self._open(check)
+                flagged |= result.is_flagged(self.rows) & np.any(
+                    [self._open(check, own) for own in check.edit.subjects], axis=0
+                )
         return flagged
 
     @cached_property
     def _totals(self) -> list[_Total]:
-        by_column: dict[str, list[tuple[Check, Result]]] = {}
-        for check, result in self._found:
-            if check.edit.subject in check.edit.number_columns:
-                by_column.setdefault(check.edit.subject, []).append((check, result))
+        by_column: dict[str, list[_Opinion]] = {}
         with np.errstate(all="ignore"):
+            opinions = spread(lambda own: _Opinion.of(*own, self.rows), self._found, self.rows.size)
+            for opinion in opinions:
+                edit = opinion.check.edit
+                for column in filter(edit.number_columns.__contains__, edit.subjects):
+                    by_column.setdefault(column, []).append(opinion)
             totals = spread(lambda own: self._of(*own), [*by_column.items()], self.rows.size)
         return [total for own in totals for total in own]
 
-    def _of(self, column: str, found: list[tuple[Check, Result]]) -> list[_Total]:
+    def _of(self, column: str, opinions: list[_Opinion]) -> list[_Total]:
         table, rows = self.panel.table, self.rows
         weights = np.ones(len(table))
-        for name in filter(None, {self._weight, *(check.edit.mean_weight for check, _ in found)}):
+        for name in filter(None, {self._weight, *(own.check.edit.mean_weight for own in opinions)}):
             weights *= np.abs(np.nan_to_num(table.numbers(name), nan=1))
         values, errors = table.numbers(column).copy(), []
-        for check, result in found:
-            scores = result.scores(rows)
-            errors.append(_expected_error(check, result, scores) * self._open(check))
+        for check, error, expected, field in opinions:
+            own = True if field is None else field == column
+            errors.append(np.where(own & self._open(check, column), error, 0))
             # So that one huge error does not make all others look small.
-            flagged = (scores["score"] > 1) & np.isfinite(scores["expected"])
-            values[rows[flagged]] = scores["expected"][flagged]
+            flagged = own & np.isfinite(expected)
+            values[rows[flagged]] = expected[flagged]
         # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
         amount = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0) * weights[rows]
         sizes, totals = np.abs(np.nan_to_num(values, posinf=0, neginf=0)) * weights, []
@@ -184,7 +206,11 @@ def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
         usual = np.fmax(median(_gaps(sample)) / suspicion.MEDIAN_GAP, _LEAST_SPREAD)
         chance = suspicion.suspicion(_gaps(scores), usual)
     # An error can also hide in an ordinary change, so no value is above suspicion.
-    chance = np.where(check.hard & (scores["score"] > 1), 1, np.fmax(chance, suspicion.ERROR_RATE))
+    chance = np.where(
+        (check.hard or isinstance(check.edit, Rules)) & (scores["score"] > 1),
+        1,
+        np.fmax(chance, suspicion.ERROR_RATE),
+    )
     error: Floats = np.fmax(chance * np.abs(scores["value"] - scores["expected"]), 0)
     return np.where(np.isinf(scores["score"]), np.inf, error)
 

@@ -83,12 +83,17 @@ class Suite:
         return list(dict.fromkeys(name for edit in edits for name in edit.earlier_columns))
 
     @property
+    def earlier_labels(self) -> list[str]:
+        edits = [check.edit for check in self.checks.values()]
+        return list(dict.fromkeys(name for edit in edits for name in edit.earlier_labels))
+
+    @property
     def columns(self) -> list[str]:
         """Every column that the suite is known to read."""
         names = [*self.number_columns, *self.label_columns]
         for check in self.checks.values():
             names += [
-                check.edit.subject,
+                *check.edit.subjects,
                 *(check.row_condition.columns if check.row_condition else ()),
             ]
         return list(dict.fromkeys(filter(None, names)))
@@ -109,7 +114,7 @@ class Suite:
         """A finding for each check, side by side. By default, an error is kept as a finding."""
         for check in self.checks.values():
             with suppress(DqHbError):  # the checks that it concerns will report it
-                panel.baselines(check.edit.lags)
+                panel.baselines(check.edit.lags if check.edit.matches_units else ())
                 panel.strata(check.edit.label_columns).groups.prepare()
         findings = spread(lambda check: find(check, panel), [*self.checks.values()], len(panel))
         return SuiteResult(dict(zip(self.checks, findings, strict=True)))

@@ -73,21 +73,22 @@ class Evaluation:
         for name, result in results.items():
             if result.unchecked:
                 raise DataError(f"{name} had nothing to judge by. {result.unchecked}")
-        columns = dict.fromkeys(own.edit.subject for own in results.values())
+        columns = dict.fromkeys(name for own in results.values() for name in own.edit.subjects)
         weights = {column: draw.weights(column, self.suite, self.weight) for column in columns}
         errors = {column: draw.errors(column, own) for column, own in weights.items()}
         statuses = {name: _STATUS_OF[own.judgement.reasons] for name, own in results.items()}
         for name, result in results.items():
-            column, flagged = result.edit.subject, statuses[name] == 1
-            figures = detection(*draw.cells(column), flagged, weights[column])
-            figures |= {"flagged": flagged.sum(), "left": errors[column][0][~flagged].sum()}
-            self._record(period, name, column, _ranking(result), errors[column], figures)
+            flagged, order = result.is_flagged(), _ranking(result)
+            for column, suspect in result.suspects().items():
+                figures = detection(*draw.cells(column), suspect, weights[column])
+                figures |= {"flagged": flagged.sum(), "left": errors[column][0][~flagged].sum()}
+                self._record(period, name, column, order, errors[column], figures)
         if any(check.severity != "info" for check in self.suite.checks.values()):
             order = Selection(found.findings.values(), self.weight).order
             for column, own in errors.items():
                 self._record(period, SELECTIVE, column, order, own, {})
         for pair in combinations(results, 2):
-            wrong = sum(errors[results[name].edit.subject][0] for name in pair) > 0
+            wrong = sum(errors[own][0] for name in pair for own in results[name].edit.subjects) > 0
             cells = (statuses[pair[0]] * 3 + statuses[pair[1]]) * 2 + wrong
             self._crossed[pair] = self._crossed.get(pair, 0) + np.bincount(cells, minlength=18)
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, suggest
-from dq_hb.evaluation.mistakes import MISTAKES
 from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.mistakes import MISTAKES
 
 KINDS = (*MISTAKES, "swapped_fields", "wrong_category")
 Rates = float | Mapping[str, float]

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dq_hb.edits.builtin import BuiltIn
+from dq_hb.edits.detectors.detector import Detector
 from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite
 from dq_hb.edits.table import Table
 from dq_hb.errors import DataError, DefinitionError
@@ -86,7 +88,7 @@ def tune(
         name: check.edit
         for name, check in suite.checks.items()
         if check.severity == "warning"
-        and not (isinstance(check.edit, BuiltIn) or check.row_condition)
+        and not (isinstance(check.edit, BuiltIn | Rules | Detector) or check.row_condition)
     }
     columns = list(dict.fromkeys(columns or [edit.subject for edit in soft.values()]))
     if not columns:

@@ -33,7 +33,8 @@ def judge_batch(
 
         [spread] = judge(Suite([edit]), rows, prior, key).values()
         flags = (spread.flags if complete else spread.flags.limit(shown)).toArrow().to_pandas()
-        units = flags[[*key, "value"]].rename(columns={"value": edit.subject})
+        units = flags.filter([*key, "fields", "value"])
+        units = units if "fields" in units else units.rename(columns={"value": edit.subject})
         fitted = spread.bounds
         bounds = fitted.limit(_MOST_STRATA).toArrow().to_pandas() if fitted else pd.DataFrame()
         found = _account(form, spread.summary, units, key, flags[:shown], bounds, units)
@@ -44,7 +45,11 @@ def judge_batch(
         rows = _fetch(engine, rows, [*key, *names, *edit.number_columns, *edit.label_columns])
     result = edit.apply(Panel(rows, prior, key))
     table, listed = result.panel.table, result.flagged_rows[: None if complete else shown]
-    columns = {name: table.series(name, listed).array for name in [*names, edit.subject]}
+    columns: dict[str, Any] = {name: table.series(name, listed).array for name in names}
+    if result.judgement.suspects:
+        columns |= {name: result.columns(listed)[name] for name in ("fields", "value")}
+    else:
+        columns[edit.subject] = table.series(edit.subject, listed).array
     units = pd.DataFrame(columns, index=table.index(listed, ()))
     top, bounds = result.table(result.ranked_rows[:shown]), result.bounds[:_MOST_STRATA]
     return result, _account(

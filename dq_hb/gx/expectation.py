@@ -139,7 +139,15 @@ class EditExpectation(BatchExpectation):
         if not flags:
             return None
         key = list(takewhile("status".__ne__, flags[0]))
-        names = [*key, "reason", "value", "reference", "lower", "upper"]
+        names = [
+            *key,
+            "reason",
+            *flags[0].keys() & {"fields"},
+            "value",
+            "reference",
+            "lower",
+            "upper",
+        ]
         cells: list[Any] = [[_cell(flag[name]) for name in names] for flag in flags]
         return [RenderedTableContent(cells, header_row=[_cell(name) for name in names])]
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dq_hb.edits.result import Result
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.table import ALL
 from dq_hb.stats import Floats, Ints, Mask
 
@@ -49,6 +50,7 @@ class Points:
         kept: Ints | None = None,
     ) -> None:
         self.result, self.name = result, reference_name or result.reference_name
+        self._title = result.edit.subject if len(result.edit.subjects) == 1 else "suspect value"
         self._shown = ALL if rows is None else rows
         rows = np.arange(len(result.panel)) if rows is None else rows
         accepted = rows[result.judgement.reasons[rows] == 0]
@@ -68,12 +70,16 @@ class Points:
         """The largest units, which a sample would mostly miss, and a sample of the rest."""
         if rows.size <= _MOST_POINTS:
             return rows
-        values = self.result.panel.table.numbers(self.result.edit.subject)[rows]
+        values = self._sizes(rows)
         order = np.argpartition(-values, _LARGEST)
         rest = np.random.default_rng(0).choice(
             order[_LARGEST:], _MOST_POINTS - _LARGEST, replace=False
         )
         return rows.take(np.append(order[:_LARGEST], rest))
+
+    def _sizes(self, rows: Ints) -> Floats:
+        name = next(iter(self.result.edit.number_columns), None)
+        return self.result.panel.table.numbers(name)[rows] if name else np.zeros(rows.size)
 
     def _plot(
         self,
@@ -90,7 +96,7 @@ class Points:
 
     def scatter(self, scale: Scale) -> Plot:
         drawn = self.positive if scale == "log" else np.isfinite(self.value + self.reference)
-        titles = self.name, self.result.edit.subject
+        titles = self.name, self._title
         return self._plot(drawn, self.reference, self.value, titles, (scale, scale))
 
     def boundary(self, *, symmetric: bool = False) -> Plot:
@@ -116,12 +122,14 @@ class Points:
         rank = 100 * np.argsort(np.argsort(self.value)) / self.value.size
         pairs = np.unique([self.columns["lower"][drawn], self.columns["upper"][drawn]], axis=1)
         limits = (np.array([0.0, 100]), pairs.repeat(2, axis=1)) if pairs.shape[1] == 1 else None
-        titles = "units in rising order (%)", self.result.edit.subject
+        titles = "units in rising order (%)", self._title
         return self._plot(drawn, rank, self.value, titles, ("linear", "symlog"), limits)
 
 
 def chart(result: Result, reference_name: str | None = None) -> Chart | None:
     """Value against reference, and the boundary plot. None if there is nothing to draw."""
+    if isinstance(result.edit, Rules):  # its accepted units have no figures
+        return None
     with np.errstate(all="ignore"):
         points = Points(result, reference_name)
         compared = not np.isnan(points.reference).all()

@@ -29,8 +29,11 @@ def explained(
     chosen, panel = result.flagged_rows if rows is None else np.array(rows), result.panel
     columns = result.columns(chosen)
     figures = {name: columns[name] for name in _FIGURES}
-    figures["effect_on_total"] = result.effect_on_total(chosen, columns["expected"], weights)
+    figures["effect_on_total"] = result.effect_on_total(chosen, columns, weights)
     details = {name: _series(columns[name]) for name in DETAILS if name in columns}
+    details.setdefault(
+        "field", pl.repeat(result.edit.subject, chosen.size, dtype=pl.String, eager=True)
+    )
     return (
         pl.DataFrame(
             {
@@ -51,7 +54,8 @@ def explained(
         .with_columns(
             explanation=sentence(result.edit, reference_name or result.reference_name, details)
         )
-        .drop(details)
+        .rename({"field": "column"})
+        .drop(details.keys() - {"field"})
         .collect()
     )
 
@@ -93,7 +97,6 @@ def flag_table(review: Review) -> pl.DataFrame:
                 priority=priority[finding.result.flagged_rows],
                 edit=pl.lit(name),
                 severity=pl.lit(finding.check.severity),
-                column=pl.lit(finding.check.edit.subject),
                 open=np.isin(finding.result.flagged_rows, review.open_rows(finding)),
             )
         )

@@ -54,7 +54,9 @@ class Report:
     @cached_property
     def exits(self) -> pl.DataFrame:
         """Units that were in the nearest baseline and have gone, with their share of its totals."""
-        results = [result for result in self.review.result.results.values() if result.edit.lags]
+        results = [
+            result for result in self.review.result.results.values() if result.edit.matches_units
+        ]
         nearest = min((result.edit.lags[0] for result in results), default=0)
         by_column = {own.edit.subject: own for own in results if own.edit.lags[0] == nearest}
         schema = {"unit": pl.String, "column": pl.String, "value": pl.Float64, "share": pl.Float64}

@@ -9,7 +9,7 @@ import polars as pl
 from dq_hb.edits.edit import Comparison, Edit
 
 # Columns that only some edits give, and that their sentences draw on.
-DETAILS = ("basis", "movement", "volatility")
+DETAILS = ("field", "fields", "broken", "basis", "movement", "volatility")
 _value, _reference = pl.col("value"), pl.col("reference")
 _lower, _upper, _reason = pl.col("lower"), pl.col("upper"), pl.col("reason")
 
@@ -62,7 +62,7 @@ def passing() -> pl.Expr:
     )
 
 
-def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> pl.Expr:
+def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Expr:
     """What was reported, what it was compared with, what would pass, and any unit error.
 
     `details` are those of `DETAILS` that the edit gives.
@@ -80,6 +80,8 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> 
     what = (
         pl.when(_reason == "infinite")
         .then(pl.lit(" is, or is compared with, an infinite value"))
+        .when(_reason == "broken_rule")
+        .then(pl.lit(" must change"))
         .when(_reason == "unexpected")
         .then(pl.lit(f" fails: {edit.describe()}"))
         .when(_reference.is_null())
@@ -92,7 +94,7 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> 
     way = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
     slip = " times " + (pl.lit("off in one of the two") if of_columns else way)
     parts = [
-        pl.lit(edit.subject),
+        pl.col("field"),
         " " + number(_value),
         what,
         pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
@@ -100,6 +102,12 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str] = ()) -> 
         pl.when(_reason.ne_missing("infinite")).then("; " + passing() + " would pass"),
         "; probably a unit error, " + number(pl.max_horizontal(factor, 1 / factor)) + slip,
     ]
+    if "fields" in details:
+        several = pl.col("fields") != pl.col("field")
+        parts.append(pl.when(several).then(". The suspect fields are " + pl.col("fields")))
+    if "broken" in details:
+        implied = pl.lit(". No values for its gaps would satisfy the rules")
+        parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
     if "basis" in details:
         parts.append(pl.when(_reference > 0).then(_origin()))
     return pl.concat_str(parts, ignore_nulls=True)

@@ -30,6 +30,8 @@ def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
         return _for_hb(fitted, check, matched)
     if isinstance(edit, BuiltIn):
         raise DefinitionError(f"{check.label} does not run on Spark. Give it to GX's Spark batch.")
+    if edit.learns:
+        raise DefinitionError(f"{check.label} trains on whole periods, and does not run on Spark.")
     if not isinstance(edit, Range | RollingRange | Ratio):
         return None
 

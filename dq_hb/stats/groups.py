@@ -151,6 +151,15 @@ class Groups:
             return np.array([values.sum()])
         return np.bincount(self.codes, values, self.count).astype(float, copy=False)
 
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """Each group's sums of products of two sets of rows, where those are symmetric."""
+        if self.count == 1:
+            return (left @ right.T)[None]
+        sums = np.empty((self.count, len(left), len(left)))
+        for first, second in zip(*np.triu_indices(len(left)), strict=True):
+            sums[:, first, second] = sums[:, second, first] = self.sum(left[first] * right[second])
+        return sums
+
     def prepare(self) -> None:
         """Do now, with every thread, what the first `rank` would otherwise do."""
         if self.count > 1:

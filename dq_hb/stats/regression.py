@@ -11,12 +11,8 @@ _BIWEIGHT = 4.685  # Tukey's constant for 95% efficiency
 
 def least_squares(design: Floats, target: Floats, weights: Floats, groups: Groups) -> Floats:
     """Each group's coefficients. Terms that repeat others in a group share their coefficient."""
-    weighted, terms = design * weights, len(design)
-    cross = np.empty((groups.count, terms, terms))
-    for first, second in zip(*np.triu_indices(terms), strict=True):
-        cross[:, first, second] = cross[:, second, first] = groups.sum(
-            weighted[first] * design[second]
-        )
+    weighted = design * weights
+    cross = groups.products(weighted, design)
     right = np.array([groups.sum(own * target) for own in weighted]).T
     coefficients: Floats = np.einsum("gij,gj->gi", np.linalg.pinv(cross, 1e-12, True), right)
     return coefficients

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import polars as pl
 import sqlalchemy as sa
 
+from dq_hb.edits.edit import REPORTED
 from dq_hb.edits.id_map import remap
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DataError
@@ -206,10 +207,23 @@ class Archive:
             if name != mark and kind == pl.Boolean:
                 table = table.with_columns(pl.when(~pl.col(mark)).then(name).alias(name)).drop(mark)
         table = table.rename(respelling(table.columns, self._spellings))
+        table = self._with_reported(table, period)
         for since, changes in sorted(self._id_map.items()):
             if period < since <= current:
                 table = remap(table, changes, key=self.survey.key)
         return table
+
+    def _with_reported(self, final: pl.DataFrame, period: str) -> pl.DataFrame:
+        """For edits that learn from reviewers: some columns as the respondents had them."""
+        checks, key = self.suite.checks.values(), self.survey.key
+        wanted = {name for check in checks for name in check.edit.as_reported}
+        if not (wanted and period in self.periods):
+            return final
+        responses = self.table(self.responses(period).version)
+        numbers = [name for name in wanted if responses.schema.get(name, pl.Null()).is_numeric()]
+        reported = responses.select(*key, **{name + REPORTED: name for name in numbers})
+        reported = reported.filter(responses.select(key).is_unique())
+        return final.join(reported, key, "left", nulls_equal=True, maintain_order="left")
 
     @cached_property
     def _id_map(self) -> dict[str, dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -101,10 +102,12 @@ class _Desk:
         self.review, self.table = review, review.reported
         self.rows = review.rows_of([decision.unit.strip() for decision in decisions])
         rows = [row for own in self.rows.values() for row in own]
-        self.flags: dict[int, list[str]] = {row: [] for row in rows}
+        # For each row, the checks that flag it, and the columns that each of them suspects.
+        self.flags: dict[int, dict[str, list[str]]] = {row: {} for row in rows}
         for name, result in review.result.results.items():
-            for row in np.intersect1d(rows, result.flagged_rows):
-                self.flags[int(row)].append(name)
+            for column, marks in result.suspects(np.array(rows, int)).items():
+                for row in compress(rows, marks):
+                    self.flags[row].setdefault(name, []).append(column)
         store, key = review.archive.store, review.survey.key
         versions = {
             row.version for row in store.rows(TABLES, period=review.period, kind="responses")
@@ -124,7 +127,7 @@ class _Desk:
         value = self.table[row, column]
         numeric = self.table[column].dtype.is_numeric()
         self._require_reviewed(decision, row, column, numeric=numeric)
-        own = [name for name in self.flags[row] if checks[name].edit.subject == column]
+        own = [name for name, suspects in self.flags[row].items() if column in suspects]
         if decision.action == "confirm":
             if hard := [name for name in own if checks[name].hard]:
                 raise ReviewError(
@@ -154,7 +157,7 @@ class _Desk:
             if column in review.survey.key and decision.action == "correct":
                 raise ReviewError("a key cannot be corrected. Use the survey's id_map.")
             return column
-        columns = {review.archive.suite.checks[name].edit.subject for name in self.flags[row]}
+        columns = {column for suspects in self.flags[row].values() for column in suspects}
         columns |= {cell.column for cell in review.decisions if cell.row == row}
         if len(columns) != 1:
             flagged = f"{', '.join(sorted(columns))} are" if columns else "none is"

@@ -148,17 +148,15 @@ class Review:
         """
         if not (finding.result and self.decisions) or finding.check.hard:
             return {}
-        edit = finding.check.edit
-        settling = {
-            cell.row: entry
-            for cell, entry in self.decisions.items()
-            if entry.action == "correct" and cell.column in edit.number_columns
-        }
-        settling |= {
-            c.row: entry for c, entry in self.decisions.items() if c.column == edit.subject
-        }
-        flagged = np.intersect1d(list(settling), finding.result.flagged_rows)
-        return {int(row): settling[int(row)] for row in flagged}
+        rows = np.array([cell.row for cell in self.decisions])
+        flagged, suspects = finding.result.is_flagged(rows), finding.result.suspects(rows)
+        corrections, direct, read = {}, {}, finding.check.edit.number_columns
+        for place, (cell, entry) in enumerate(self.decisions.items()):
+            if cell.column in suspects and suspects[cell.column][place]:
+                direct[cell.row] = entry
+            elif flagged[place] and entry.action == "correct" and cell.column in read:
+                corrections[cell.row] = entry
+        return dict(sorted((corrections | direct).items()))
 
     def open_rows(self, finding: Finding) -> Ints:
         """The flags that hold up finalising: undecided, of a failed check that asks for review."""
@@ -175,7 +173,8 @@ class Review:
             decided.setdefault(cell.column, []).append(cell.row)
         findings, survey = self.result.findings.values(), self.survey
         for finding in findings:
-            decided.setdefault(finding.check.edit.subject, []).extend(self.settled(finding))
+            for column in finding.check.edit.subjects:
+                decided.setdefault(column, []).extend(self.settled(finding))
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 
     @cached_property
@@ -183,9 +182,14 @@ class Review:
         """For each column, the rows whose value awaits a decision."""
         cells: dict[str, Ints] = {}
         for finding in self.result.findings.values():
-            if (rows := self.open_rows(finding)).size:
-                column = finding.check.edit.subject
-                cells[column] = np.union1d(cells[column], rows) if column in cells else rows
+            if finding.result and (rows := self.open_rows(finding)).size:
+                for column, marks in finding.result.suspects(rows).items():
+                    if marks.any():
+                        cells[column] = (
+                            np.union1d(cells[column], rows[marks])
+                            if column in cells
+                            else rows[marks]
+                        )
         return cells
 
     @property

@@ -13,7 +13,16 @@ from hypothesis import strategies as st
 import dq_hb
 from dq_hb.edits.edit import EDITS as REGISTERED
 from dq_hb.stats import blocks
-from tests.support import EDITS, ROOT, clean_panel, each_edit, flagged, panel
+from tests.support import (
+    EDITS,
+    ROOT,
+    WITH_LIMITS,
+    clean_panel,
+    each_edit,
+    each_edit_with_limits,
+    flagged,
+    panel,
+)
 
 seeds = st.integers(0, 10_000)
 
@@ -23,7 +32,7 @@ def test_the_examples_cover_every_edit():
 
 
 def test_importing_loads_no_host():
-    code = "import sys, dq_hb; print({'pandera', 'great_expectations', 'dagster'} & {*sys.modules})"
+    code = "import sys, dq_hb; print({'pandera', 'great_expectations', 'dagster', 'sklearn', 'scipy', 'shiny'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -48,9 +57,13 @@ def test_the_result_has_the_common_shape(edit):
     assert units.id.equals(current.id)
     assert units.reason.isna().equals(units.status == "accepted")
     judged = units[units.status != "excluded"]
-    assert judged[["value", "lower", "upper", "score"]].notna().all(axis=None)
+    assert judged.score.notna().all()
     assert (judged.score > 1).equals(judged.status == "flagged")
-    assert judged.value.between(judged.lower, judged.upper).equals(judged.status == "accepted")
+    assert edit not in WITH_LIMITS.values() or judged[["value", "lower", "upper"]].notna().all(
+        axis=None
+    )
+    limited = judged.dropna(subset="lower")
+    assert limited.value.between(limited.lower, limited.upper).equals(limited.status == "accepted")
     expected = units[units.status == "flagged"].sort_index()
     pd.testing.assert_frame_equal(result.flags.sort_index(), expected)
     assert result.summary.flagged == len(expected) > 0
@@ -107,7 +120,10 @@ def test_row_order_changes_nothing(edit, seed):
     )
 
 
-@each_edit
+# What is learned follows rounding errors, and a planted error in the digits depends on the unit.
+@pytest.mark.parametrize(
+    "edit", [own for own in EDITS.values() if own.kind not in ("learned", "som")], ids=repr
+)
 @given(seed=seeds, factor=st.sampled_from([1e-9, 1e-6, 0.37, 1e3, 1e9]), tied=st.booleans())
 def test_the_unit_of_measure_changes_nothing(edit, seed, factor, tied):
     current, prior = panel(60, seed)
@@ -143,7 +159,7 @@ def test_the_accepted_range_is_where_the_effect_meets_its_bounds(seed, u, c, gro
         assert not inside(limit * (1 + outward)).any()
 
 
-@each_edit
+@each_edit_with_limits
 @pytest.mark.parametrize(("row", "limit", "outward"), [(0, "upper", 1e-9), (1, "lower", -1e-9)])
 @given(seed=seeds, tied=st.booleans())
 def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(
@@ -154,6 +170,8 @@ def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(
     if tied:
         current.loc[100:, "revenue"] = current.id.map(prior.set_index("id").revenue)
     before = edit.run(current, prior, key="id")
+    if np.isinf(before.units[limit][row]):
+        return
     statuses = []
     for step in (0, outward):
         current.loc[row, "revenue"] = (on := before.units[limit][row]) + abs(on) * step

@@ -18,7 +18,7 @@ from dq_hb.report.flags import callbacks, explained
 from dq_hb.report.period import Report
 from dq_hb.report.sentences import number, passing
 from dq_hb.report.server import serve_reports
-from tests.support import each_edit, panel
+from tests.support import WITH_LIMITS, each_edit, panel
 from tests.surveys import HARD, SOFT, Office, browser_page, fill, free_port, responses
 
 FEB = "2024-02"
@@ -64,7 +64,10 @@ def test_whole_numbers_keep_every_digit(value):
 @each_edit
 def test_every_edit_has_a_sentence_per_flag_and_a_plot(edit):
     result = edit.run(*panel(), key="id")
-    assert explained(result)["explanation"].str.contains("^revenue .* would pass").all()
+    limits = " would pass" * (edit in WITH_LIMITS.values())
+    assert explained(result)["explanation"].str.contains(f"^(revenue|sales) .*{limits}").all()
+    if edit.kind == "rules":
+        return
     image = svg.image(charts.chart(result, "<b> & </svg>"))
     drawing = ElementTree.fromstring(base64.b64decode(image.partition(",")[2]))
     triangles = [path.get("d").count("z") for path in drawing.iterfind("*/*[@fill='#D55E00']")]

@@ -1,0 +1,58 @@
+"""The forward search edit."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from dq_hb.edits.detectors.detector import Alpha
+from dq_hb.edits.detectors.run import split
+from dq_hb.edits.judgement import Columns, Judgement, Reason, judge_limits, name_zeros
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.regression_terms import UNITS_PER_TERM, RegressionEdit, Terms
+from dq_hb.edits.table import Rows
+from dq_hb.stats.forward_search import search
+
+
+class ForwardSearch(RegressionEdit):
+    """Flag values that a regression, fitted to a clean subset grown outwards, cannot take in.
+
+    This is BACON's regression form, on logarithms, and was EUREDIT's best on business data.
+
+    Attributes:
+        alpha: The share of clean units that may be flagged.
+    """
+
+    kind: ClassVar[str] = "forward_search"
+
+    alpha: Alpha = 0.01
+
+    def judge(self, panel: Panel) -> Judgement:
+        terms, strata = Terms(self, panel), panel.strata(self.by)
+        value, reasons = terms.value, terms.reasons
+        w = panel.weights(self.weight, terms.usable) if self.weight else 1
+        w = np.where(terms.usable, w, 0.0)
+        (fitted, room), small = (
+            np.full((2, len(panel)), np.nan),
+            np.zeros(strata.groups.count, bool),
+        )
+        for code, rows in enumerate(split(strata.groups.codes, strata.groups.count)):
+            rows = rows[reasons[rows] == 0]
+            if terms.usable[rows].sum() < UNITS_PER_TERM * len(terms.design) / 2:
+                reasons[rows], small[code] = Reason.SMALL_STRATUM, rows.size
+                continue
+            design = terms.design[:, rows]
+            found = search(
+                design, terms.target[rows], w[rows], terms.unremarkable(rows), self.alpha
+            )
+            fitted[rows], room[rows] = np.exp(found.coefficients @ design), np.exp(found.room)
+        limits = judge_limits(panel, reasons, value, fitted / room, fitted * room)
+        name_zeros(reasons, value, fitted)
+
+        def columns(rows: Rows) -> Columns:
+            return limits(rows) | {"reference": fitted[rows], "expected": fitted[rows]}
+
+        def notes() -> list[str]:
+            event = "Not judged, as it has too few units for so many terms"
+            return [f"{event}: {strata.naming(small)}."] if small.any() else []
+
+        return Judgement(reasons, columns, notes=notes)

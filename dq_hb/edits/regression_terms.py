@@ -1,0 +1,105 @@
+"""What the edits have in common that explain a column by others and by its own past."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from dq_hb.edits.edit import ColumnEdit
+from dq_hb.edits.judgement import Reason, mark, screen
+from dq_hb.edits.model import Several
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import ALL, Rows
+from dq_hb.stats import Mask
+from dq_hb.stats.groups import median
+from dq_hb.stats.regression import NORMAL_MAD
+
+UNITS_PER_TERM = 10
+
+
+class RegressionEdit(ColumnEdit):
+    """An edit that judges a column by some terms.
+
+    Attributes:
+        column: The column to judge.
+        on: Other columns to take as terms.
+        lag: The earlier periods whose value of `column` is a term, such as [1, 12].
+        by: The columns whose values form the strata.
+        weight: A column of sampling weights.
+    """
+
+    on: Several[str] = ()
+    lag: Several[Annotated[int, Field(ge=1)]] = ()
+    by: Several[str] = ()
+    weight: str | None = None
+
+    def model_post_init(self, context: Any, /) -> None:
+        if not (self.on or self.lag):
+            raise ValueError("give on (other columns), lag (earlier periods) or both")
+        if self.column in self.on:
+            raise ValueError("on must name other columns; give lag to use an earlier period")
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        return (self.column, *self.on, *filter(None, [self.weight]))
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return tuple(sorted(set(self.lag)))
+
+    @property
+    def reference_name(self) -> str:
+        return "its fitted value"
+
+    @property
+    def term_names(self) -> str:
+        return " and ".join([*self.on, *(f"its value at lag {lag}" for lag in self.lag)])
+
+    def describe(self) -> str:
+        within = f" within each {' and '.join(self.by)}" if self.by else ""
+        return f"{self.column} must be near its robust regression on {self.term_names}{within}"
+
+
+class Terms:
+    """A regression of logarithms, and a reason for each unit that lacks a positive term.
+
+    Attributes:
+        usable: The units that can be fitted to. The others have zeros for logarithms.
+        design: A row of ones, and each term's logarithm less its `centre`.
+    """
+
+    def __init__(self, edit: RegressionEdit, panel: Panel) -> None:
+        self.value, history = panel.values(edit.column), panel.history(edit.lags)
+        self.reasons = reasons = screen(self.value)
+        terms = {name: panel.values(name) for name in edit.on}
+        for own in terms.values():
+            mark(reasons, np.isinf(own), Reason.INFINITE)
+        if edit.lags and not history:
+            mark(reasons, ALL, Reason.NO_BASELINE)
+        for lag, baseline in history.items():
+            terms[f"lag {lag}"] = baseline.values(edit.column)
+            mark(reasons, baseline.entries, Reason.NEW_UNIT)
+        for own in terms.values():
+            mark(reasons, ~np.isfinite(own), Reason.MISSING)
+            mark(reasons, own < 0, Reason.NEGATIVE)
+            mark(reasons, (own == 0) & (self.value == 0), Reason.BOTH_ZERO)
+            mark(reasons, own == 0, Reason.ZERO)
+        self.names, self.usable = list(terms), (reasons == 0) & (self.value > 0)
+        self.target = np.log(np.where(self.usable, self.value, 1))
+        logs = np.where(reasons == 0, np.log([*terms.values()]).reshape(len(terms), len(panel)), 0)
+        # Centring keeps the equations well conditioned, whatever the unit of measure.
+        self.centres = np.nan_to_num([median(own[self.usable]) for own in logs])
+        self.design = np.vstack([np.ones(len(panel)), logs - self.centres[:, None]])
+
+    def unremarkable(self, rows: Rows = ALL) -> Mask:
+        """Which of the rows have no wild ratio. An error in a term would drag any other start."""
+        usable = self.usable[rows]
+        start: Mask = usable.copy()
+        for own in self.target[rows] - self.design[1:, rows]:
+            distance = np.abs(own - median(own[usable]))
+            start &= distance <= 3 * median(distance[usable]) / NORMAL_MAD
+        return start
