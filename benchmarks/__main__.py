@@ -4,16 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, browser, cluster, edits, pipeline
+from benchmarks import accuracy, browser, choosing, cluster, edits, multivariate, pipeline
 
 SECTIONS = {
     "targets": edits.targets,
     "grid": edits.grid,
     "others": edits.others,
+    "localisation": multivariate.localisation,
+    "detectors": multivariate.detectors,
     "reading": pipeline.reading,
     "startup": pipeline.startup,
     "dagster": pipeline.dagster,
     "accuracy": accuracy.everything,
+    "choosing": choosing.choosing,
     "explorer": browser.explorer,
     "spark": cluster.spark,
 }

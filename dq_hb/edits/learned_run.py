@@ -15,8 +15,8 @@ from dq_hb.errors import counted
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import median
 from dq_hb.stats.mistakes import MISTAKES
-from dq_hb.stats.multivariate.bacon import robust_model
 from dq_hb.stats.multivariate.gaussian import Sample, SingularError
+from dq_hb.stats.multivariate.trc import broad_model
 from dq_hb.stats.suspicion import ERROR_RATE
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class LearnedRun:
             np.concatenate([own.w for own in earlier]),
         )
         self.used = np.flatnonzero((~np.isnan(x)).sum(axis=0) >= 10)
-        self.model = robust_model(x[:, self.used], w)
+        self.model = broad_model(x[:, self.used], w)
         inputs, residuals, expected, error = self._residuals(now)
         if edit.target == "value":
             predicted, room = self._predict(earlier, w, inputs)

@@ -88,6 +88,9 @@ class Examiner:
             cores[hopeful] = self._branch(free, self.records[:, rows[hopeful]], (), choices)
         return cores
 
+    def core(self, row: int, free: int) -> int:
+        return int(self.cores(free, np.array([row]))[0])
+
     def _branch(
         self, free: int, records: Floats, chosen: tuple[Atom, ...], clauses: Sequence[Clause]
     ) -> Cores:

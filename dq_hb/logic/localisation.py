@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -40,11 +41,16 @@ def localise(
             @ change[fields][:, rows]
         )
         sets = _search(examiner, missing, weights, deadline)
-        for place in np.flatnonzero(sets == FEASIBLE):
+        for place in np.flatnonzero(sets == FEASIBLE).tolist():
             with suppress(TimeoutError):
                 if time.monotonic() < deadline:
                     sets[place] = cheapest(
-                        own, records[:, rows[place]], int(missing[place]), weights, deadline
+                        own,
+                        records[:, rows[place]],
+                        int(missing[place]),
+                        weights,
+                        deadline,
+                        partial(examiner.core, place),
                     )
         unsolved[rows[sets == FEASIBLE]] = True
         for field in fields:

@@ -28,7 +28,7 @@ class RuleSet:
         self.clauses = list(dict.fromkeys(self._of(self.rules)))
         self.projections = Projections(self.clauses)
         for names in self._parts:
-            if not satisfiable(self._of(names)):
+            if not satisfiable(self._of(names), exactly=True):
                 conflict = [repr(name) for name in self._fewest(names, [])]
                 raise DefinitionError(f"no record can satisfy all of {listing(conflict, most=20)}")
 
@@ -48,7 +48,10 @@ class RuleSet:
         """Of some rules that cannot all hold along with `given`, a set that has none to spare."""
         needed = list(names)
         for name in names:
-            if not satisfiable(given + self._of(others := [own for own in needed if own != name])):
+            if not satisfiable(
+                given + self._of(others := [own for own in needed if own != name]),
+                exactly=not given,
+            ):
                 needed = others
         return needed
 

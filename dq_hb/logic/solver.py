@@ -1,16 +1,19 @@
 """One record at a time, by HiGHS. There is no big M, so no value is too large for it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from dq_hb.logic.atoms import Atom, Clause, Linear, Matrix, category, fields_of, holds, members
-from dq_hb.logic.cores import FEASIBLE, is_linear
+from dq_hb.logic.cores import FEASIBLE, Examiner, is_linear
+from dq_hb.logic.elimination import TooHardError
 from dq_hb.stats import Floats
 
-_NOTHING = 1e-9
+_NOTHING, _MOST_TO_ELIMINATE = 1e-9, 16
 
 
 class Answer(NamedTuple):
@@ -67,12 +70,12 @@ def _linear(atoms: Sequence[Linear], record: Floats, free: int) -> Answer:
     matrix, values = Matrix(atoms), record.copy()
     if not matrix.broken(record[:, None]).any():
         return Answer(FEASIBLE, values)
-    excess, equal = matrix.excess(record[:, None])[:, 0], matrix.equal[:, 0]
+    coefficients, by_row, by_column = _balanced(matrix.coefficients)
+    excess, equal = matrix.excess(record[:, None])[:, 0] * by_row, matrix.equal[:, 0]
     fixed = np.array([not free >> field & 1 for field in matrix.used], float)
-    # The unknowns are each field's rise and fall, and the room that strict inequalities have.
-    rows = np.c_[matrix.coefficients, -matrix.coefficients, matrix.strict]
     scale = np.abs(excess[(excess > 0) | equal]).max(initial=0) / 1e3 if fixed.any() else 1
-    limits = -excess / (scale or 1)
+    # The unknowns are each field's rise and fall, and the room that strict inequalities have.
+    rows, limits = np.c_[coefficients, -coefficients, matrix.strict], -excess / (scale or 1)
     found = linprog(
         np.r_[fixed, fixed, -1e-3],
         *(rows[~equal], limits[~equal], rows[equal], limits[equal]),
@@ -82,32 +85,57 @@ def _linear(atoms: Sequence[Linear], record: Floats, free: int) -> Answer:
         return Answer(0, values)
     rise, fall = found.x[:-1].reshape(2, -1)
     if fixed @ (rise + fall) < _NOTHING < (found.x[-1] if matrix.strict.any() else 1):
-        values[matrix.used] += (rise - fall) * (1 - fixed) * (scale or 1)
+        values[matrix.used] += (rise - fall) * (1 - fixed) * by_column * (scale or 1)
         return Answer(FEASIBLE, values)
     pull = (
-        found.ineqlin.marginals @ matrix.coefficients[~equal]
-        + found.eqlin.marginals @ matrix.coefficients[equal]
+        found.ineqlin.marginals @ coefficients[~equal] + found.eqlin.marginals @ coefficients[equal]
     )
     return Answer(
-        sum(
-            1 << field
-            for field, own in zip(matrix.used, pull * fixed, strict=True)
-            if abs(own) > 1e-12
-        ),
-        values,
+        sum(1 << field for field in compress(matrix.used, np.abs(pull * fixed) > 1e-12)), values
     )
 
 
-def satisfiable(clauses: Sequence[Clause]) -> bool:
+def _balanced(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+    """The matrix with its rows and columns scaled towards 1, and their factors.
+
+    HiGHS drops small coefficients before it scales anything itself.
+    """
+    logs = np.ma.log2(np.abs(coefficients))
+    rows, columns = np.zeros(len(logs)), np.zeros(logs.shape[1])
+    for _ in range(4 * (np.abs(logs).max() > 8)):
+        rows = -(logs + columns).mean(axis=1).filled(0).round()
+        columns = -(logs + rows[:, None]).mean(axis=0).filled(0).round()
+    return coefficients * 2 ** (rows[:, None] + columns), 2**rows, 2**columns
+
+
+def satisfiable(clauses: Sequence[Clause], *, exactly: bool = False) -> bool:
+    """Whether some record satisfies the clauses. `exactly` tries elimination first."""
     fields = fields_of(atom for clause in clauses for atom in clause)
+    with suppress(TooHardError):
+        if exactly and fields.bit_count() <= _MOST_TO_ELIMINATE:
+            return Examiner(clauses, np.zeros((fields.bit_length(), 1))).core(0, fields) == FEASIBLE
     return solve(clauses, np.zeros(fields.bit_length()), fields).core == FEASIBLE
 
 
 def cheapest(
-    clauses: Sequence[Clause], record: Floats, missing: int, weights: Floats, deadline: float
+    clauses: Sequence[Clause],
+    record: Floats,
+    missing: int,
+    weights: Floats,
+    deadline: float,
+    exact: Callable[[int], int],
 ) -> int:
-    """The lightest set of fields that repairs a record: the lightest to meet every core."""
+    """The lightest set of fields that repairs a record: the lightest to meet every core.
+
+    `exact` gives the core of a set by elimination, and is asked first.
+    """
     from scipy.optimize import Bounds, LinearConstraint, milp
+
+    def core_of(free: int) -> int:
+        try:
+            return exact(free)
+        except TooHardError:
+            return solve(clauses, record, free, deadline).core
 
     broken = [fields_of(own) for own in clauses if not holds(own, record[:, None])[0]]
     cores, free = [fields for fields in broken if not fields & missing], missing
@@ -129,10 +157,12 @@ def cheapest(
             free = missing | sum(1 << int(field) for field in np.flatnonzero(found.x > 0.5))
         # Cores that share no field make the next choice take a long step.
         grown = free
-        while (core := solve(clauses, record, grown, deadline).core) != FEASIBLE:
+        while (core := core_of(grown)) != FEASIBLE:
             if not core:  # the solver has lost its footing
                 raise TimeoutError
             cores.append(core)
             grown |= core
+            if grown.bit_count() > 2 * free.bit_count() + 8:  # a large set is slow to examine
+                break
         if grown == free:
             return free

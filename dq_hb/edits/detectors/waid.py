@@ -75,7 +75,10 @@ class WAID(Detector):
                     rng.integers(len(own), size=_PROBES * len(own) // len(y) + 1)
                 ]
             )
-            probes = leaf.path[-1].mean + leaf.path[-1].scale * within.draw(len(gaps), rng)
+            # A leaf's scale is a MAD, as uncertain as a standard deviation of a third as many.
+            df = len(own) / 3
+            doubt = np.sqrt(df / rng.chisquare(df, gaps.shape))
+            probes = leaf.path[-1].mean + leaf.path[-1].scale * within.draw(len(gaps), rng) * doubt
             null.append(leaf.outlyingness(np.where(gaps, np.nan, probes)))
         cutoff = float(np.quantile(np.concatenate(null), 1 - self.alpha))
         return Detection(statistic, cutoff, robust_model(y - means, w), offset=means)

@@ -110,7 +110,9 @@ def spread(
         sources = np.bincount(points.codes[newly], (w * real)[newly], exposure.size)
         if (sick := np.flatnonzero(sources)).size:
             exposed = np.unique(points.codes[healthy])
-            exposure[exposed] += points.reduce(partial(hazard, 1.0 * sources[sick]), exposed, sick)
+            exposure[exposed] += points.reduce(
+                partial(hazard, sources[sick].astype(float)), exposed, sick
+            )
         time += 1
         own = exposure[points.codes[healthy]] * w[healthy]
         newly = healthy[_most_exposed(own, real[healthy], like_modi)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.blocks import spread
-from dq_hb.stats.multivariate.gaussian import Gaussian, SingularError
+from dq_hb.stats.multivariate.gaussian import Gaussian, Sample, SingularError, em
 from dq_hb.stats.multivariate.weighted import quantiles
 from dq_hb.stats.regression import NORMAL_MAD
 
@@ -77,3 +77,10 @@ def cutoff(distances: Floats, p: int, alpha: float) -> float:
 
     df = distances.size - p
     return float(np.median(distances) * fdtri(p, df, 1 - alpha) / fdtri(p, df, 0.5))
+
+
+def broad_model(x: Floats, w: Floats) -> Gaussian:
+    """The model of all but the furthest units, for clean data that need not be normal."""
+    sample, start = Sample(x), estimate(x, w, overlap=0)
+    distances = start.distances(sample) / sample.counts
+    return em(sample, w * (distances <= np.quantile(distances, 0.98)), start, 50)

@@ -1,0 +1,268 @@
+import json
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+
+import dq_hb
+from benchmarks import firms
+from dq_hb.logic import cores, elimination, localisation
+from dq_hb.report.flags import explained
+from tests.support import shared
+from tests.surveys import Office, cli
+
+
+def located(rules, settings=None, **record):
+    marks = dq_hb.Rules(rules, **settings or {}).locate(pd.DataFrame([record])).iloc[0]
+    return " ".join(marks.index[marks])
+
+
+def test_as_many_fields_as_banff_in_every_reference_record():
+    rules = dq_hb.Rules.load(shared("data/multivariate/retailers_rules.txt"))
+    table = pd.read_csv(shared("data/multivariate/retailers.csv"))
+    banff, ours = (
+        pd.read_csv(shared("reference/error_localisation/errorloc_retailers.csv")),
+        rules.locate(table),
+    )
+    assert list(ours.sum(axis=1)) == list(banff.n_fields_total)
+    for (_, marks), options in zip(
+        (ours & table.notna()).iterrows(), banff.all_minimal_observed_sets.fillna(""), strict=True
+    ):
+        assert set(marks.index[marks]) in [set(option.split()) for option in options.split("|")]
+
+    rules = dq_hb.Rules.load(shared("data/multivariate/synthetic_survey_rules.txt"))
+    counts = rules.locate(
+        pd.read_csv(shared("data/multivariate/synthetic_survey_10k.csv"), index_col="id")
+    ).sum(axis=1)
+    banff = pd.read_csv(shared("reference/error_localisation/errorloc_synthetic_10k.csv"))
+    assert counts[counts > 0].to_dict() == dict(zip(banff.id, banff.n_fields, strict=True))
+
+
+NAMES = list("abcd")
+atoms = st.tuples(
+    st.lists(st.integers(-2, 2), min_size=4, max_size=4).filter(any),
+    st.sampled_from(["<=", "<=", "==", "<"]),
+    st.integers(-3, 6),
+)
+# A clause is some linear atoms, and perhaps the categories of k that excuse it.
+clauses = st.tuples(
+    st.lists(atoms, min_size=1, max_size=2), st.sampled_from(["", "", "", "x", "xy"])
+)
+cells = st.sampled_from([0, 1, 2, 3, 5, -1, np.nan])
+
+
+def spelt(clause):
+    linear = [
+        " + ".join(f"{n} * {name}" for n, name in zip(row, NAMES, strict=True))
+        + f" {sense} {limit}"
+        for row, sense, limit in clause[0]
+    ]
+    return " or ".join(linear + [f"k == '{category}'" for category in clause[1]])
+
+
+def feasible(system, record, free):
+    """By trying every category and every choice of atoms, each with an LP."""
+    bounds = [(None, None) if name in free else (record[name],) * 2 for name in NAMES] + [(0, 1)]
+    for category in "xyz" if "k" in free else record["k"]:
+        for chosen in product(*(own for own, excuses in system if category not in excuses)):
+            rows = [([*row, sense == "<"], limit) for row, sense, limit in chosen]
+            rows += [
+                ([-n for n in row] + [0], -limit) for row, sense, limit in chosen if sense == "=="
+            ]
+            found = (
+                linprog([0, 0, 0, 0, -1], *zip(*rows, strict=True), bounds=bounds) if rows else None
+            )
+            if not found or (found.success and found.x[-1] > 1e-7):
+                return True
+    return False
+
+
+@pytest.mark.parametrize("by_solver", [False, True])
+@settings(max_examples=80)
+@given(
+    system=st.lists(clauses, min_size=2, max_size=5),
+    records=st.lists(
+        st.tuples(cells, cells, cells, cells, st.sampled_from("xyz")), min_size=1, max_size=3
+    ),
+    weights=st.lists(st.sampled_from([1, 1, 2, 3.5]), min_size=5, max_size=5),
+)
+def test_minimal_and_feasible_against_brute_force(by_solver, system, records, weights):
+    names, table = [*NAMES, "k"], pd.DataFrame(records, columns=[*NAMES, "k"])
+    weights = dict(zip(names, weights, strict=True))
+    try:
+        rules = dq_hb.Rules([*map(spelt, system), "k in ('x', 'y', 'z')"], weights=weights)
+    except dq_hb.DefinitionError:
+        assert not feasible(system, {}, names)
+        assume(False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cores, "_MOST_BRANCHES", 0 if by_solver else 2000)
+        marks = rules.locate(table)
+    subsets = sorted(
+        (set(own) for n in range(6) for own in combinations(names, n)),
+        key=lambda own: sum(map(weights.get, own)),
+    )
+    for (_, record), (_, own) in zip(table.iterrows(), marks.iterrows(), strict=True):
+        ours, missing = set(own.index[own]), set(record.index[record.isna()])
+        best = next(free for free in subsets if missing <= free and feasible(system, record, free))
+        assert missing <= ours
+        assert feasible(system, record, ours)
+        assert sum(map(weights.get, ours)) == sum(map(weights.get, best))
+
+
+def test_the_search_and_the_solver_agree_on_36_linked_variables(monkeypatch):
+    table = firms.spoilt(firms.clean(300, 3))
+    searched = dq_hb.Rules(firms.rules(3)).locate(table).sum(axis=1)
+    for module, limit in ((localisation, "_SETS_PER_RECORD"), (elimination, "_MOST_PAIRS")):
+        monkeypatch.setattr(module, limit, -1)
+        assert dq_hb.Rules(firms.rules(3)).locate(table).sum(axis=1).equals(searched)
+    assert searched.max() >= 3
+
+
+def test_touching_every_broken_rule_is_not_enough():
+    # Changing b alone meets both broken rules, but a and c still imply that no b will do.
+    assert len(located(["a <= b", "b <= c"], a=5, b=np.nan, c=1).split()) == 2
+    result = dq_hb.Rules(["a <= b", "b <= c"]).run(
+        pd.DataFrame({"a": [5, 0, 0], "b": [None, None, 0], "c": 1})
+    )
+    assert list(result.units.reason.fillna("")) == ["broken_rule", "missing", ""]
+
+
+@pytest.mark.parametrize("by_solver", [False, True])
+@pytest.mark.parametrize("scale", [1e-3, 0.1, 1, 1e6, 1e12])
+def test_values_of_any_size(monkeypatch, scale, by_solver):
+    monkeypatch.setattr(cores, "_MOST_BRANCHES", 0 if by_solver else 2000)  # no elimination
+    rules = ["a + b == c", "b + d == e", "a >= 0", "b >= 0", "d >= 0", "if a > 0 then d > 0"]
+    record = {
+        "a": 0.1 * scale,
+        "b": 0.2 * scale,
+        "c": 0.3 * scale,
+        "d": 0.7 * scale,
+        "e": 0.9 * scale,
+    }
+    assert located(rules, **record) == ""
+    assert located(rules, **record | {"b": 0.2 * scale + min(scale / 10, 1)}) == "b"
+    assert located([*rules, "e <= 1e13 * f"], **record | {"b": 5 * scale, "f": -0.001}) == "b f"
+
+
+@pytest.mark.parametrize(
+    ("rule", "passing", "failing"),
+    [
+        ("a + b = c", (1, 2, 3), (1, 2, 4)),
+        ("0 <= a < b", (0, 1, 0), (1, 1, 0)),
+        ("(a + b) / 2 ≥ -c * 1e1", (1, 1, -0.1), (1, 1, -0.2)),
+        ("a != 1 AND NOT b <> 2", (0, 2, 0), (1, 2, 0)),
+        ("a in (1, 2)", (2, 0, 0), (1.5, 0, 0)),
+        ("IF a > 0 and b > 0 THEN c >= a or c = 0", (1, 1, 0), (2, 1, 1)),
+        ("if `the size` == 'very small' then a <= 1_000", (1000, 0, 0), (1001, 0, 0)),
+        ("`the size` not in ['very small', \"if\"] or a == class.1", (5, 0, 0), (4, 0, 0)),
+    ],
+)
+def test_how_rules_are_written(rule, passing, failing):
+    table = pd.DataFrame([passing, failing], columns=list("abc")).assign(
+        **{"the size": "very small", "class.1": 5}
+    )
+    assert list(dq_hb.Rules([rule]).run(table).units.status) == ["accepted", "flagged"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("a * b <= 1", "is not linear"),
+        ("a / b <= 2", "as a <= 2 \\* b"),
+        ("a / 0 <= 2", "is not linear"),
+        ("a + b", "compares nothing"),
+        ("a - a == 0", "depends on no column"),
+        ("a > 'x'", "compare text only by"),
+        ("a == 'x' or a > 1", "both as a number and as text"),
+        ("if a > 1 b > 2", "cannot be read"),
+        ("total cost >= 0", "backticks"),
+        ("a <= 5%", "from '%' on"),
+        ("__import__('os').system('true') == 0", "cannot be read"),
+        ("abs(a) <= 1", "is not linear"),
+        ("(" * 900 + "a > 0" + ")" * 900, "cannot be read"),
+        (" or ".join(f"(a > {n} and b > {n})" for n in range(12)), "too many alternatives"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_badly_written_rule_is_refused_by_name(rule, message):
+    with pytest.raises(dq_hb.DefinitionError, match=f"rule 'mine': .*{message}"):
+        dq_hb.Rules({"fine": "z >= 0", "mine": rule})
+
+
+def test_contradictory_and_redundant_rules_are_named():
+    with pytest.raises(dq_hb.DefinitionError, match=r"satisfy all of 'sum', 'parts', 'cap'$"):
+        dq_hb.Rules(
+            {"sum": "a + b == c", "other": "d >= a", "parts": "a > 0 and b >= 0", "cap": "c <= 0"}
+        )
+    with pytest.raises(dq_hb.DefinitionError, match="satisfy all of 'k', 'x', 'y'"):
+        dq_hb.Rules({"k": "k in ('x', 'y')", "x": "k != 'x'", "y": "if k == 'y' then k == 'x'"})
+    rules = dq_hb.Rules(
+        {
+            "sum": "a + b == c",
+            "a": "a >= 0",
+            "b": "b >= 0",
+            "c": "c >= 0",
+            "idle": "if a < 0 then d > 9",
+        }
+    )
+    assert rules.redundant() == {"c": ["sum", "a", "b"], "idle": ["a"]}
+    assert (
+        "The rule 'idle' is redundant: it follows from 'a'."
+        in rules.run(pd.DataFrame([dict.fromkeys("abcd", 0)])).summary.notes
+    )
+
+
+def test_tolerance_is_for_sums_and_weights_choose_the_field():
+    rules = ["a + b == c", "a >= 0"]
+    assert located(rules, {"tolerance": 1}, a=1, b=1, c=3) == ""
+    assert located(rules, {"tolerance": 1}, a=-0.5, b=2, c=2) == "a"
+    assert located(rules, {"tolerance": 1, "weights": {"c": 0.5}}, a=1, b=1, c=3.01) == "c"
+
+
+def test_a_record_that_time_runs_out_for_is_reported(monkeypatch):
+    monkeypatch.setattr(localisation, "_SETS_PER_RECORD", 0)
+    table = pl.DataFrame({"a": [1, 1], "b": [1, 2], "c": [2, 2], "d": [0, 0], "note": [None, "x"]})
+    with pytest.warns(dq_hb.UncheckedWarning, match="1 record could not be solved.* row 1 "):
+        marks = dq_hb.Rules(["a + b == c", "d >= 0"], time_limit=0).locate(table)
+    assert marks.rows() == [(False,) * 5, (True, True, True, False, False)]
+
+
+def test_a_flag_names_its_fields_and_rules_and_what_would_pass():
+    rules = dq_hb.Rules({"sum": "a + b == c", "share": "a <= 0.5 * c", "positive": "d > 0"})
+    result = rules.run(pd.DataFrame({"a": [4000], "b": 6, "c": 10, "d": 0}))
+    assert list(explained(result)["explanation"]) == [
+        "a 4,000 must change; only 4 would pass. The suspect fields are a, d. The record breaks sum; share; positive"
+    ]
+
+
+def test_a_survey_is_reviewed_by_the_suspect_field(tmp_path):
+    rules = dq_hb.Rules("# in thousands\nwages + social == cost\nsocial <= wages")
+    office = Office(tmp_path, [rules], label=None)
+    table = pd.DataFrame({"id": ["A", "B"], "wages": 10, "social": [2, 2000], "cost": 12})
+    office.deliver("2024-01", table)
+    assert "B social" in office.cli("finalise", "2024-01").err
+    office.decide("2024-01", "correct", "B", new=2)
+    assert office.cli("finalise", "2024-01").code == 0
+    assert list(office.final("2024-01").social) == [2, 2]
+
+    (tmp_path / "rules.txt").write_text("\ufeffwages + social = cost\r\n\r\nsocial <= wages\r\n")
+    run = cli(
+        "check",
+        tmp_path / "in/2024-01.csv",
+        "--key",
+        "id",
+        "--rules",
+        tmp_path / "rules.txt",
+        "--hard",
+        "--format",
+        "json",
+    )
+    assert (run.code, [(row["id"], row["fields"]) for row in json.loads(run.out)]) == (
+        1,
+        [("B", "social")],
+    )
