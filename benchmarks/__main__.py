@@ -4,7 +4,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, browser, choosing, cluster, edits, multivariate, pipeline
+from benchmarks import (
+    accuracy,
+    browser,
+    choosing,
+    cluster,
+    edits,
+    imputation,
+    multivariate,
+    pipeline,
+)
 
 SECTIONS = {
     "targets": edits.targets,
@@ -17,6 +26,8 @@ SECTIONS = {
     "dagster": pipeline.dagster,
     "accuracy": accuracy.everything,
     "choosing": choosing.choosing,
+    "donors": imputation.donors,
+    "gaps": imputation.gaps,
     "explorer": browser.explorer,
     "spark": cluster.spark,
 }

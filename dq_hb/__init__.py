@@ -81,6 +81,15 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # The hosts take seconds to import, so each adapter loads on first use.
-    if name in ("dagster", "evaluation", "gx", "pandera", "report", "spark", "survey"):
+    if name in (
+        "dagster",
+        "evaluation",
+        "gx",
+        "imputation",
+        "pandera",
+        "report",
+        "spark",
+        "survey",
+    ):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

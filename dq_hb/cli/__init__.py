@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from dq_hb.cli import check, demo, evaluate, explore, init, review, serve, survey, tune
+from dq_hb.cli import check, demo, evaluate, explore, impute, init, review, serve, survey, tune
 from dq_hb.cli.output import say
 from dq_hb.errors import DqHbError, describe
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, check.check, init.init],
+    "Start": [demo.demo, check.check, impute.impute, init.init],
     "Run a survey": [survey.run, serve.ui, survey.finalise],
     "Review": [
         explore.explore,

@@ -6,17 +6,14 @@ from typing import Annotated, Any
 import polars as pl
 import typer
 
-from dq_hb.cli import options
-from dq_hb.cli.output import Format, FormatOption, exit_code, say, show, summarise, working
+from dq_hb.cli import files, options
+from dq_hb.cli.output import Format, FormatOption, exit_code, show, summarise, working
 from dq_hb.edits.check import Check
 from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite, SuiteResult
-from dq_hb.errors import BaselineError, DefinitionError
-from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.reader import read_table
+from dq_hb.errors import DefinitionError
 
 _SHOWN = (
     "status",
@@ -38,6 +35,7 @@ def _hb(help: str, *names: str) -> Any:
 
 
 def check(
+    context: typer.Context,
     current: Annotated[Path, typer.Argument(help="The period to check.")],
     key: Annotated[list[str], typer.Option(help="The column that identifies a unit. May repeat.")],
     prior: Annotated[
@@ -92,30 +90,23 @@ def check(
                 )
             ]
         )
-    layout = options.layout_of(
-        sheet=sheet,
-        header_row=header_row,
-        header_rows=header_rows,
-        rename=rename,
-        delimiter=delimiter,
-        encoding=encoding,
-        decimal=decimal,
-        codes=codes,
+    layout, paths = options.layout_of(context.params), files.prior_files(prior or ())
+    files.require_priors(paths, checks)
+    paths = paths if checks.lags else {}
+    now, then = (
+        layout.replace(numbers=own) for own in (checks.number_columns, checks.earlier_columns)
     )
-
-    files = _prior_files(prior or [], checks)
-    table = _read(current, key, checks.label_columns, checks.number_columns, checks, layout)
-    lagged = checks.earlier_columns
+    table = files.read(current, key, checks.label_columns, now, checks.columns)
     earlier = {
-        lag: _read(path, key, checks.earlier_labels, lagged, checks, layout)
-        for lag, path in files.items()
+        lag: files.read(path, key, checks.earlier_labels, then, checks.columns)
+        for lag, path in paths.items()
     }
     panel = Panel(
         table,
         earlier.get(0, earlier),
         key,
         name=str(current),
-        prior_names={lag: str(path) for lag, path in files.items()},
+        prior_names={lag: str(path) for lag, path in paths.items()},
     )
     with working("Checking"):
         result = checks.each(panel)
@@ -123,34 +114,6 @@ def check(
         show(_rows(result, key, form, every=every), form)
     summarise(result)
     raise typer.Exit(exit_code(result) or 2 * _judged_nothing(result))
-
-
-def _prior_files(given: list[str], suite: Suite) -> dict[int, Path]:
-    """The file at each lag. Lag 0 is one file that serves whatever the lag."""
-    files: dict[int, Path] = {}
-    for text in given:
-        lag, _, path = text.partition("=")
-        files |= {int(lag): Path(path)} if lag.isdigit() and path else {0: Path(text)}
-    if len(files) < len(given) or (0 in files and len(files) > 1):
-        raise DefinitionError("give one --prior, or several as LAG=FILE, such as 12=october.csv")
-    needs = {name: own.edit.lags for name, own in suite.checks.items() if own.edit.lags}
-    if 0 in files and len({lags[0] for lags in needs.values()}) > 1:
-        raise DefinitionError("the suite reads different periods: give each --prior as LAG=FILE")
-    for name, lags in needs.items():
-        if not files.keys() & {0, *lags}:
-            wanted = f"--prior {lags[0]}=FILE" if files else "--prior FILE"
-            raise BaselineError(f"{name} could not run: it needs an earlier period, {wanted}")
-    return files if needs else {}
-
-
-def _read(
-    path: Path, key: list[str], labels: list[str], numbers: list[str], suite: Suite, layout: Layout
-) -> pl.DataFrame:
-    with working(f"Reading {path}"):
-        sheet = read_table(path, key=key, labels=labels, layout=layout.replace(numbers=numbers))
-    for note in sheet.notes:
-        say(f"{sheet.place}: {note}")
-    return sheet.table.rename(respelling(sheet.table.columns, suite.columns))
 
 
 def _rows(result: SuiteResult, key: list[str], form: Format, *, every: bool) -> pl.DataFrame:

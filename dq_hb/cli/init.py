@@ -12,6 +12,7 @@ from dq_hb.errors import DqHbError
 
 
 def init(
+    context: typer.Context,
     files: Annotated[
         list[Path], typer.Argument(help="The survey's files, for two periods or more.")
     ],
@@ -37,16 +38,7 @@ def init(
     for path in (survey, suite):
         if path.exists():
             raise DqHbError(f"{path} exists already. Remove it, or choose another --dir.")
-    layout = options.layout_of(
-        sheet=sheet,
-        header_row=header_row,
-        header_rows=header_rows,
-        rename=rename,
-        delimiter=delimiter,
-        encoding=encoding,
-        decimal=decimal,
-        codes=codes,
-    )
+    layout = options.layout_of(context.params)
     with working("Reading"):
         guess = Guess(files, folder, layout, name=name, key=key or [], frequency=frequency)
     folder.mkdir(parents=True, exist_ok=True)

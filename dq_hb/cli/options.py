@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,7 +35,10 @@ Who = Annotated[
 ]
 
 
-def layout_of(*, rename: list[str] | None, codes: list[str] | None, **settings: Any) -> Layout:
+def layout_of(given: Mapping[str, Any]) -> Layout:
+    """From a command's options, those above."""
+    settings = {name: given[name] for name in Layout.model_fields if name in given}
+    rename, codes = settings["rename"], settings["codes"]
     if not all("=" in pair for pair in rename or ()):
         raise DefinitionError("write --rename as OLD=NEW")
     settings["rename"] = dict(pair.split("=", 1) for pair in rename or ())

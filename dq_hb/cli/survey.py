@@ -77,13 +77,16 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
     review.record()
     say(f"{archive.survey.name}, {period}")
     summarise(review.result)
+    if review.imputation or review.imputation_fault:
+        say(review.imputation.summary if review.imputation else f"error: {review.imputation_fault}")
     say(f"Report: {files['report.html']}")
     if "flags.xlsx" not in files:
         say("A workbook of so many flags takes a while: add --excel to have one.")
     unattended = archive.survey.finalise == "unattended"
     if unattended and not (review.obstacle() or finalising.current_final(archive, period)):
         finalising.finalise(archive, period)
-    return for_export(review, report.flags), exit_code(review.result)
+    code = 2 if review.imputation_fault else exit_code(review.result)
+    return for_export(review, report.flags), code
 
 
 def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
@@ -137,7 +140,7 @@ def hit_rates(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
 
 
 def audit(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
-    """Show the audit trail: every delivery, decision and final."""
+    """Show the audit trail: every delivery, decision, imputed value and final."""
     from dq_hb.survey import overview
 
     trail = overview.audit_trail(open_archive(survey))

@@ -1,4 +1,4 @@
-"""A survey's three assets: its responses, its flag report and its final."""
+"""A survey's assets: its responses, its flag report, what is imputed, and its final."""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import polars as pl
 
 from dq_hb.dagster.metadata import check_result, check_spec, suite_specs
 from dq_hb.edits.check import Finding
+from dq_hb.edits.table import records
 from dq_hb.errors import DqHbError, ReviewError, describe
 from dq_hb.explorer import EXPLORER_URL, PORT
 from dq_hb.report.flags import callbacks
@@ -37,7 +38,7 @@ def build_assets(
     survey: Survey, partitions: dg.PartitionsDefinition[str]
 ) -> list[dg.AssetsDefinition]:
     """flags(t) reads final(t-1) from the store: Dagster would take that dependency for a cycle."""
-    keys = {name: asset_key(survey, name) for name in ("responses", "flags", "final")}
+    keys = {name: asset_key(survey, name) for name in ("responses", "flags", "imputed", "final")}
     suite = survey.load_suite()
     structure = "The file can be read, has the suite's columns and has one row per unit."
 
@@ -72,9 +73,19 @@ def build_assets(
         yield from _check(Review(archive, period))
 
     @dg.asset(
+        key=keys["imputed"],
+        description="The values that the survey's chain of imputers will put in the final.",
+        deps=[keys["flags"]],
+        partitions_def=partitions,
+        group_name=survey.name,
+    )
+    def imputed(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
+        return _impute(Review(Archive(survey), survey.calendar.parse(context.partition_key)))
+
+    @dg.asset(
         key=keys["final"],
         description="The responses with reviewers' decisions applied: later periods' baseline.",
-        deps=[keys["flags"]],
+        deps=[keys["imputed" if survey.imputation else "flags"]],
         output_required=False,
         partitions_def=partitions,
         group_name=survey.name,
@@ -82,7 +93,7 @@ def build_assets(
     def final(context: dg.AssetExecutionContext) -> Events:
         yield from _finalise(context, survey, survey.calendar.parse(context.partition_key))
 
-    return [responses, flags, final]
+    return [responses, flags, *[imputed] * bool(survey.imputation), final]
 
 
 def _receive(survey: Survey, period: str) -> Events:
@@ -150,8 +161,29 @@ def _check(review: Review) -> Events:
         },
         check_results=results,
     )
-    if review.blockers:
-        raise dg.Failure(f"{review.period}: {'; '.join(review.blockers)}", allow_retries=False)
+    if review.result.blocked:
+        raise _blocked(review)
+
+
+def _blocked(review: Review) -> dg.Failure:
+    return dg.Failure(f"{review.period}: {'; '.join(review.blockers)}", allow_retries=False)
+
+
+def _impute(review: Review) -> dg.MaterializeResult[Any]:
+    if review.blockers or not (imputation := review.imputation):
+        raise _blocked(review)
+    totals = records(imputation.totals)
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(review.inputs.version),
+        metadata={
+            "summary": imputation.summary,
+            "imputed values": sum(imputation.methods.values()),
+            **{f"by {method}": count for method, count in imputation.methods.items()},
+            **{f"change in total {own['column']}": own["change"] for own in totals},
+            "totals": dg.MetadataValue.table([dg.TableRecord(own) for own in totals]),
+            "each value": dg.MetadataValue.path(str(Report(review).write()["imputed.csv"])),
+        },
+    )
 
 
 def _explorer_link(review: Review, **more: str) -> dg.MetadataValue[Any]:

@@ -9,17 +9,21 @@ from ruamel.yaml.error import YAMLError
 from dq_hb.errors import DefinitionError
 
 
-def read_document(path: Path) -> dict[str, Any]:
-    """The mapping in a file. YAML 1.2 includes JSON, keeps NO as text and refuses repeats."""
+def read_value(source: Path | str) -> Any:
+    """A file's or a text's value. YAML 1.2 includes JSON, keeps NO as text and refuses repeats."""
     try:
-        document = YAML(typ="safe", pure=True).load(path)
+        return YAML(typ="safe", pure=True).load(source)
     except OSError as error:
         raise DefinitionError(f"cannot be read: {error.strerror}") from None
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"line {mark.line + 1}: " if mark else ""
         raise DefinitionError(f"{place}not valid YAML or JSON: {problem}") from None
-    if not isinstance(document, dict):
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The mapping in a file."""
+    if not isinstance(document := read_value(path), dict):
         raise DefinitionError("should hold a mapping of fields to values")
     return {str(field): value for field, value in document.items()}
 

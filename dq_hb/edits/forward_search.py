@@ -5,12 +5,12 @@ from typing import ClassVar
 import numpy as np
 
 from dq_hb.edits.detectors.detector import Alpha
-from dq_hb.edits.detectors.run import split
 from dq_hb.edits.judgement import Columns, Judgement, Reason, judge_limits, name_zeros
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.regression_terms import UNITS_PER_TERM, RegressionEdit, Terms
 from dq_hb.edits.table import Rows
 from dq_hb.stats.forward_search import search
+from dq_hb.stats.groups import split
 
 
 class ForwardSearch(RegressionEdit):

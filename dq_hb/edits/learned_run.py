@@ -46,7 +46,7 @@ class LearnedRun:
         strata = panel.strata(edit.by)
         sizes = Counter(dict(zip(strata.names, np.bincount(strata.groups.codes), strict=False)))
         self.classes = sorted(sizes, key=lambda name: (-sizes[name], name))[:_MOST_CLASSES]
-        now = self._period(panel)
+        now = self._period(panel, past=False)
         self.value, self.scale = now.values[:, 0], Scale.of(now.values, "log")
         self.reasons, x = screen(self.value), self.scale.forward(now.values)
         self.expected, self.lower, self.upper, self.score = np.full((4, len(panel)), np.nan)
@@ -64,13 +64,14 @@ class LearnedRun:
             except SingularError:
                 mark(self.reasons, ALL, Reason.SINGULAR)
 
-    def _period(self, panel: Panel) -> _Period:
+    def _period(self, panel: Panel, *, past: bool = True) -> _Period:
         edit, history, nothing = (
             self.edit,
             panel.history(self.edit.lag),
             np.full(len(panel), np.nan),
         )
-        terms = [panel.values(name) for name in (edit.column, *edit.on)]
+        read = panel.table.observed if past else panel.values
+        terms = [read(name) for name in (edit.column, *edit.on)]
         terms += [
             history[lag].values(edit.column) if lag in history else nothing
             for lag in sorted(set(edit.lag))

@@ -49,7 +49,14 @@ class Baseline:
         return matching.likely_mismatch(self.current_keys[self.entries], self.keys[self.exits])
 
     def values(self, column: str) -> Floats:
-        values = gather(self.table.numbers(column), self.rows)
+        return self._lined_up(self.table.numbers(column))
+
+    def observed(self, column: str) -> Floats:
+        """The same, without the values that were imputed."""
+        return self._lined_up(self.table.observed(column))
+
+    def _lined_up(self, values: Floats) -> Floats:
+        values = gather(values, self.rows)
         values[self.entries] = np.nan
         return values
 

@@ -140,3 +140,14 @@ class Rules(Edit):
             if isinstance(table, pd.DataFrame)
             else pl.DataFrame(cells)
         )
+
+    def repair(self, table: F, *, seed: int = 0) -> F:
+        """A new table in which every rule holds, and only the cells that `locate` marks differ.
+
+        Values that the rules force are deduced, others come from the nearest record that passes,
+        and those are then moved as little as the rules allow.
+        """
+        from dq_hb.imputation.chain import REPAIR, Chain
+
+        repaired: F = Chain(REPAIR, seed=seed).run(table, rules=self).table
+        return repaired

@@ -10,7 +10,7 @@ from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import counted, listing
 from dq_hb.logic.atoms import members
-from dq_hb.logic.localisation import grouped, localise
+from dq_hb.logic.localisation import localise
 from dq_hb.stats import Floats, Ints, Mask
 
 if TYPE_CHECKING:
@@ -76,11 +76,10 @@ class RulesRun:
 
     def _limits(self, records: Floats, change: Mask, field: Ints, units: Ints) -> Floats:
         """The values that one field could take, where only linear rules have a say."""
-        limits, kind = np.full((2, field.size), np.nan), self.logic.projections.kind
-        sets = np.array([1 << own for own in range(len(records))], kind) @ change[:, units]
-        for free, alike in grouped(sets, units):
+        limits = np.full((2, field.size), np.nan)
+        for free, alike in self.logic.by_gaps(change[:, units]):
             for own in members(0 if free & self.logic.conditional else free):
-                if (rows := alike[field[alike] == own]).size:
+                if (rows := units[alike][field[units[alike]] == own]).size:
                     found = self.logic.interval(records[:, rows], own, free)
                     limits[:, rows] = np.nan if found is None else found
         return limits

@@ -18,6 +18,7 @@ from dq_hb.edits.edit import Edit
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.result_tables import ranked_flags
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
 from dq_hb.stats.blocks import spread
@@ -73,6 +74,26 @@ class Suite:
         return list(dict.fromkeys(name for edit in edits for name in edit.number_columns))
 
     @property
+    def figures(self) -> list[str]:
+        """The numbers that respondents report, of those that the suite reads."""
+        edits = [check.edit for check in self.checks.values()]
+        weights = {getattr(edit, "weight", None) for edit in edits if not edit.mean_weight}
+        return [name for name in self.number_columns if name not in weights]
+
+    @property
+    def hard_rules(self) -> Rules | None:
+        """The rules that must hold in every record, as one edit."""
+        checks = [own for own in self.checks.values() if own.hard and not own.row_condition]
+        edits = [check.edit for check in checks if isinstance(check.edit, Rules)]
+        if len({edit.tolerance for edit in edits}) > 1:
+            raise DefinitionError("hard rules with different tolerances cannot be met as one set")
+        if len(edits) < 2:
+            return next(iter(edits), None)
+        texts = [own.rules.values() if isinstance(own.rules, dict) else own.rules for own in edits]
+        weights = {name: weight for edit in edits for name, weight in edit.weights.items()}
+        return edits[0].replace(rules=[rule for own in texts for rule in own], weights=weights)
+
+    @property
     def label_columns(self) -> list[str]:
         edits = [check.edit for check in self.checks.values()]
         return list(dict.fromkeys(name for edit in edits for name in edit.label_columns))
@@ -100,13 +121,15 @@ class Suite:
 
     def run(self, current: Frame, prior: Prior = None, key: Key = None) -> "SuiteResult":
         """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
-        findings = self.each(
-            Panel(current, prior, key), lambda own, panel: Finding(own, own.apply(panel))
-        )
+        findings = self.apply(Panel(current, prior, key))
         for name, result in findings.results.items():
             if result.unchecked:
                 warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, 2)
         return findings
+
+    def apply(self, panel: Panel) -> "SuiteResult":
+        """The same on units that are already matched, without warnings."""
+        return self.each(panel, lambda check, own: Finding(check, check.apply(own)))
 
     def each(
         self, panel: Panel, find: Callable[[Check, Panel], Finding] = Check.attempt

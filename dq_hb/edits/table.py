@@ -9,11 +9,13 @@ import polars as pl
 import pyarrow as pa
 
 from dq_hb.errors import DataError, suggest
-from dq_hb.stats import Floats, Ints
+from dq_hb.stats import Floats, Ints, Mask
 
 Frame: TypeAlias = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
+# In a final, the column "revenue imputed" has the method of each revenue that was imputed.
+IMPUTED = " imputed"
 
 
 class Table:
@@ -86,6 +88,20 @@ class Table:
         if isinstance(column, pl.Series):
             return column.cast(pl.Float64).to_numpy()
         return column.to_numpy(np.float64, na_value=np.nan)
+
+    def is_empty(self, name: str) -> bool:
+        return not self.labels([name]).to_series().count()
+
+    def imputed(self, name: str) -> Mask:
+        """Which of a column's values are marked as imputed."""
+        if name + IMPUTED not in self.columns:
+            return np.zeros(len(self), bool)
+        return self.labels([name + IMPUTED]).to_series().is_not_null().to_numpy()
+
+    def observed(self, name: str) -> Floats:
+        """A column's numbers, without the imputed ones."""
+        numbers, imputed = self.numbers(name), self.imputed(name)
+        return np.where(imputed, np.nan, numbers) if imputed.any() else numbers
 
     def index(self, rows: Rows, key: Sequence[str]) -> "pd.Index[Any]":
         """The user's row labels, so that a result lines up with their table."""

@@ -1,8 +1,9 @@
-"""Measure edits against a known truth, and tune them."""
+"""Measure edits and imputers against a known truth, and tune edits."""
 
 from dq_hb.evaluation import indicators
 from dq_hb.evaluation.comparison import Evaluation, evaluate
 from dq_hb.evaluation.planting import KINDS, Planted, plant
+from dq_hb.evaluation.ranking import rank_imputers
 from dq_hb.evaluation.trials import Planting, SurveyTrials, Trial
 from dq_hb.evaluation.tuning import Tuning, tune
 
@@ -17,5 +18,6 @@ __all__ = [
     "evaluate",
     "indicators",
     "plant",
+    "rank_imputers",
     "tune",
 ]

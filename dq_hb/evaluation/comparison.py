@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.check import Check, Finding
+from dq_hb.edits.check import Check
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.judgement import Reason
 from dq_hb.edits.result import Result
@@ -68,7 +68,7 @@ class Evaluation:
         self._crossed: dict[tuple[str, str], Ints] = {}
 
     def add(self, period: str, draw: Draw) -> None:
-        found = self.suite.each(draw.panel, lambda own, panel: Finding(own, own.apply(panel)))
+        found = self.suite.apply(draw.panel)
         results = {name: own for name, own in found.results.items() if own.edit.subject}
         for name, result in results.items():
             if result.unchecked:

@@ -16,7 +16,7 @@ from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.suite import Suite
 from dq_hb.edits.table import Frame, Table, as_text
 from dq_hb.errors import DataError
-from dq_hb.evaluation.planting import KINDS, plant
+from dq_hb.evaluation.planting import KINDS, Planted, plant
 from dq_hb.stats import Floats
 from dq_hb.survey.archive import Archive
 from dq_hb.survey.reading.header import respelling
@@ -39,13 +39,6 @@ class Planting(Model):
     seed: int = Field(default=0, ge=0)
 
 
-def figures(suite: Suite) -> list[str]:
-    """The numbers that respondents report, of those that a suite reads."""
-    edits = [check.edit for check in suite.checks.values()]
-    weights = {getattr(edit, "weight", None) for edit in edits if not edit.mean_weight}
-    return [name for name in suite.number_columns if name not in weights]
-
-
 @dataclass(frozen=True)
 class Trial:
     """One period as it was reported and as it truly was, with its earlier periods.
@@ -62,21 +55,30 @@ class Trial:
 
     def draws(self, suite: Suite, planting: Planting | None, number: int) -> Iterator["Draw"]:
         """The period as reported, and then with each set of planted errors."""
+        yield (draw := self._as_reported())
+        if planting:
+            own = planting.replace(columns=planting.columns or suite.figures)
+            yield from (draw.revised(planted.y3) for planted in self._planted(own, number))
+
+    def spoilt(self, planting: Planting, number: int) -> Iterator[tuple[str, "Draw"]]:
+        """Y2 and Y3 by name, for each set of planted gaps and errors."""
+        draw = self._as_reported()
+        for planted in self._planted(planting, number):
+            yield from (("Y2", draw.revised(planted.y2)), ("Y3", draw.revised(planted.y3)))
+
+    def _as_reported(self) -> "Draw":
         panel = Panel(self.reported, self.prior, self.key, name=self.period)
-        truth = _Truth(panel, self.truth)
-        yield Draw(panel, truth)
-        for seed in range(planting.seeds if planting else 0):
-            assert planting
-            settings = planting.model_dump(include={"rate", "missing", "kinds"})
-            columns, seeds = planting.columns or figures(suite), [planting.seed, number, seed]
-            planted = plant(
-                self.reported, columns, **settings, prior=self.prior, key=self.key, seed=seeds
-            )
-            yield Draw(panel.revised(planted.y3), truth)
+        return Draw(panel, _Truth(panel, self.truth))
+
+    def _planted(self, planting: Planting, number: int) -> Iterator[Planted]:
+        settings = planting.model_dump(include={"columns", "rate", "missing", "kinds"})
+        for seed in range(planting.seeds):
+            seeds = [planting.seed, number, seed]
+            yield plant(self.reported, **settings, prior=self.prior, key=self.key, seed=seeds)
 
 
 class _Truth:
-    """The true values, row for row with the reported ones."""
+    """The true values, row for row with the reported ones. An imputed one is not known."""
 
     def __init__(self, panel: Panel, truth: Frame | None) -> None:
         self.table, self.rows = panel.table, np.arange(len(panel))
@@ -89,7 +91,8 @@ class _Truth:
             self.table, self.rows = matches[0].table, matches[0].rows
 
     def values(self, column: str, *, numeric: bool) -> NDArray[Any]:
-        return np.where(self.rows < 0, np.nan, _cells(self.table, column, numeric)[self.rows])
+        unknown = (self.rows < 0) | self.table.imputed(column)[self.rows]
+        return np.where(unknown, np.nan, _cells(self.table, column, numeric)[self.rows])
 
 
 def _cells(table: Table, column: str, numeric: bool) -> NDArray[Any]:
@@ -104,6 +107,9 @@ class Draw:
 
     panel: Panel
     _truth: _Truth
+
+    def revised(self, table: Frame) -> "Draw":
+        return Draw(self.panel.revised(table), self._truth)
 
     def cells(self, column: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """A column's true and reported values: as numbers if they are, and otherwise as text."""

@@ -16,7 +16,7 @@ from dq_hb.edits.table import Table
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.evaluation.bench import Bench, Record
 from dq_hb.evaluation.candidates import candidates, shapes
-from dq_hb.evaluation.trials import Planting, Trial, figures
+from dq_hb.evaluation.trials import Planting, Trial
 from dq_hb.evaluation.workload import stretch_for
 from dq_hb.stats import Mask
 
@@ -95,7 +95,7 @@ def tune(
         raise DefinitionError("the suite has no soft edit to tune: name a column")
     replaced = [name for name, edit in soft.items() if edit.subject in columns]
     kept = [check for name, check in suite.checks.items() if name not in replaced]
-    others = list(dict.fromkeys([*columns, *(related or figures(suite))]))
+    others = list(dict.fromkeys([*columns, *(related or suite.figures)]))
     if planting:
         planting = planting.replace(columns=planting.columns or others)
 

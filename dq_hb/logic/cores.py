@@ -66,8 +66,10 @@ class Projections:
 class Examiner:
     """Some records, in which a missing value may hold any finite number, and their rules."""
 
-    def __init__(self, clauses: Sequence[Clause], records: Floats) -> None:
-        self.records, self.projections = records, Projections(clauses)
+    def __init__(
+        self, clauses: Sequence[Clause], records: Floats, projections: Projections | None = None
+    ) -> None:
+        self.records, self.projections = records, projections or Projections(clauses)
         clauses = sorted(clauses, key=lambda clause: fields_of(clause).bit_count())
         self._choices = sorted((own for own in clauses if not is_linear(own)), key=len)
         self._fields = np.array([*map(fields_of, clauses), FEASIBLE], self.projections.kind)

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -40,7 +40,7 @@ def localise(
             np.array([1 << field for field in fields], examiner.projections.kind)
             @ change[fields][:, rows]
         )
-        sets = _search(examiner, missing, weights, deadline)
+        sets = search(examiner.cores, missing, weights, deadline)
         for place in np.flatnonzero(sets == FEASIBLE).tolist():
             with suppress(TimeoutError):
                 if time.monotonic() < deadline:
@@ -71,7 +71,9 @@ def grouped(sets: Cores, rows: Ints) -> Iterator[tuple[int, Ints]]:
     yield from zip(sets[order[starts]].tolist(), np.split(rows[order], starts[1:]), strict=True)
 
 
-def _search(examiner: Examiner, missing: Cores, weights: Floats, deadline: float) -> Cores:
+def search(
+    cores_of: Callable[[int, Ints], Cores], missing: Cores, weights: Floats, deadline: float
+) -> Cores:
     """Visit sets from the lightest up, with every record that waits at each. The rest get -1."""
     found, done = np.full(missing.size, -1, missing.dtype), np.zeros(missing.size, bool)
     waiting: dict[int, list[Ints]] = {}
@@ -96,7 +98,7 @@ def _search(examiner: Examiner, missing: Cores, weights: Floats, deadline: float
         if visited > _SETS_PER_RECORD and time.monotonic() > deadline:
             break
         try:
-            cores = examiner.cores(free, rows)
+            cores = cores_of(free, rows)
         except TooHardError:
             done[rows], left = True, left - rows.size
             continue

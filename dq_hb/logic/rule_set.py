@@ -1,17 +1,21 @@
 """A set of rules, and how they bear on each other."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from dq_hb.errors import DefinitionError, listing, located
-from dq_hb.logic.atoms import Clause, Matrix, fields_of, holds, linked, members
-from dq_hb.logic.cores import Projections, is_linear
+from dq_hb.logic.atoms import Clause, Linear, Matrix, fields_of, holds, linked, members
+from dq_hb.logic.cores import FEASIBLE, Examiner, Projections, is_linear
 from dq_hb.logic.elimination import TooHardError
+from dq_hb.logic.localisation import grouped
 from dq_hb.logic.parsing import Parser
 from dq_hb.logic.solver import satisfiable
-from dq_hb.stats import Floats, Mask
+from dq_hb.stats import Floats, Ints, Mask
+
+# How far inside a strict inequality its limit is put, as a share.
+_INSIDE = 1e-9
 
 
 class RuleSet:
@@ -79,31 +83,73 @@ class RuleSet:
 
         return np.array([np.any([*map(fails, clauses)], axis=0) for clauses in self.rules.values()])
 
-    def interval(self, records: Floats, field: int, free: int) -> Floats | None:
+    def satisfied(self, records: Floats) -> Mask:
+        """Whether each record breaks no rule, as far as its values go."""
+        known = np.isfinite(records[: len(self.fields)])
+        if not known.all():
+            return ~np.asarray(self.broken(records).any(axis=0))
+        broken = np.asarray(self._linear.broken(records).any(axis=0))
+        for clause in self.clauses:
+            broken |= False if is_linear(clause) else ~holds(clause, records)
+        return ~broken
+
+    @cached_property
+    def _linear(self) -> Matrix:
+        return Matrix(self.projections.atoms)
+
+    def by_gaps(self, gaps: Mask, *, complete: bool = False) -> Iterator[tuple[int, Ints]]:
+        """Each set of fields that some records have marked, and those records.
+
+        The ones with no mark are left out, unless the list is to be `complete`.
+        """
+        rows = np.flatnonzero(gaps.any(axis=0) | complete)
+        bits = np.array([1 << field for field in range(len(gaps))], self.projections.kind)
+        return grouped(bits @ gaps[:, rows], rows)
+
+    def repairable(self, records: Floats, free: int) -> Mask:
+        """Whether changing some fields could make each record pass. True if too hard to say."""
+        records = np.nan_to_num(records, nan=0, posinf=0, neginf=0)
+        try:
+            cores = Examiner(self.clauses, records, self.projections).cores(
+                free, np.arange(records.shape[1])
+            )
+        except TooHardError:
+            return np.ones(records.shape[1], bool)
+        return np.asarray(cores == FEASIBLE)
+
+    def interval(
+        self, records: Floats, field: int, free: int, chosen: Sequence[Linear] = ()
+    ) -> Floats | None:
         """The least and greatest value that the linear rules allow a field, with others free.
 
-        The records must be repairable by changing those. None if it is too hard to say.
+        The records must be repairable by changing those. None if it is too hard to say. `chosen`
+        are further atoms to satisfy.
         """
         others, bit = free & ~(1 << field), 1 << field
         direct = [
             atom
-            for atom in self.projections.atoms
+            for atom in (*self.projections.atoms, *chosen)
             if atom.fields & bit and not atom.fields & others
         ]
         try:
-            matrices = [Matrix(direct), *(own for own, _ in self.projections.implied(others))]
+            matrices = [
+                Matrix(direct),
+                *(own for own, _ in self.projections.implied(others, chosen)),
+            ]
         except TooHardError:
             return None
         records = np.nan_to_num(records, nan=0, posinf=0, neginf=0)
         records[field] = 0
         limits = np.array([[-np.inf], [np.inf]]).repeat(records.shape[1], axis=1)
-        for matrix in matrices:
-            if field in matrix.used:
-                slopes, equal = matrix.coefficients[:, matrix.used.index(field)], matrix.equal[:, 0]
-                edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
-                below, above = ((slopes * sign > 0) | (equal & (slopes != 0)) for sign in (-1, 1))
-                limits[0] = np.maximum(limits[0], edges[below].max(axis=0, initial=-np.inf))
-                limits[1] = np.minimum(limits[1], edges[above].min(axis=0, initial=np.inf))
+        for matrix in (own for own in matrices if field in own.used):
+            slopes, equal = matrix.coefficients[:, matrix.used.index(field)], matrix.equal[:, 0]
+            edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
+            edges -= (
+                matrix.strict * np.sign(slopes)[:, None] * _INSIDE * np.maximum(np.abs(edges), 1e-3)
+            )
+            below, above = ((slopes * sign > 0) | (equal & (slopes != 0)) for sign in (-1, 1))
+            limits[0] = np.maximum(limits[0], edges[below].max(axis=0, initial=-np.inf))
+            limits[1] = np.minimum(limits[1], edges[above].min(axis=0, initial=np.inf))
         return limits
 
     @cached_property

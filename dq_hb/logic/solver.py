@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,19 @@ from dq_hb.logic.elimination import TooHardError
 from dq_hb.stats import Floats
 
 _NOTHING, _MOST_TO_ELIMINATE = 1e-9, 16
+# Past so many conditional clauses, the first way to satisfy the next will do.
+_MOST_COMPARED = 6
 
 
 class Answer(NamedTuple):
-    """A core, or FEASIBLE and values that satisfy the rules to the solver's precision."""
+    """A core, or FEASIBLE and values that satisfy the rules to the solver's precision.
+
+    `chosen` are the atoms of conditional clauses that those were made to satisfy.
+    """
 
     core: int
     values: Floats
+    chosen: tuple[Atom, ...] = ()
 
 
 def solve(
@@ -29,8 +36,12 @@ def solve(
     free: int,
     deadline: float = np.inf,
     chosen: tuple[Atom, ...] = (),
+    sizes: Floats | None = None,
 ) -> Answer:
-    """Meet the linear rules, and branch on the first other clause that is then broken."""
+    """Meet the linear rules, and branch on the first other clause that is then broken.
+
+    With `sizes`, the record is taken to be repairable, and its moves, as shares of them, are least.
+    """
     if time.monotonic() > deadline:
         raise TimeoutError
     if not chosen:
@@ -38,7 +49,9 @@ def solve(
             if not (fields_of(clause) & free or holds(clause, record[:, None])[0]):
                 return Answer(fields_of(clause), record)
     atoms = [*(own[0] for own in clauses if is_linear(own) and own[0].fields & free), *chosen]
-    core, values = _linear([atom for atom in atoms if isinstance(atom, Linear)], record, free)
+    core, values, _ = _linear(
+        [atom for atom in atoms if isinstance(atom, Linear)], record, free, sizes
+    )
     for field in members(fields_of(atom for atom in chosen if not isinstance(atom, Linear))):
         if (allowed := category(chosen, field)) is None:
             return Answer(0, record)
@@ -53,17 +66,19 @@ def solve(
         ):
             continue
         core = fields_of(atom for atom in clause if not atom.fields & free)
-        for atom in clause:
-            if atom.fields & free:
-                answer = solve(clauses, record, free, deadline, (*chosen, atom))
-                if answer.core == FEASIBLE:
+        found = []
+        for atom in (own for own in clause if own.fields & free):
+            answer = solve(clauses, record, free, deadline, (*chosen, atom), sizes)
+            core |= answer.core
+            if answer.core == FEASIBLE:
+                if sizes is None or len(chosen) >= _MOST_COMPARED:
                     return answer
-                core |= answer.core
-        return Answer(core, record)
-    return Answer(FEASIBLE, values)
+                found.append((np.sum(np.abs(answer.values - record) / sizes), answer))
+        return min(found, key=itemgetter(0))[1] if found else Answer(core, record)
+    return Answer(FEASIBLE, values, chosen)
 
 
-def _linear(atoms: Sequence[Linear], record: Floats, free: int) -> Answer:
+def _linear(atoms: Sequence[Linear], record: Floats, free: int, sizes: Floats | None) -> Answer:
     """Move the fixed fields as little as possible. If they must move, the duals say which."""
     from scipy.optimize import linprog
 
@@ -76,10 +91,14 @@ def _linear(atoms: Sequence[Linear], record: Floats, free: int) -> Answer:
     scale = np.abs(excess[(excess > 0) | equal]).max(initial=0) / 1e3 if fixed.any() else 1
     # The unknowns are each field's rise and fall, and the room that strict inequalities have.
     rows, limits = np.c_[coefficients, -coefficients, matrix.strict], -excess / (scale or 1)
+    costs, bounds = fixed, list[tuple[float, float | None]]([(0, None)] * (2 * fixed.size))
+    if sizes is not None:
+        costs = by_column / sizes[matrix.used]
+        costs, bounds = costs / costs.max(), [(0, 0 if own else None) for own in np.tile(fixed, 2)]
     found = linprog(
-        np.r_[fixed, fixed, -1e-3],
+        np.r_[costs, costs, -1e-3 if sizes is None else -1e3],
         *(rows[~equal], limits[~equal], rows[equal], limits[equal]),
-        bounds=[(0, None)] * (2 * fixed.size) + [(0, 1)],
+        bounds=[*bounds, (0, 1 if sizes is None else 1e-4)],
     )
     if found.x is None:
         return Answer(0, values)

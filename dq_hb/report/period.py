@@ -90,6 +90,9 @@ class Report:
             "flags.xlsx": lambda: self._workbook(exported),
             "report.html": self._page,
         }
+        if imputation := self.review.imputation:
+            cells = pl.from_pandas(imputation.cells).drop("row")
+            makers["imputed.csv"] = lambda: text.csv(cells, byte_order_mark=True)
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
         absent = [name for name in makers if not (self.folder / name).exists()]

@@ -109,6 +109,12 @@ def distinct(marks: Mask) -> tuple[Mask, Ints]:
     return marks[:, examples], codes
 
 
+def split(codes: Ints, count: int) -> list[Ints]:
+    """The rows of each group."""
+    order, ends = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()
+    return [order[start:end] for start, end in pairwise([0, *ends])]
+
+
 def narrow(codes: Ints, count: int) -> Ints:
     """Codes below `count` in the smallest type, so that long arrays of them stay in the cache."""
     return codes.astype(np.min_scalar_type(count), copy=False)

@@ -16,6 +16,7 @@ from dq_hb.edits.edit import REPORTED
 from dq_hb.edits.id_map import remap
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DataError
+from dq_hb.imputation.chain import Chain
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.inbox import Delivery, Inbox, UnsettledError
@@ -27,8 +28,11 @@ Kind = Literal["responses", "final"]
 Version = sa.Row[Any]
 # In a final made unattended, the column "revenue undecided" marks revenues that nobody reviewed.
 UNDECIDED = " undecided"
+# The kind of the stored table that lists a final's imputed cells.
+IMPUTED_CELLS = "imputed"
 # The fields of a definition that bear on a check or its report, other than through the tables.
 _CHECKED_BY = {"key", "label", "weight", "start", "gaps", "finalise"}
+_IF_SET = ("domains", "imputation")
 
 
 def whoami() -> str:
@@ -82,6 +86,22 @@ class Archive:
     @cached_property
     def suite(self) -> Suite:
         return self.survey.load_suite()
+
+    @cached_property
+    def chain(self) -> Chain | None:
+        """The survey's imputation, with its defaults filled in."""
+        return self.survey.imputation and self.completed(self.survey.imputation)
+
+    def completed(self, chain: Chain) -> Chain:
+        figures = [name for name in self.suite.figures if name not in self.survey.key]
+        return chain.completed(
+            rules=bool(self.suite.hard_rules), season=self.calendar.season, columns=tuple(figures)
+        )
+
+    @property
+    def lags(self) -> list[int]:
+        """The earlier periods that a check reads."""
+        return sorted({*self.suite.lags, *(self.chain.lags if self.chain else ())})
 
     @property
     def periods(self) -> list[str]:
@@ -139,7 +159,7 @@ class Archive:
     def inputs(self, period: str, earlier: Sequence[str] | None = None) -> Inputs:
         """What checking the period would read now. `earlier` replaces the suite's own baselines."""
         decisions = self.store.rows(DECISIONS, period=period)
-        fields = _CHECKED_BY | ({"domains"} if self.survey.domains else set())
+        fields = _CHECKED_BY | {name for name in _IF_SET if getattr(self.survey, name)}
         return Inputs(
             responses=self.responses(period).version,
             baselines=self.baseline_versions(period, earlier),
@@ -153,7 +173,7 @@ class Archive:
         self, period: str, earlier: Sequence[str] | None = None
     ) -> dict[str, str | None]:
         if earlier is None:
-            earlier = [self.calendar.shift(period, -lag) for lag in self.suite.lags]
+            earlier = [self.calendar.shift(period, -lag) for lag in self.lags]
         return {other: self._final_version(other) for other in earlier}
 
     def _final_version(self, period: str) -> str | None:
@@ -175,7 +195,8 @@ class Archive:
     def _spellings(self) -> list[str]:
         survey = self.survey
         domains = [name for by in survey.domains for name in by]
-        return [*self.suite.columns, *filter(None, [survey.weight]), *domains]
+        imputed = self.chain.reads if self.chain else []
+        return [*self.suite.columns, *filter(None, [survey.weight]), *domains, *imputed]
 
     @staticmethod
     def spelling(column: str, table: pl.DataFrame) -> str | None:

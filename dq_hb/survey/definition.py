@@ -7,13 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from dq_hb.edits.document import read_document
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DefinitionError, located
+from dq_hb.imputation.chain import Chain
 from dq_hb.survey.periods import Calendar, Frequency
 from dq_hb.survey.source import Source, locate
 
@@ -25,6 +26,9 @@ def _spell(value: object) -> str:
 
 
 _Spelt = Annotated[str, BeforeValidator(_spell)]
+_Chain = Annotated[
+    Chain, BeforeValidator(Chain.of), WithJsonSchema({"type": ["string", "array", "object"]})
+]
 
 
 class Survey(Model):
@@ -56,6 +60,7 @@ class Survey(Model):
         schedule: When Dagster's schedule runs, as a cron expression.
         watch: Whether Dagster's sensor starts switched on.
         settle_seconds: How long the sensor waits after a file last changed.
+        imputation: The chain that fills a period's holes before it is finalised, if any.
         folder: Where relative paths start.
     """
 
@@ -82,6 +87,7 @@ class Survey(Model):
     settle_seconds: float = Field(default=60, ge=0)
     domains: Several[Several[str]] = ()
     explorer_url: str | None = None
+    imputation: _Chain | None = None
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
 
     def model_post_init(self, context: Any, /) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import polars as pl
 
 from dq_hb.errors import DataError, DqHbError, ReviewError
-from dq_hb.survey.archive import UNDECIDED, Archive, Inputs, Version, whoami
+from dq_hb.survey.archive import IMPUTED_CELLS, UNDECIDED, Archive, Inputs, Version, whoami
 from dq_hb.survey.review import Review
 from dq_hb.survey.store import DECISIONS, TABLES
 
@@ -35,7 +35,7 @@ def current_final(archive: Archive, period: str) -> Version | None:
 
 
 def finalise(archive: Archive, period: str, who: str | None = None) -> Version:
-    """Apply the decisions and store the final. One that the agency supplies stays as it is."""
+    """Apply decisions and imputation, and store the final. A supplied one stays as it is."""
     while True:
         if (final := archive.final(period)) and is_supplied(final):
             return final
@@ -52,9 +52,13 @@ def _store(review: Review, who: str) -> Version | None:
     unmarked = pl.repeat(False, len(review.corrected), eager=True)
     marks = [
         unmarked.clone().scatter(rows, True).alias(column + UNDECIDED)
-        for column, rows in review.open_cells.items()
+        for column, rows in review.undecided.items()
     ]
-    version = archive.store.put(review.corrected.with_columns(marks))
+    table, cells = review.corrected, None
+    if (imputation := review.imputation) and imputation.methods:
+        table = imputation.marked
+        cells = archive.store.put(pl.from_pandas(imputation.cells))
+    version = archive.store.put(table.with_columns(marks))
     with archive.store.transaction() as records:
         responses = archive.latest(period, "responses", records)
         decision = max((row.id for row in records.rows(DECISIONS, period=period)), default=0)
@@ -63,8 +67,16 @@ def _store(review: Review, who: str) -> Version | None:
         final = archive.latest(period, "final", records)
         if not (final and final.version == version and is_current(final, inputs)):
             origin = "finalised unattended" if marks else "finalised"
-            row = {"period": period, "kind": "final", "version": version, "origin": origin}
-            records.add(TABLES, row | {"who": who, "basis": asdict(inputs)})
+            row: dict[str, object] = {
+                "period": period,
+                "kind": "final",
+                "version": version,
+                "origin": origin,
+            }
+            row |= {"who": who, "basis": asdict(inputs)}
+            if cells:
+                records.add(TABLES, row | {"kind": IMPUTED_CELLS, "version": cells})
+            records.add(TABLES, row)
         return archive.latest(period, "final", records)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from dq_hb.edits.table import joined
 from dq_hb.errors import DataError
-from dq_hb.survey.archive import UNDECIDED, Archive
+from dq_hb.survey.archive import IMPUTED_CELLS, UNDECIDED, Archive
 from dq_hb.survey.finalising import is_current, is_supplied
 from dq_hb.survey.review import Entry, Review, unit_name
 from dq_hb.survey.store import CHECKS, DECISIONS, TABLES
@@ -45,10 +45,12 @@ def status(archive: Archive, period: str) -> dict[str, object]:
 
 
 def audit_trail(archive: Archive) -> pl.DataFrame:
-    """Every delivery, decision and final, oldest first."""
+    """Every delivery, decision, imputed value and final, oldest first."""
+    tables = archive.store.rows(TABLES)
     events = [
         row._asdict() | {"event": row.kind, "note": row.origin}
-        for row in archive.store.rows(TABLES)
+        for row in tables
+        if row.kind != IMPUTED_CELLS
     ]
     events += [
         row._asdict()
@@ -57,13 +59,31 @@ def audit_trail(archive: Archive) -> pl.DataFrame:
     ]
     names = ["at", "who", "period", "event", "unit", "column", "old", "new", "note", "edits"]
     schema = dict.fromkeys([*names, "route", "version"], pl.String)
-    return pl.DataFrame(events, schema).sort("at", maintain_order=True)
+    imputed = [_imputed(archive, row) for row in tables if row.kind == IMPUTED_CELLS]
+    trail = pl.concat([pl.DataFrame(events, schema), *imputed], how="diagonal")
+    return trail.sort("at", maintain_order=True)
+
+
+def _imputed(archive: Archive, row: Entry) -> pl.DataFrame:
+    fixed = {"at": row.at, "who": row.who, "period": row.period, "version": row.version}
+    note = pl.concat_str("method", "donor", separator=" from ", ignore_nulls=True)
+    return archive.store.get(row.version).select(
+        "unit",
+        "column",
+        "old",
+        "new",
+        note=note,
+        **{name: pl.lit(value) for name, value in (fixed | {"event": "impute"}).items()},
+    )
 
 
 def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     """What a unit reported in each period, what is final, and what was decided."""
     trail = audit_trail(archive).filter(unit=unit)
     periods, rows = set(archive.periods), []
+    columns = [
+        *dict.fromkeys([*archive.suite.number_columns, *trail.filter(event="impute")["column"]])
+    ]
     for period in sorted(periods.union(archive.final_periods)):
         versions = {
             "reported": archive.responses(period) if period in periods else None,
@@ -75,7 +95,7 @@ def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
                 table = archive.table(version.version)
                 own = table.filter(joined(table.select(archive.survey.key)) == unit)
                 values |= {kind: own.row(0, named=True)} if len(own) else {}
-        for column in archive.suite.number_columns if values else ():
+        for column in columns if values else ():
             decided = trail.filter(period=period, column=column).iter_rows(named=True)
             notes = [f"{entry['event']} by {entry['who']}: {entry['note']}" for entry in decided]
             notes += ["undecided"] * bool(values.get("final", {}).get(column + UNDECIDED))

@@ -1,5 +1,6 @@
 """One period as it stands: its findings, and the decisions that settle them."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -12,9 +13,12 @@ import sqlalchemy as sa
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.selective import Selection
+from dq_hb.edits.suite import SuiteResult
 from dq_hb.edits.table import Table, joined
 from dq_hb.errors import BaselineError, DqHbError, counted, listing
-from dq_hb.stats import Floats, Ints
+from dq_hb.imputation.chain import Chain
+from dq_hb.imputation.result import Imputation
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive import Archive, whoami
 from dq_hb.survey.store import CHECKS, DECISIONS
 
@@ -65,7 +69,7 @@ class Review:
     """A period's responses, checked against its baselines, with the decisions that still hold.
 
     Soft edits judge the values as reported, so that deciding one flag never raises another. Hard
-    edits judge the corrected values, which are the ones that would be published.
+    edits judge the corrected and imputed values, which are the ones that would be published.
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
@@ -74,8 +78,7 @@ class Review:
         self.reported = archive.table(self.inputs.responses)
         self.decisions = self._standing_decisions()
         self.corrected = corrected(self.reported, self.decisions)
-        # The period at each of the suite's lags.
-        self.earlier = {lag: archive.calendar.shift(period, -lag) for lag in archive.suite.lags}
+        self.earlier = {lag: archive.calendar.shift(period, -lag) for lag in archive.lags}
         self._baselines = {
             lag: archive.baseline(earlier, version, current=period)
             for lag, earlier in self.earlier.items()
@@ -86,6 +89,43 @@ class Review:
             self.reported, self._baselines, self.survey.key, name=period, prior_names=finals
         )
         self.result = archive.suite.each(panel, self._find)
+        self.imputation: Imputation | None = None
+        self.imputation_fault: str | None = None
+        # Without every edit's flags, a wrong value could be given to others.
+        if archive.chain and len(self.result.results) == len(self.result.findings):
+            self._impute(archive.chain, panel)
+
+    def _impute(self, chain: Chain, panel: Panel) -> None:
+        flagged, locked = (
+            defaultdict[str, Mask](self._no_cells),
+            defaultdict[str, Mask](self._no_cells),
+        )
+        for found in self.result.findings.values():
+            if found.result and found.check.severity != "info":
+                rows = np.setdiff1d(found.result.flagged_rows, [*self.settled(found)]).astype(int)
+                for column, marks in found.result.suspects(rows).items():
+                    flagged[column][rows[marks]] = True
+        for cell, entry in self.decisions.items():
+            # To correct a value to missing is to ask for one.
+            locked[cell.column][cell.row] = entry.action == "confirm" or entry.new is not None
+        rules, weight = self.archive.suite.hard_rules, self.survey.weight
+        try:
+            self.imputation = chain.apply(
+                panel.revised(self.corrected), rules, flagged=flagged, weight=weight, locked=locked
+            )
+        except DqHbError as error:
+            self.imputation_fault = f"imputation could not run: {error}"
+            return
+        self.imputation_fault, imputed = self.imputation.holes, panel.revised(self.imputation.table)
+        self.result = SuiteResult(
+            {
+                name: found.check.attempt(imputed) if found.check.hard else found
+                for name, found in self.result.findings.items()
+            }
+        )
+
+    def _no_cells(self) -> Mask:
+        return np.zeros(len(self.reported), bool)
 
     @cached_property
     def _unit_names(self) -> pl.Series:
@@ -192,25 +232,35 @@ class Review:
                         )
         return cells
 
+    @cached_property
+    def undecided(self) -> dict[str, Ints]:
+        """Those of the open cells that imputation has not replaced."""
+        imputed = self.imputation.imputed if self.imputation else {}
+        left = {
+            column: rows[~imputed[column][rows]] if column in imputed else rows
+            for column, rows in self.open_cells.items()
+        }
+        return {column: rows for column, rows in left.items() if rows.size}
+
     @property
     def blockers(self) -> list[str]:
-        """A sentence for each hard edit that fails and each edit that could not run."""
+        """A sentence for each hard edit that fails, each that could not run, and holes left."""
         return [
             f"{name} could not run: {found.error}" if found.error else f"hard edit {name} fails"
             for name, found in self.result.findings.items()
             if found.blocks
-        ]
+        ] + [*filter(None, [self.imputation_fault])]
 
     def obstacle(self) -> str | None:
         """Why the period cannot be finalised, or None if it can."""
         if self.blockers:
             return "; ".join(self.blockers)
-        count = sum(rows.size for rows in self.open_cells.values())
+        count = sum(rows.size for rows in self.undecided.values())
         if not count or self.survey.finalise == "unattended":
             return None
         first = [
             f"{self._unit_names[int(row)]} {column}"
-            for column, rows in self.open_cells.items()
+            for column, rows in self.undecided.items()
             for row in rows[:5]
         ]
         return f"{counted(count, 'flagged value')} undecided: {listing(first, total=count)}"
@@ -226,6 +276,8 @@ class Review:
             }
             for name, found in self.result.findings.items()
         }
+        if self.imputation_fault:
+            edits["(imputation)"] = {"outcome": "failed", "blocks": True, "flagged": 0, "open": 0}
         row = {"period": self.period, "inputs": asdict(self.inputs), "edits": edits}
         with self.archive.store.transaction() as records:
             known = records.rows(CHECKS, period=self.period)

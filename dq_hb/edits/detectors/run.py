@@ -1,7 +1,6 @@
 """A detector applied to one period, a stratum at a time."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +13,7 @@ from dq_hb.edits.panel import Panel
 from dq_hb.edits.strata import Strata
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.groups import split
 from dq_hb.stats.multivariate.gaussian import SingularError
 
 if TYPE_CHECKING:
@@ -45,12 +45,6 @@ class Stratum:
 
 def is_small(x: Floats) -> bool:
     return len(x) < max(_LEAST_VALUES, 3 * x.shape[1] + 2) or not x.shape[1]
-
-
-def split(codes: Ints, count: int) -> list[Ints]:
-    """The rows of each group."""
-    order, ends = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()
-    return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 class DetectorRun:
@@ -86,7 +80,7 @@ class DetectorRun:
         """Each stratum's units in each earlier period, with their weights last."""
         edit, parts = self.edit, dict[str, list[Floats]]()
         for table in self.panel.earlier(edit.lags).values():
-            x = self.scale.forward(np.array([table.numbers(name) for name in edit.columns]).T)
+            x = self.scale.forward(np.array([table.observed(name) for name in edit.columns]).T)
             w = table.numbers(edit.weight) if edit.weight else np.ones(len(table))
             strata, weighted = Strata.of(table, edit.by), np.c_[x, w]
             for name, rows in zip(

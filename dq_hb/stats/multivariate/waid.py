@@ -87,7 +87,7 @@ def _split(
     z: Floats, trust: Floats, codes: Ints, ordered: bool, least: int
 ) -> tuple[float, np.ndarray]:
     """How much the best split of one variable's classes lowers the sum of squares, and its left."""
-    counts, weights = np.bincount(codes), np.bincount(codes, trust)
+    counts, weights = np.bincount(codes, trust > 0), np.bincount(codes, trust)
     sums = np.array([np.bincount(codes, trust * own) for own in z.T])
     means = np.nan_to_num(sums.sum(axis=0) / weights)
     order = np.arange(counts.size) if ordered else np.argsort(means, kind="stable")
@@ -97,6 +97,6 @@ def _split(
         weights[order].cumsum(),
     )
     gains = (left**2 / weights + (left[:, -1:] - left) ** 2 / (weights[-1] - weights)).sum(axis=0)
-    gains[(np.minimum(sizes, codes.size - sizes) < least) | ~np.isfinite(gains)] = 0
+    gains[(np.minimum(sizes, sizes[-1] - sizes) < least) | ~np.isfinite(gains)] = 0
     best = gains.argmax()
     return gains[best], np.isin(codes, order[: best + 1])

@@ -1,0 +1,201 @@
+"""One period while it is being imputed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from dq_hb.edits.panel import Baseline, Panel
+from dq_hb.edits.rules import Rules
+from dq_hb.edits.table import as_text
+from dq_hb.errors import DefinitionError, suggest
+from dq_hb.logic.rule_set import RuleSet
+from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.groups import split
+
+Cells = Mapping[str, Mask]
+# So many whole numbers, and no others, show that a column is one of counts.
+_LEAST_WHOLE = 20
+
+
+def weights_of(panel: Panel, column: str | None) -> Floats:
+    return panel.weights(column, np.ones(len(panel), bool)) if column else np.ones(len(panel))
+
+
+def _observed(baseline: Baseline, name: str) -> Floats:
+    """A question that was not asked yet has no history."""
+    if name not in baseline.table.columns:
+        return np.full(baseline.rows.size, np.nan)
+    return np.where(np.isinf(values := baseline.observed(name)), np.nan, values)
+
+
+class Worksheet:
+    """The columns to impute, as arrays with a row per column. The rules' fields come first.
+
+    Attributes:
+        values: As they stand, with NaN for a hole. A category is its place in `levels`.
+        original: The same before anything was done.
+        opened: The cells that may be changed: missing ones, and those that were found wrong.
+        doubted: Flagged cells. Like imputed ones, they are never learned from.
+        locked: The cells that a reviewer has settled, which never change.
+        methods: For each cell, its imputer's place in `names`, from 1.
+        step: The name of the imputer that is at work.
+        donors: The row that each cell's value came from, or -1.
+    """
+
+    def __init__(
+        self,
+        panel: Panel,
+        columns: Sequence[str],
+        rules: Rules | None,
+        *,
+        weight: str | None,
+        flagged: Cells,
+        locked: Cells,
+        seed: int,
+    ) -> None:
+        self.panel, self.rules, self._flagged = panel, rules, flagged
+        self.columns = list(dict.fromkeys([*(rules.subjects if rules else ()), *columns]))
+        self.levels: dict[int, list[str]] = {}
+        self.original = np.array([self._read(place) for place in range(len(self.columns))])
+        self.opened = ~np.isfinite(self.original)
+        self.values = np.where(self.opened, np.nan, self.original)
+        self.doubted, self.locked = self._marks(flagged), self._marks(locked)
+        self.doubted &= ~self.locked
+        self.names: list[str] = []
+        self.step = ""
+        self.methods, self.donors = (
+            np.zeros(self.values.shape, np.uint16),
+            np.full(self.values.shape, -1, np.int32),
+        )
+        self.weights = weights_of(panel, weight)
+        self.rng, self.notes = np.random.default_rng(seed), list[str]()
+
+    def _read(self, place: int) -> Floats:
+        name, table, rules = self.columns[place], self.panel.table, self.rules
+        named = rules.logic.categories.get(place) if rules else None
+        if named is None and (
+            table.is_numeric(name) or (rules and name in rules.subjects) or table.is_empty(name)
+        ):
+            return table.numbers(name)
+        texts = as_text(table.labels([name]).to_series())
+        # Amounts with a typing error among them must not be taken for categories.
+        numbers = texts.cast(pl.Float64, strict=False).count()
+        if named is None and texts.count() / 2 < numbers < texts.count():
+            return table.numbers(name)
+        self.levels[place] = levels = list(
+            dict.fromkeys([*(named or ()), *texts.drop_nulls().unique().sort()])
+        )
+        return texts.replace_strict(
+            levels, range(len(levels)), default=None, return_dtype=pl.Float64
+        ).to_numpy()
+
+    def _marks(self, cells: Cells) -> Mask:
+        return np.array([cells.get(name, np.zeros(len(self.panel), bool)) for name in self.columns])
+
+    @property
+    def logic(self) -> RuleSet:
+        if not self.rules:
+            raise DefinitionError("needs rules")
+        return self.rules.logic
+
+    @property
+    def holes(self) -> Mask:
+        return np.isnan(self.values)
+
+    @property
+    def clean(self) -> Mask:
+        """The cells that may be learned from, or given to others."""
+        clean: Mask = ~(self.opened | self.doubted)
+        return clean
+
+    @cached_property
+    def whole(self) -> Mask:
+        """Which columns hold counts, whose imputed values are rounded."""
+        known = np.isfinite(self.original)
+        whole: Mask = (~known | (self.original == self.original.round())).all(axis=1) & (
+            known.sum(axis=1) >= _LEAST_WHOLE
+        )
+        return whole
+
+    def place(self, name: str) -> int:
+        if name not in self.columns:
+            raise DefinitionError(f"{name!r} is not being imputed. {suggest(name, self.columns)}")
+        return self.columns.index(name)
+
+    def current(self, name: str) -> Floats:
+        """Any column of numbers as it stands, without its flagged values."""
+        if name in self.columns:
+            place = self.place(name)
+            return np.where(self.doubted[place] & ~self.opened[place], np.nan, self.values[place])
+        values = self.panel.table.numbers(name)
+        return np.where(np.isinf(values) | self._flagged.get(name, False), np.nan, values)
+
+    def known(self, name: str) -> Floats:
+        """The same, without its imputed values either."""
+        return np.where(
+            self.opened[self.place(name)] if name in self.columns else False,
+            np.nan,
+            self.current(name),
+        )
+
+    def history(self, name: str, depth: int) -> Floats:
+        """A row for each lag from 0: the known values, and earlier ones that were not imputed."""
+        series = np.full((depth + 1, len(self.panel)), np.nan)
+        series[0] = self.known(name)
+        for lag, baseline in self.panel.history(range(1, depth + 1)).items():
+            series[lag] = _observed(baseline, name)
+        return series
+
+    def earlier(self, name: str, lag: int) -> Floats:
+        """One of those rows."""
+        for baseline in self.panel.baselines([lag]):
+            return _observed(baseline, name)
+        return np.full(len(self.panel), np.nan)
+
+    def strata(self, by: tuple[str, ...]) -> Iterator[Ints]:
+        """The rows of each stratum."""
+        groups = self.panel.strata(by).groups
+        return iter(split(groups.codes, groups.count))
+
+    def open(self, cells: Mask) -> None:
+        """Make holes of some cells, but never of a reviewer's."""
+        cells = cells & ~self.locked
+        self.opened |= cells
+        self.values[cells], self.methods[cells], self.donors[cells] = np.nan, 0, -1
+
+    def fill(
+        self,
+        place: int,
+        rows: Ints,
+        values: Floats,
+        donors: Ints | None = None,
+        *,
+        exactly: bool = False,
+    ) -> None:
+        """Fill those of the rows' cells that are holes, and for which there is a value."""
+        own = np.isnan(self.values[place, rows]) & np.isfinite(values) & ~self.locked[place, rows]
+        rows, values = rows[own], values[own]
+        self.values[place, rows] = (
+            values.round() if self.whole[place] and not exactly else values
+        ) + 0
+        self.methods[place, rows] = self._code(self.step)
+        self.donors[place, rows] = -1 if donors is None else donors[own]
+
+    def replace(self, place: int, rows: Ints, values: Floats, *, exactly: bool = False) -> None:
+        """Give cells new values, whatever they hold. A reviewer's are left as they are."""
+        own = np.isfinite(values) & ~self.locked[place, rows] & (values != self.values[place, rows])
+        rows, values = rows[own], values[own]
+        before, donors = self.methods[place, rows], self.donors[place, rows]
+        self.opened[place, rows], self.values[place, rows] = True, np.nan
+        self.fill(place, rows, values, donors, exactly=exactly)
+        # A value that is only moved still owes most to the method that gave it.
+        for method in np.unique(before[before > 0]):
+            self.methods[place, rows[before == method]] = self._code(
+                f"{self.names[method - 1]}, {self.step}"
+            )
+
+    def _code(self, name: str) -> int:
+        self.names += [name] * (name not in self.names)
+        return self.names.index(name) + 1
