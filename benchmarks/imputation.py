@@ -14,7 +14,7 @@ from benchmarks.agencies import FIGURES, eia
 from benchmarks.edits import duration, heading, row
 from benchmarks.multivariate import banff
 from dq_hb.evaluation import Trial, plant
-from dq_hb.imputation import Adaptive, Chain, Nearest
+from dq_hb.imputation import Chain, Nearest
 
 LAGS = (1, 2, 12, 13)
 
@@ -29,7 +29,8 @@ def donors(folder: Path) -> None:
         table, recipients = spoilt.mask(marks), marks.any(axis=1).sum()
         theirs = _banff(table, marks, folder) if units == 100_000 else None
         steps = {
-            "Donors alone": (Chain(Nearest(tries=100, strict=True)), table),
+            "Donors alone, 20 tried": (Chain(Nearest(strict=True)), table),
+            "Donors alone, 100 tried": (Chain(Nearest(tries=100, strict=True)), table),
             "`repair`": (Chain(["locate", "deduce", "nearest", "adjust"]), spoilt),
         }
         for name, (chain, given) in steps.items():
@@ -56,22 +57,22 @@ def _banff(table: pd.DataFrame, marks: pd.DataFrame, folder: Path) -> tuple[floa
 def gaps(folder: Path) -> None:
     rivals = ["Last value", "`IterativeImputer`", "The same on logarithms"]
     heading("Sector", "Column", "Recommended chain", *rivals, "Share of last value's")
-    for sector in SECTORS:
-        errors = pd.concat(
-            _errors(trial, [number, seed])
-            for number, trial in enumerate(eia(sector, folder))
-            for seed in range(2)
-        )
-        for column, own in errors.groupby("column", sort=False).mean().iterrows():
-            figures = (f"{value:,.0f}" for value in own)
-            row(sector.capitalize(), column, *figures, f"{own.iloc[0] / own.iloc[1]:.2f}")
+    errors = pd.concat(
+        _errors(trial, [number, seed]).assign(sector=sector.capitalize())
+        for sector in SECTORS
+        for number, trial in enumerate(eia(sector, folder))
+        for seed in range(2)
+    )
+    both = pd.concat([errors.assign(sector="All", column="all"), errors])
+    for names, own in both.groupby(["sector", "column"], sort=False).mean().iterrows():
+        row(*names, *(f"{value:,.0f}" for value in own), f"{own.iloc[0] / own.iloc[1]:.2f}")
 
 
 def _errors(trial: Trial, seed: list[int]) -> pd.DataFrame:
     """A row for each blanked value, with each method's absolute error."""
     planted = plant(trial.reported, FIGURES, rate=0, missing=0.1, seed=seed)
     table, columns = planted.y2, list(FIGURES)
-    recommended = Chain([Adaptive(by="State", season=12), "last_value", "nearest"], FIGURES)
+    recommended = Chain().completed(rules=False, season=12, columns=FIGURES)
     # A unit with no last value gets the same donor's as in our chain.
     answers = [
         chain.run(table, trial.prior, trial.key).table[columns].to_numpy()

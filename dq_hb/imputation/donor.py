@@ -11,7 +11,7 @@ from dq_hb.edits.model import Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.blocks import spread
+from dq_hb.stats.blocks import by_blocks, spread
 from dq_hb.stats.multivariate.neighbours import nearest
 
 _MOST_CATEGORIES = 50
@@ -56,12 +56,17 @@ class Pool:
     def passes(self, recipients: Ints, donors: Ints) -> Mask:
         """Whether each record would break no rule, with its holes filled from its donor."""
         sheet = self.sheet
-        if not sheet.rules:
+        if not (sheet.rules and recipients.size):
             return np.ones(recipients.size, bool)
-        records = sheet.values[:, recipients]
-        own = records[self.places]
-        records[self.places] = np.where(np.isnan(own), sheet.values[:, donors][self.places], own)
-        return sheet.logic.satisfied(records)
+
+        def block(pairs: slice) -> Mask:
+            records = sheet.values[:, recipients[pairs]]
+            for place in self.places:
+                holes = np.flatnonzero(np.isnan(records[place]))
+                records[place, holes] = sheet.values[place, donors[pairs][holes]]
+            return sheet.logic.satisfied(records)
+
+        return np.concatenate(by_blocks(block, recipients.size, width=len(sheet.columns)))
 
     def give(self, recipients: Ints, donors: Ints) -> None:
         for place in self.places:
