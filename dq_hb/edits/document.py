@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from dq_hb.errors import DefinitionError
 
 
 def read_value(source: Path | str) -> Any:
     """A file's or a text's value. YAML 1.2 includes JSON, keeps NO as text and refuses repeats."""
+    from ruamel.yaml import YAML, YAMLError  # `dq-hb check` often needs none
+
     try:
         return YAML(typ="safe", pure=True).load(source)
     except OSError as error:
@@ -29,6 +28,8 @@ def read_document(path: Path) -> dict[str, Any]:
 
 
 def write_document(path: Path, document: dict[str, Any]) -> None:
+    from ruamel.yaml import YAML
+
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.width = None, 100
     yaml.representer.sort_base_mapping_type_on_output = False

@@ -9,7 +9,7 @@ import dq_hb
 from dq_hb import imputation as im
 from dq_hb.imputation.imputer import IMPUTERS
 from examples.black_scholes import BlackScholes, price
-from tests.support import history, multivariate, shared
+from tests.support import ROOT, history, multivariate, shared
 
 NAN, approx = np.nan, pytest.approx
 lenient = pytest.mark.filterwarnings("ignore::dq_hb.UncheckedWarning")
@@ -377,3 +377,8 @@ def test_degenerate_tables_leave_holes_and_never_crash(step):
             done = im.Chain(step, list("xyz")).run(pl.from_pandas(case), prior, "id", rules=rules)
             assert np.isfinite(done.cells.new.astype(float)).all()
             pd.testing.assert_frame_equal(case, before)
+
+
+def test_every_imputer_is_documented():
+    page = (ROOT / "docs/imputation.md").read_text()
+    assert [step.kind for step in EVERY if f"`{step.kind}`" not in page] == []
