@@ -31,10 +31,9 @@ class ForwardSearch(RegressionEdit):
         value, reasons = terms.value, terms.reasons
         w = panel.weights(self.weight, terms.usable) if self.weight else 1
         w = np.where(terms.usable, w, 0.0)
-        (fitted, room), small = (
-            np.full((2, len(panel)), np.nan),
-            np.zeros(strata.groups.count, bool),
-        )
+        fitted, room = np.full((2, len(panel)), np.nan)
+        small = np.zeros(strata.groups.count, bool)
+        coefficients = np.full((small.size, len(terms.design)), np.nan)
         for code, rows in enumerate(split(strata.groups.codes, strata.groups.count)):
             rows = rows[reasons[rows] == 0]
             if terms.usable[rows].sum() < UNITS_PER_TERM * len(terms.design) / 2:
@@ -44,6 +43,7 @@ class ForwardSearch(RegressionEdit):
             found = search(
                 design, terms.target[rows], w[rows], terms.unremarkable(rows), self.alpha
             )
+            coefficients[code] = found.coefficients
             fitted[rows], room[rows] = np.exp(found.coefficients @ design), np.exp(found.room)
         limits = judge_limits(panel, reasons, value, fitted / room, fitted * room)
         name_zeros(reasons, value, fitted)
@@ -55,4 +55,4 @@ class ForwardSearch(RegressionEdit):
             event = "Not judged, as it has too few units for so many terms"
             return [f"{event}: {strata.naming(small)}."] if small.any() else []
 
-        return Judgement(reasons, columns, notes=notes)
+        return Judgement(reasons, columns, lambda: strata.table(**terms.spelt(coefficients)), notes)

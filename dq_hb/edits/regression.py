@@ -50,9 +50,7 @@ class Regression(RegressionEdit):
         )
 
         def bounds() -> pd.DataFrame:
-            slopes = {f"slope {name}": coefficients[:, n] for n, name in enumerate(terms.names, 1)}
-            intercept = coefficients[:, 0] - coefficients[:, 1:] @ terms.centres
-            model = strata.table(intercept=intercept, **slopes).drop(columns=list(self.by))
+            model = strata.table(**terms.spelt(coefficients)).drop(columns=list(self.by))
             return pd.concat([run.bounds(), model], axis=1)
 
         return replace(run.judgement, bounds=bounds)

@@ -10,7 +10,7 @@ from dq_hb.edits.judgement import Reason, mark, screen
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import ALL, Rows
-from dq_hb.stats import Mask
+from dq_hb.stats import Floats, Mask
 from dq_hb.stats.groups import median
 from dq_hb.stats.regression import NORMAL_MAD
 
@@ -94,6 +94,11 @@ class Terms:
         # Centring keeps the equations well conditioned, whatever the unit of measure.
         self.centres = np.nan_to_num([median(own[self.usable]) for own in logs])
         self.design = np.vstack([np.ones(len(panel)), logs - self.centres[:, None]])
+
+    def spelt(self, coefficients: Floats) -> dict[str, Floats]:
+        """Each stratum's coefficients by name, for the terms as they were before centring."""
+        slopes = {f"slope {name}": coefficients[:, n] for n, name in enumerate(self.names, 1)}
+        return {"intercept": coefficients[:, 0] - coefficients[:, 1:] @ self.centres} | slopes
 
     def unremarkable(self, rows: Rows = ALL) -> Mask:
         """Which of the rows have no wild ratio. An error in a term would drag any other start."""

@@ -10,6 +10,7 @@ from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.rules import Rules
 from dq_hb.edits.table import as_text
 from dq_hb.errors import DefinitionError, suggest
+from dq_hb.logic.atoms import ROUNDING
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
@@ -177,9 +178,11 @@ class Worksheet:
         """Fill those of the rows' cells that are holes, and for which there is a value."""
         own = np.isnan(self.values[place, rows]) & np.isfinite(values) & ~self.locked[place, rows]
         rows, values = rows[own], values[own]
-        self.values[place, rows] = (
-            values.round() if self.whole[place] and not exactly else values
-        ) + 0
+        # 841.2099999999991 is what a subtraction makes of 841.21.
+        tidy = values.round(6)
+        values = np.where(np.abs(tidy - values) <= ROUNDING / 10 * np.abs(values), tidy, values)
+        rounded = self.whole[place] and not exactly
+        self.values[place, rows] = (values.round() if rounded else values) + 0
         self.methods[place, rows] = self._code(self.step)
         self.donors[place, rows] = -1 if donors is None else donors[own]
 

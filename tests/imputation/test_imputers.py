@@ -34,6 +34,11 @@ def test_deduce_fills_only_what_is_forced():
     np.testing.assert_array_equal(done.table, [[7, 3, 10], [0, 0, 0], [NAN, NAN, 4], [2, 5, 7]])
 
 
+def test_a_deduced_value_has_no_stray_digits():
+    table = {"x": [8591.8], "y": [NAN], "z": [9433.01]}
+    assert list(run("deduce", table, rules=dq_hb.Rules("x + y == z")).cells.new) == ["841.21"]
+
+
 def test_a_unit_error_is_mended_in_either_direction():
     prior = pd.DataFrame({"id": list("abcd"), "x": [50, 7000, 20, 30]})
     table = prior.assign(x=[52_000, 6.9, 200, 31], sales=[520, 69_000, 2000, 310])
