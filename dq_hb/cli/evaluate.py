@@ -101,10 +101,10 @@ def evaluate(
 
 
 def _chains(archive: "Archive", names: list[str], columns: list[str]) -> dict[str, "Chain"]:
-    names = [own for name in names for own in (_ALL if name == "all" else [name])]
+    names = [each for name in names for each in (_ALL if name == "all" else [name])]
     chains = {name: chain_of(name) for name in names}
-    if chains and archive.survey.imputation:
-        chains["the survey's"] = archive.survey.imputation
+    if chains and (own := archive.survey.imputation):
+        chains["the survey's"] = own.replace(fill=own.fill)  # on Y3 too, as it would run
     return {
         name: archive.completed(chain.replace(columns=chain.columns or columns))
         for name, chain in chains.items()

@@ -26,9 +26,10 @@ def rank_imputers(
 ) -> pd.DataFrame:
     """A row per data set, column and imputer, with the best first. Figures are means over runs.
 
-    Y2 has gaps, and Y3 has errors as well. `filled` is the share of the gaps that were filled, and
-    `left` the absolute error of the column as a share of its total, with a gap counted as zero.
-    Indicators 10 to 18 follow, over the values that were imputed.
+    Y2 has gaps. Y3 has errors as well, and there flagged values are replaced, unless a chain sets
+    `fill`. `filled` is the share of the gaps that were filled, and `left` the absolute error of the
+    column as a share of its total, with a gap counted as zero. Indicators 10 to 18 follow, over the
+    values that were imputed.
 
     Args:
         chains: By name, each chain, list of steps or single imputer.
@@ -50,7 +51,9 @@ def rank_imputers(
             for data, draw in trial.spoilt(planting.replace(columns=columns), number):
                 found = suite.apply(draw.panel) if suite else None
                 for name, chain in complete.items():
-                    done = chain.apply(draw.panel, rules, flagged=suspects(found), weight=weight)
+                    mends = data == "Y3" and "fill" not in chain.model_fields_set
+                    steps = chain.replace(fill="flagged") if mends else chain
+                    done = steps.apply(draw.panel, rules, flagged=suspects(found), weight=weight)
                     after = draw.revised(done.table)
                     rows += [
                         {"data": data, "imputer": name} | own

@@ -16,12 +16,19 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
 
 Cells = Mapping[str, Mask]
-# So many whole numbers, and no others, show that a column is one of counts.
-_LEAST_WHOLE = 20
+# So many values show how precisely a column is reported.
+_LEAST_VALUES, _MOST_DECIMALS = 20, 6
 
 
 def weights_of(panel: Panel, column: str | None) -> Floats:
     return panel.weights(column, np.ones(len(panel), bool)) if column else np.ones(len(panel))
+
+
+def _decimals(values: Floats) -> int | None:
+    for count in range(_MOST_DECIMALS + 1 if values.size >= _LEAST_VALUES else 0):
+        if all((own == own.round(count)).all() for own in (values[:_LEAST_VALUES], values)):
+            return count
+    return None
 
 
 def _observed(baseline: Baseline, name: str) -> Floats:
@@ -112,13 +119,14 @@ class Worksheet:
         return clean
 
     @cached_property
+    def decimals(self) -> list[int | None]:
+        """How many decimals each column is reported to, where that shows. Estimates get as many."""
+        return [_decimals(own[np.isfinite(own)]) for own in self.original]
+
+    @cached_property
     def whole(self) -> Mask:
-        """Which columns hold counts, whose imputed values are rounded."""
-        known = np.isfinite(self.original)
-        whole: Mask = (~known | (self.original == self.original.round())).all(axis=1) & (
-            known.sum(axis=1) >= _LEAST_WHOLE
-        )
-        return whole
+        """Which columns hold counts."""
+        return np.array([own == 0 for own in self.decimals])
 
     def place(self, name: str) -> int:
         if name not in self.columns:
@@ -179,10 +187,10 @@ class Worksheet:
         own = np.isnan(self.values[place, rows]) & np.isfinite(values) & ~self.locked[place, rows]
         rows, values = rows[own], values[own]
         # 841.2099999999991 is what a subtraction makes of 841.21.
-        tidy = values.round(6)
+        tidy = values.round(_MOST_DECIMALS)
         values = np.where(np.abs(tidy - values) <= ROUNDING / 10 * np.abs(values), tidy, values)
-        rounded = self.whole[place] and not exactly
-        self.values[place, rows] = (values.round() if rounded else values) + 0
+        decimals = None if exactly else self.decimals[place]
+        self.values[place, rows] = (values if decimals is None else values.round(decimals)) + 0
         self.methods[place, rows] = self._code(self.step)
         self.donors[place, rows] = -1 if donors is None else donors[own]
 

@@ -50,9 +50,10 @@ def _store(review: Review, who: str) -> Version | None:
     if obstacle := review.obstacle():
         raise ReviewError(f"{period} cannot be finalised: {obstacle}")
     unmarked = pl.repeat(False, len(review.corrected), eager=True)
+    # Replaced ones too: as a baseline, an estimate would have a real change flagged for ever.
     marks = [
         unmarked.clone().scatter(rows, True).alias(column + UNDECIDED)
-        for column, rows in review.undecided.items()
+        for column, rows in review.open_cells.items()
     ]
     table, cells = review.corrected, None
     if (imputation := review.imputation) and imputation.methods:
@@ -66,7 +67,7 @@ def _store(review: Review, who: str) -> Version | None:
             return None
         final = archive.latest(period, "final", records)
         if not (final and final.version == version and is_current(final, inputs)):
-            origin = "finalised unattended" if marks else "finalised"
+            origin = "finalised unattended" if review.undecided else "finalised"
             row: dict[str, object] = {
                 "period": period,
                 "kind": "final",

@@ -120,12 +120,13 @@ def test_mistakes_are_named(chain, message):
 def test_imputers_are_ranked_on_y2_and_y3():
     truth, prior = history()
     suite = dq_hb.Suite([dq_hb.HB(name, c=15) for name in ("revenue", "sales")])
-    chains = {"mean": "mean", "last": "last_value", "mends": Chain(fill="flagged")}
+    chains = {"mean": "mean", "last": Chain("last_value", fill="missing"), "mends": Chain()}
     ranks = rank_imputers(chains, [Trial(truth, None, prior, "id")], suite=suite)
     y2, y3 = (ranks.query(f"data == '{own}' and column == 'revenue'") for own in ("Y2", "Y3"))
     assert list(y2.imputer) == ["mends", "last", "mean"]
     assert list(y2.filled.round(1)) == [1, 1, 1]
-    assert y3.left.iloc[0] < y3.left.iloc[1] / 10
+    assert list(y3.imputer) == ["mends", "mean", "last"]
+    assert y3.left.iloc[0] < y3.left.iloc[2] / 10
     assert {"slope", "MSE", "R2", "dL1", "dL2", "KS", "m1", "m2"} < set(ranks)
 
     table = pd.DataFrame({"x": [4.0] * 10, "kind": "a"})

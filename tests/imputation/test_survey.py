@@ -44,6 +44,7 @@ def test_the_final_is_filled_and_the_trail_says_how(tmp_path):
     finalise(own.archive, "2024-02", "a reviewer")
     final, archive = own.final("2024-02"), own.archive
     assert final.revenue["U03"] == pytest.approx(responses("2024-02").revenue[3], rel=0.06)
+    assert final.revenue.equals(final.revenue.round(2))
     assert final["revenue imputed"].dropna().to_dict() == {"U03": "adaptive", "NEW": "nearest"}
     assert archive.table(archive.responses("2024-02").version)["revenue"].null_count() == 2
     first, second = audit_trail(archive).filter(event="impute").to_dicts()
@@ -73,6 +74,15 @@ def test_a_reviewer_always_wins(tmp_path):
     assert list(final.revenue[["U01", "U02"]]) == [table.revenue["U01"], 7]
     assert list(final["revenue imputed"].dropna().index) == ["U04", "U05"]
     assert final.revenue["U04"] == pytest.approx(table.revenue["U04"] / 1000, rel=0.06)
+
+
+def test_a_real_change_is_not_replaced_for_ever(tmp_path):
+    own = office(tmp_path, imputation={"fill": "flagged"}, finalise="unattended")
+    for period in ("2024-02", "2024-03"):
+        reported = own.deliver(period, U01=20).revenue[1]
+        own.cli("run")
+    assert own.final("2024-02").revenue["U01"] < reported / 10
+    assert own.final("2024-03").revenue["U01"] == reported
 
 
 def test_flags_still_wait_for_review_by_default(tmp_path):
