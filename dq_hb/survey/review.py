@@ -1,6 +1,5 @@
 """One period as it stands: its findings, and the decisions that settle them."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -18,8 +17,9 @@ from dq_hb.edits.table import Table, joined
 from dq_hb.errors import BaselineError, DqHbError, counted, listing
 from dq_hb.imputation.chain import Chain
 from dq_hb.imputation.result import Imputation
-from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive import Archive, whoami
+from dq_hb.survey.imputing import impute
 from dq_hb.survey.store import CHECKS, DECISIONS
 
 Entry = sa.Row[Any]
@@ -96,23 +96,8 @@ class Review:
             self._impute(archive.chain, panel)
 
     def _impute(self, chain: Chain, panel: Panel) -> None:
-        flagged, locked = (
-            defaultdict[str, Mask](self._no_cells),
-            defaultdict[str, Mask](self._no_cells),
-        )
-        for found in self.result.findings.values():
-            if found.result and found.check.severity != "info":
-                rows = np.setdiff1d(found.result.flagged_rows, [*self.settled(found)]).astype(int)
-                for column, marks in found.result.suspects(rows).items():
-                    flagged[column][rows[marks]] = True
-        for cell, entry in self.decisions.items():
-            # To correct a value to missing is to ask for one.
-            locked[cell.column][cell.row] = entry.action == "confirm" or entry.new is not None
-        rules, weight = self.archive.suite.hard_rules, self.survey.weight
         try:
-            self.imputation = chain.apply(
-                panel.revised(self.corrected), rules, flagged=flagged, weight=weight, locked=locked
-            )
+            self.imputation = impute(self, chain, panel.revised(self.corrected))
         except DqHbError as error:
             self.imputation_fault = f"imputation could not run: {error}"
             return
@@ -123,9 +108,6 @@ class Review:
                 for name, found in self.result.findings.items()
             }
         )
-
-    def _no_cells(self) -> Mask:
-        return np.zeros(len(self.reported), bool)
 
     @cached_property
     def _unit_names(self) -> pl.Series:

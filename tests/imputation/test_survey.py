@@ -1,6 +1,7 @@
 """Imputation as part of a survey."""
 
 import json
+import shutil
 
 import dagster as dg
 import numpy as np
@@ -10,6 +11,7 @@ import dq_hb
 from dq_hb.dagster import build_definitions
 from dq_hb.survey import finalise
 from dq_hb.survey.overview import audit_trail
+from tests.support import ROOT
 from tests.surveys import HARD, SOFT, Office, responses
 
 
@@ -138,6 +140,15 @@ def test_dagster_imputes_before_the_final(tmp_path):
     assert metadata["by adaptive"] == dg.MetadataValue.int(1)
     moved = own.final("2024-02").revenue.sum() / table.revenue.sum() - 1
     assert metadata["change in total revenue"].value == pytest.approx(moved)
+
+
+def test_a_stored_imputation_of_format_1_opens_whole(tmp_path):
+    own = Office(tmp_path, imputation="nearest")
+    shutil.copytree(ROOT / "tests/survey/format_1_imputed", tmp_path / ".dq-hb")
+    assert own.states() == {"2024-01": "final"}
+    assert own.final("2024-01")["revenue imputed"].dropna().to_dict() == {"U03": "nearest"}
+    [entry] = audit_trail(own.archive).filter(event="impute").to_dicts()
+    assert float(entry["new"]) == own.final("2024-01").revenue[entry["note"].split()[-1]]
 
 
 def test_evaluate_ranks_imputers(tmp_path):
