@@ -71,7 +71,7 @@ def gaps(folder: Path) -> None:
 def _errors(trial: Trial, seed: list[int]) -> pd.DataFrame:
     """A row for each blanked value, with each method's absolute error."""
     planted = plant(trial.reported, FIGURES, rate=0, missing=0.1, seed=seed)
-    table, columns = planted.y2, list(FIGURES)
+    table, columns = planted.y2.drop(columns="price"), list(FIGURES)
     recommended = Chain().completed(rules=False, season=12, columns=FIGURES)
     # A unit with no last value gets the same donor's as in our chain.
     answers = [

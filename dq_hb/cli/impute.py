@@ -113,6 +113,10 @@ def _require_new(outputs: list[Path], inputs: list[Path]) -> None:
 
 
 def _encoded(table: pl.DataFrame, path: Path) -> bytes:
+    # The reader gives every number as a float, but a code of 1001 must not come back as 1001.0.
+    floats = table.select(pl.col(pl.Float64))
+    whole = [own.name for own in floats if ((own == own.round()) & (own.abs() < 2**53)).all()]
+    table = table.cast(dict.fromkeys(whole, pl.Int64))
     if path.suffix.lower() == ".csv":
         return text.csv(table)
     table.write_parquet(buffer := io.BytesIO())

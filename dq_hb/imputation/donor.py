@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from dq_hb.edits.model import Several
 from dq_hb.imputation.imputer import Imputer
@@ -14,7 +15,7 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import by_blocks, spread
 from dq_hb.stats.multivariate.neighbours import nearest
 
-_MOST_CATEGORIES = 50
+_MOST_CATEGORIES, _MOST_RELATED, _SAMPLE = 50, 3, 2000
 
 
 def coordinates(values: Floats, donors: Floats, *, categorical: bool) -> Floats:
@@ -88,7 +89,8 @@ class Donor(Imputer):
     """An imputer that copies from other units.
 
     Attributes:
-        on: The columns that say which units are alike. The default is those being imputed.
+        on: The columns that say which units are alike. The default is those being imputed and,
+            if some unit has none of those, the table's numbers that go closely with them.
         by: The columns whose values form the strata. A donor is from the recipient's own.
     """
 
@@ -99,12 +101,13 @@ class Donor(Imputer):
 
     def impute(self, sheet: Worksheet) -> None:
         places = self.targets(sheet)
-        matching = [
-            _variable(sheet, name) for name in self.on or [sheet.columns[own] for own in places]
-        ]
+        names, further = [sheet.columns[own] for own in places], list(self.on)
+        if not further and sheet.holes[places].all(axis=0).any():
+            further = _related(sheet, names)
+        matching = [_variable(sheet, name) for name in further + names * (not self.on)]
         waiting: Mask = np.asarray(sheet.holes[places].any(axis=0))
         eligible: Mask = np.asarray(sheet.clean[places].all(axis=0))
-        for name, (values, _) in zip(self.on, matching, strict=False):
+        for name, (values, _) in zip(further, matching, strict=False):
             eligible &= (
                 sheet.clean[sheet.place(name)] if name in sheet.columns else ~np.isnan(values)
             )
@@ -119,6 +122,17 @@ class Donor(Imputer):
     @abstractmethod
     def give(self, pool: Pool) -> None:
         """Fill the holes of one stratum."""
+
+
+def _related(sheet: Worksheet, names: list[str]) -> list[str]:
+    """Nearly complete columns whose ranks correlate most with one of these, by over a half."""
+    table, step = sheet.panel.table, len(sheet.panel) // _SAMPLE + 1
+    columns = [name for name in table.columns if table.is_numeric(name)]
+    sample = pd.DataFrame({name: sheet.known(name)[::step] for name in columns})
+    full = sample.columns[sample.notna().mean() >= 0.8].difference([*names, *sheet.panel.key])
+    ranks = sample.rank().corr(min_periods=10).abs()
+    closeness = ranks.loc[full, ranks.columns.intersection(names)].max(axis=1)
+    return list(closeness[closeness > 0.5].nlargest(_MOST_RELATED).index)
 
 
 def _variable(sheet: Worksheet, name: str) -> tuple[Floats, bool]:

@@ -139,7 +139,8 @@ class Worksheet:
             place = self.place(name)
             return np.where(self.doubted[place] & ~self.opened[place], np.nan, self.values[place])
         values = self.panel.table.numbers(name)
-        return np.where(np.isinf(values) | self._flagged.get(name, False), np.nan, values)
+        doubted = self._flagged.get(name, False) | self.panel.table.imputed(name)
+        return np.where(np.isinf(values) | doubted, np.nan, values)
 
     def known(self, name: str) -> Floats:
         """The same, without its imputed values either."""

@@ -151,6 +151,7 @@ def test_impute_on_files(tmp_path):
     assert (done.code, "Imputed 3 values: 2 by deduce; 1 by adaptive." in done.err) == (0, True)
     out = pd.read_csv(paths["out"])
     assert (out.revenue[0], out["revenue imputed"][0]) == (pytest.approx(expected), "deduce")
+    assert out.other.dtype == int
     assert out.name[0] == "'=cmd()"
     assert list(pd.read_csv(paths["cells"]).column) == ["revenue", "sales", "total"]
 

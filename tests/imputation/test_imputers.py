@@ -204,6 +204,13 @@ def test_the_nearest_donor_that_passes_the_rules():
         assert not filled(im.Nearest(on="x", tries=1, strict=True), table, rules=rules)
 
 
+def test_a_unit_with_none_of_the_columns_is_matched_on_related_ones():
+    truth, table = plane(noise=0.01)
+    table = table.assign(size=truth.y * 3, noise=np.random.default_rng(1).random(300))
+    found = filled("nearest", table.drop(columns=["x", "z"]))
+    assert np.median(np.abs(found / truth.y[::3] - 1)) < 0.02
+
+
 def test_the_k_neighbour_variants():
     table = {"x": [1, 2, 3, 4, 5, 6, 2.25], "y": [10, 20, 60, 500, 600, 700, NAN]}
     answers = {
