@@ -15,6 +15,7 @@ from benchmarks.edits import duration, heading, row
 from benchmarks.multivariate import banff
 from dq_hb.evaluation import Trial, plant
 from dq_hb.imputation import Chain, Nearest
+from dq_hb.imputation.chain import REPAIR
 
 LAGS = (1, 2, 12, 13)
 
@@ -29,10 +30,9 @@ def donors(folder: Path) -> None:
         table, recipients = spoilt.mask(marks), marks.any(axis=1).sum()
         theirs = _banff(table, marks, folder) if units == 100_000 else None
         steps = {
-            "Donors alone, 20 tried": (Chain(Nearest(strict=True)), table),
-            "Donors alone, 100 tried": (Chain(Nearest(tries=100, strict=True)), table),
-            "`repair`": (Chain(["locate", "deduce", "nearest", "adjust"]), spoilt),
-        }
+            f"Donors alone, {tries} tried": (Chain(Nearest(tries=tries, strict=True)), table)
+            for tries in ((20, 100, 400) if theirs else (20, 100))
+        } | {"`repair`": (Chain(REPAIR), spoilt)}
         for name, (chain, given) in steps.items():
             start = time.perf_counter()
             done = chain.run(given, rules=rules).table

@@ -19,7 +19,6 @@ class Imputation:
 
     Attributes:
         imputed: For each column, whether each row's value was imputed.
-        unfilled: The same for the values that should have been, and could not.
     """
 
     def __init__(self, sheet: Worksheet) -> None:
@@ -27,7 +26,6 @@ class Imputation:
         self._values = np.where(sheet.holes, sheet.original, sheet.values)
         self.imputed: dict[str, Mask] = dict(zip(sheet.columns, sheet.methods > 0, strict=True))
         self._left = sheet.holes & ~sheet.locked
-        self.unfilled: dict[str, Mask] = dict(zip(sheet.columns, self._left, strict=True))
 
     @cached_property
     def table(self) -> Any:
