@@ -17,6 +17,13 @@ INSTALL = (
 )
 
 
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError:
+        raise DqHbError(f"port {port} is in use. Choose another with --port.") from None
+
+
 def explore(
     files: Annotated[
         list[Path] | None,
@@ -46,11 +53,7 @@ def explore(
     for path in data:
         if not path.is_file():
             raise DataError(f"{path}: does not exist")
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError:
-        raise DqHbError(f"port {port} is in use. Choose another with --port.") from None
-    with listener, tempfile.TemporaryDirectory() as folder:
+    with listen(port) as listener, tempfile.TemporaryDirectory() as folder:
         if not definitions:
             write_demo(Path(folder))
             say("The simulated survey is for trying things out: decisions on it are not kept.")

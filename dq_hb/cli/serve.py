@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import Annotated
 import typer
 
 from dq_hb import explorer
-from dq_hb.cli.explore import INSTALL
+from dq_hb.cli.explore import INSTALL, listen
 from dq_hb.cli.output import say
 from dq_hb.errors import DqHbError
 
@@ -92,10 +91,7 @@ def reserve(port: int) -> None:
     from dq_hb.report.period import REPORTS_URL
 
     for own in (port, port + 1):
-        try:
-            socket.create_server(("127.0.0.1", own)).close()
-        except OSError:
-            raise DqHbError(f"port {own} is in use. Choose another with --port.") from None
+        listen(own).close()
     os.environ[REPORTS_URL] = f"http://127.0.0.1:{port + 1}"
     os.environ[explorer.EXPLORER_URL] = f"http://127.0.0.1:{port + 2}"
 

@@ -181,7 +181,7 @@ def _impute(review: Review) -> dg.MaterializeResult[Any]:
             **{f"by {method}": count for method, count in imputation.methods.items()},
             **{f"change in total {own['column']}": own["change"] for own in totals},
             "totals": dg.MetadataValue.table([dg.TableRecord(own) for own in totals]),
-            "each value": dg.MetadataValue.path(str(Report(review).write()["imputed.csv"])),
+            "each value": dg.MetadataValue.path(str(Report(review).write_imputed(imputation))),
         },
     )
 

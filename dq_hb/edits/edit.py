@@ -69,12 +69,14 @@ class Edit(Model):
     @property
     def earlier_columns(self) -> tuple[str, ...]:
         """The columns that the edit reads from those periods, as numbers."""
+        if self.learns:
+            return self.number_columns
         return (self.subject,) if self.lags else ()
 
     @property
     def earlier_labels(self) -> tuple[str, ...]:
         """The columns that the edit reads from those periods as labels."""
-        return ()
+        return self.label_columns if self.learns else ()
 
     @property
     def as_reported(self) -> tuple[str, ...]:

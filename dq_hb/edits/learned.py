@@ -46,14 +46,6 @@ class Learned(RegressionEdit):
         )
 
     @property
-    def earlier_columns(self) -> tuple[str, ...]:
-        return self.number_columns
-
-    @property
-    def earlier_labels(self) -> tuple[str, ...]:
-        return self.by
-
-    @property
     def as_reported(self) -> tuple[str, ...]:
         return (self.column,) * (self.target == "error")
 

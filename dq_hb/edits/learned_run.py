@@ -13,6 +13,7 @@ from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.errors import counted
 from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.forecast import MOST_MOVEMENT
 from dq_hb.stats.groups import median
 from dq_hb.stats.mistakes import MISTAKES
 from dq_hb.stats.multivariate.gaussian import Sample, SingularError
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from dq_hb.edits.learned import Learned
 
 _LEAST_UNITS, _MOST_CLASSES = 50, 30
-_MOST_MOVEMENT = np.log(5)
 
 
 class _Period(NamedTuple):
@@ -110,10 +110,10 @@ class LearnedRun:
     def _residuals(self, period: _Period) -> tuple[Floats, Floats, Floats, Floats]:
         """The inputs, the standardised residuals, and their centre and unit on the log scale."""
         inputs, expected, error = self._inputs(period)
-        gaps = self.scale.forward(period.values)[:, 0] - expected
-        movement = median(gaps) if gaps.size >= 10 else 0
-        expected += movement * (abs(movement) < _MOST_MOVEMENT)
-        return inputs, (self.scale.forward(period.values)[:, 0] - expected) / error, expected, error
+        actual = self.scale.forward(period.values)[:, 0]
+        movement = median(actual - expected) if actual.size >= 10 else 0
+        expected += movement * (abs(movement) < MOST_MOVEMENT)
+        return inputs, (actual - expected) / error, expected, error
 
     def _judge(self, now: _Period, rows: Ints, earlier: list[_Period]) -> None:
         edit, earlier = self.edit, [own for own in earlier if own.w.size]

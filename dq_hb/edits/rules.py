@@ -94,6 +94,10 @@ class Rules(Edit):
         return tuple(self.logic.fields[field] for field in self.logic.categories)
 
     @property
+    def field_weights(self) -> Floats:
+        return np.array([self.weights.get(name, 1.0) for name in self.subjects])
+
+    @property
     def default_name(self) -> str:
         return "rules"
 

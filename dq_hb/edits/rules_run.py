@@ -24,9 +24,8 @@ class RulesRun:
         self.edit, self.logic, self.records = edit, edit.logic, edit.records(panel.table)
         if panel.scope is not None:
             self.records[:, ~panel.scope] = np.nan
-        self.weights = np.array([edit.weights.get(name, 1.0) for name in edit.subjects])
         self.change, self.unsolved = localise(
-            self.logic.clauses, self.records, self.weights, edit.time_limit
+            self.logic.clauses, self.records, edit.field_weights, edit.time_limit
         )
         self.wrong = self.change & ~np.isnan(self.records)
         verdicts = [

@@ -7,13 +7,10 @@ from pydantic import Field
 
 from dq_hb.errors import counted
 from dq_hb.imputation.imputer import Imputer
-from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
 from dq_hb.logic.atoms import ROUNDING, members
 from dq_hb.logic.localisation import localise
 from dq_hb.stats.groups import distinct, median, split
-
-# A reviewer's value is changed only if nothing else will do, and then it is not changed after all.
-_SETTLED = 1e6
 
 
 class Locate(Imputer):
@@ -25,7 +22,6 @@ class Locate(Imputer):
         logic, rules = sheet.logic, sheet.rules
         assert rules
         count, change, unsolved = len(logic.fields), np.zeros_like(sheet.opened), 0
-        weights = np.array([rules.weights.get(name, 1.0) for name in logic.fields])
         # What is imputed already can still be moved.
         records = np.where(sheet.opened, np.nan, sheet.values)[:count]
         patterns, codes = distinct(sheet.locked[:count])
@@ -33,7 +29,7 @@ class Locate(Imputer):
             found, timed_out = localise(
                 logic.clauses,
                 records[:, rows],
-                np.where(locked, _SETTLED, weights),
+                np.where(locked, LOCKED_WEIGHT, rules.field_weights),
                 rules.time_limit,
             )
             change[:count, rows] = found & ~(found & locked[:, None]).any(axis=0)
@@ -135,10 +131,7 @@ class Prorate(Imputer):
         rows = np.flatnonzero(
             (np.abs(gap) > ROUNDING * np.abs(total)) & (factor >= 0) & np.isfinite(factor)
         )
-        running = (shares[:, rows] * factor[rows]).cumsum(axis=0)
-        # Rounding the running sums keeps the total.
-        whole = sheet.whole[places].all() & (total[rows] == total[rows].round())
-        scaled = np.diff(np.where(whole, running.round(), running), axis=0, prepend=0)
+        scaled = sheet.rounded(places, shares[:, rows] * factor[rows], total[rows])
         for place, own, moves in zip(
             places, scaled, movable[:, rows] & (shares[:, rows] != 0), strict=True
         ):

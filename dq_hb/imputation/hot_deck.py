@@ -44,13 +44,10 @@ class RatioHotDeck(Donor):
         left = pool.matching[0][0][rows] - np.nansum(parts, axis=0)
         for donors in pool.nearest(_TRIES)[0].T:  # one may have none of those parts
             shares = sheet.values[:, donors][pool.places] * np.isnan(parts)
-            running = (left * shares / shares.sum(axis=0)).cumsum(axis=0)
-            running[:, left == 0], running[:, left < 0] = 0, np.nan
-            # Rounding the running sums keeps the total.
-            running = np.where(
-                sheet.whole[pool.places].all() & (left == left.round()), running.round(), running
-            )
-            for place, values in zip(pool.places, np.diff(running, axis=0, prepend=0), strict=True):
+            given = left * shares / shares.sum(axis=0)
+            given[:, left == 0], given[:, left < 0] = 0, np.nan
+            given = sheet.rounded(pool.places, given, left)
+            for place, values in zip(pool.places, given, strict=True):
                 sheet.fill(place, rows, values, donors, exactly=True)
 
 

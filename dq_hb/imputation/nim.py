@@ -14,7 +14,7 @@ from dq_hb.edits.rules import Rules
 from dq_hb.errors import DefinitionError
 from dq_hb.imputation.donor import coordinates
 from dq_hb.imputation.imputer import Imputer
-from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
 from dq_hb.logic.atoms import ONE, Atom, Clause, Linear, fields_of, holds, members
 from dq_hb.logic.cores import FEASIBLE, Cores
 from dq_hb.logic.localisation import search
@@ -22,7 +22,7 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
 from dq_hb.stats.multivariate.neighbours import nearest
 
-_SETTLED, _SECONDS = 1e6, 60
+_SECONDS = 60
 
 
 class NIM(Imputer):
@@ -118,11 +118,11 @@ class NIM(Imputer):
             records[:, candidates.ravel()],
         )
         copied = _fewest(clauses, ours, theirs).reshape(len(records), *candidates.shape)
-        costs = (copied * np.where(locked[:, recipients, None], _SETTLED, 1)).sum(axis=0)
+        costs = (copied * np.where(locked[:, recipients, None], LOCKED_WEIGHT, 1)).sum(axis=0)
         best, units = costs.argmin(axis=1), np.arange(recipients.size)  # a tie goes to the nearer
         chosen, copied = (
             candidates[units, best],
-            copied[:, units, best] & (costs.min(axis=1) < _SETTLED),
+            copied[:, units, best] & (costs.min(axis=1) < LOCKED_WEIGHT),
         )
         cells = np.zeros_like(sheet.opened)
         for field, marks in enumerate(copied):

@@ -16,6 +16,8 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
 
 Cells = Mapping[str, Mask]
+# A reviewer's value is changed only if nothing else will do, and then it is not changed after all.
+LOCKED_WEIGHT = 1e6
 # So many values show how precisely a column is reported.
 _LEAST_VALUES, _MOST_DECIMALS = 20, 6
 
@@ -127,6 +129,12 @@ class Worksheet:
     def whole(self) -> Mask:
         """Which columns hold counts."""
         return np.array([own == 0 for own in self.decimals])
+
+    def rounded(self, places: list[int], parts: Floats, totals: Floats) -> Floats:
+        """Parts of some totals, a row each, as whole numbers if the columns and the total are."""
+        running, whole = parts.cumsum(axis=0), self.whole[places].all() & (totals == totals.round())
+        # Rounding the running sums keeps the total.
+        return np.diff(np.where(whole, running.round(), running), axis=0, prepend=0)
 
     def place(self, name: str) -> int:
         if name not in self.columns:

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.edits.table import joined
+from dq_hb.imputation.result import Imputation
 from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.templates import template
@@ -90,15 +91,22 @@ class Report:
             "flags.xlsx": lambda: self._workbook(exported),
             "report.html": self._page,
         }
-        if imputation := self.review.imputation:
-            cells = pl.from_pandas(imputation.cells).drop("row")
-            makers["imputed.csv"] = lambda: text.csv(cells, byte_order_mark=True)
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
         absent = [name for name in makers if not (self.folder / name).exists()]
         # In threads, one file is made while another waits for the disk.
         spread(lambda name: write_whole(self.folder / name, makers[name]()), absent, len(exported))
-        return {name: self.folder / name for name in makers}
+        files = {name: self.folder / name for name in makers}
+        if imputation := self.review.imputation:
+            files["imputed.csv"] = self.write_imputed(imputation)
+        return files
+
+    def write_imputed(self, imputation: Imputation) -> Path:
+        """Just the imputed values, which need no table of flags."""
+        if not (path := self.folder / "imputed.csv").exists():
+            cells = pl.from_pandas(imputation.cells).drop("row")
+            write_whole(path, text.csv(cells, byte_order_mark=True))
+        return path
 
     def _parquet(self, flags: pl.DataFrame) -> bytes:
         buffer = io.BytesIO()

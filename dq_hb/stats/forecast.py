@@ -19,7 +19,7 @@ _TRIALS, _DECAY, _SAME_SEASON = 12, 0.85, 2
 # A stratum of this many units is believed by half when it moves otherwise than the survey.
 _HALF_BELIEF, _LEAST_UNITS = 10, 5
 # A larger movement is no season or trend, so it must not become part of what is expected.
-_MOST_MOVEMENT = np.log(5)
+MOST_MOVEMENT = np.log(5)
 _LEAST_SPIKE = np.log(1.5)
 _LEAST_VOLATILITY = 0.002
 # The latest period's weight in the smoothed level, and the power of the mean of past gaps.
@@ -96,7 +96,7 @@ def _movement(changes: Floats, groups: Groups, *, capped: bool = False) -> Float
     """The median change of each stratum, drawn towards the survey's."""
 
     def believed(change: Floats | float) -> Floats:
-        return np.where(np.abs(change) <= (_MOST_MOVEMENT if capped else np.inf), change, 0)
+        return np.where(np.abs(change) <= (MOST_MOVEMENT if capped else np.inf), change, 0)
 
     overall = believed(median(changes))
     if groups.count == 1:

@@ -101,7 +101,10 @@ class Review:
         except DqHbError as error:
             self.imputation_fault = f"imputation could not run: {error}"
             return
-        self.imputation_fault, imputed = self.imputation.holes, panel.revised(self.imputation.table)
+        self.imputation_fault = self.imputation.holes
+        if not self.imputation.methods:
+            return
+        imputed = panel.revised(self.imputation.table)
         self.result = SuiteResult(
             {
                 name: found.check.attempt(imputed) if found.check.hard else found

@@ -39,10 +39,4 @@ class Bacon(Detector):
         model, distances, cutoff = bacon.fit(
             stratum.x, stratum.w, self.alpha, self.like, self.start, self.collect
         )
-        return Detection(
-            distances,
-            cutoff,
-            model,
-            distance="scaled" if self.like else "exact",
-            own={"squared_distance": distances},
-        )
+        return Detection.by_distance(distances, cutoff, model, exact=not self.like)

@@ -1,7 +1,7 @@
 """A detector's finding in one stratum, and the fields that it points to."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Detection:
     offset: Floats | float = 0
     distance: Literal["exact", "scaled"] | None = None
     own: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def by_distance(cls, squares: Floats, cutoff: float, model: Gaussian, *, exact: bool) -> Self:
+        own = {"squared_distance": squares}
+        return cls(squares, cutoff, model, distance="exact" if exact else "scaled", own=own)
 
     def explain(self, x: Floats, rows: Ints, alpha: float) -> tuple[Mask, Ints, Floats]:
         """Some units' suspect fields, the first of them, and its expected value and limits."""

@@ -11,12 +11,12 @@ from dq_hb.edits.detectors.detector import Detector, Seed
 from dq_hb.edits.detectors.run import Stratum
 from dq_hb.stats import Floats
 from dq_hb.stats.blocks import THREADS
+from dq_hb.stats.forecast import MOST_MOVEMENT
 from dq_hb.stats.multivariate.bacon import robust_model
 from dq_hb.stats.multivariate.gaussian import Gaussian, Sample
 from dq_hb.stats.multivariate.som import Map
 
 _MOST_TRAINING, _FOLDS = 20_000, 4
-_MOST_MOVEMENT = np.log(5)
 
 
 class Trained(Detector):
@@ -33,14 +33,6 @@ class Trained(Detector):
     @property
     def lags(self) -> tuple[int, ...]:
         return tuple(range(1, self.window + 1))
-
-    @property
-    def earlier_columns(self) -> tuple[str, ...]:
-        return self.number_columns
-
-    @property
-    def earlier_labels(self) -> tuple[str, ...]:
-        return self.by
 
     @property
     def learns(self) -> bool:
@@ -66,7 +58,7 @@ class Trained(Detector):
         values, vectors = np.linalg.eigh(model.scatter)
         medians = np.median((model.filled(Sample(x)) - model.centre) @ vectors, axis=0)
         movement: Floats = vectors @ medians
-        limit = _MOST_MOVEMENT if self.transform == "log" else np.sqrt(np.diag(model.scatter))
+        limit = MOST_MOVEMENT if self.transform == "log" else np.sqrt(np.diag(model.scatter))
         return movement * (len(x) >= 3 * values.size and (np.abs(movement) < limit).all())
 
     @abstractmethod

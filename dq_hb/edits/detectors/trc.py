@@ -46,10 +46,4 @@ class TRC(Detector):
             )
             distances = measure(model)
         cutoff = trc.cutoff(distances, p, self.alpha)
-        return Detection(
-            distances,
-            cutoff,
-            model,
-            distance="scaled" if self.like else "exact",
-            own={"squared_distance": distances},
-        )
+        return Detection.by_distance(distances, cutoff, model, exact=not self.like)
