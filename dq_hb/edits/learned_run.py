@@ -9,7 +9,7 @@ from dq_hb.edits import estimators
 from dq_hb.edits.detectors.scale import Scale
 from dq_hb.edits.edit import REPORTED
 from dq_hb.edits.judgement import Columns, Judgement, Reason, mark, screen
-from dq_hb.edits.panel import Panel
+from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.errors import counted
 from dq_hb.stats import Floats, Ints, Mask
@@ -71,9 +71,10 @@ class LearnedRun:
             np.full(len(panel), np.nan),
         )
         read = panel.table.observed if past else panel.values
+        lagged = Baseline.observed if past else Baseline.values
         terms = [read(name) for name in (edit.column, *edit.on)]
         terms += [
-            history[lag].values(edit.column) if lag in history else nothing
+            lagged(history[lag], edit.column) if lag in history else nothing
             for lag in sorted(set(edit.lag))
         ]
         strata = panel.strata(edit.by)

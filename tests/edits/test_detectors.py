@@ -8,7 +8,7 @@ import dq_hb
 from dq_hb.edits.detectors import epidemic
 from dq_hb.evaluation import Planting, Trial, evaluate
 from dq_hb.stats.multivariate.gaussian import Sample, em, independent
-from tests.support import multivariate
+from tests.support import history, multivariate
 from tests.surveys import Office
 
 COLUMNS = ["a", "b", "c", "d"]
@@ -202,3 +202,21 @@ def test_a_wrong_parameter_of_the_estimator_is_named():
         dq_hb.DefinitionError, match="mlp cannot be fitted: Invalid parameter 'layers'"
     ):
         LEARNED[0].replace(parameters={"layers": 3}).run(firms(), firms(seed=1), key="id")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        dq_hb.Learned("revenue", on="sales", lag=1, model="linear"),
+        dq_hb.Neighbours(["revenue", "sales"]),
+    ],
+    ids=["learned", "neighbours"],
+)
+def test_imputed_values_are_no_training_data(edit):
+    (current, prior), scores = history(), []
+    marked = prior[2].index % 3 == 0
+    for factor in (1.2, 2):
+        spoilt = prior[2].assign(revenue=prior[2].revenue * np.where(marked, factor, 1))
+        spoilt["revenue imputed"] = np.where(marked, "mean", None)
+        scores.append(edit.run(current, prior | {2: spoilt}, key="id").units.score)
+    pd.testing.assert_series_equal(*scores)
