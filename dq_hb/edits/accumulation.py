@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.fenced import Fencing
 from dq_hb.edits.hb import Width
 from dq_hb.edits.judgement import Judgement

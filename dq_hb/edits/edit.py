@@ -5,22 +5,18 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
-from dq_hb.edits.judgement import Judgement, Reason, Reasons, mark, screen
+from dq_hb.edits.judgement import Judgement, Reason
 from dq_hb.edits.model import Model
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame
 from dq_hb.errors import UncheckedWarning
-from dq_hb.stats import Floats
 
 # Every edit by its kind. The adapters build their checks and expectations from this.
 EDITS: dict[str, type["Edit"]] = {}
 # In an earlier period, the column "revenue reported" holds revenue as it was before review.
 REPORTED = " reported"
-# Values, their references, and a reason for each pair that is settled already.
-Pairs = tuple[Floats, Floats, Reasons]
 
 
 class Edit(Model):
@@ -147,60 +143,3 @@ class ColumnEdit(Edit):
     @property
     def subject(self) -> str:
         return self.column
-
-
-class Comparison(ColumnEdit):
-    """An edit that compares a column with its earlier value, or with another column."""
-
-    against: str | None = None
-    lag: int = Field(default=1, ge=1)
-
-    def model_post_init(self, context: Any, /) -> None:
-        if self.against and self.lag != 1:
-            raise ValueError("give against (another column) or lag (an earlier period), not both")
-        if self.against == self.column:
-            raise ValueError("against must name another column; leave it out to use a prior period")
-
-    @property
-    def number_columns(self) -> tuple[str, ...]:
-        return (self.column, self.against) if self.against else (self.column,)
-
-    @property
-    def lags(self) -> tuple[int, ...]:
-        return (self.lag,) if self.lag and not self.against else ()
-
-    @property
-    def default_name(self) -> str:
-        suffix = f"_{self.against}" if self.against else f"_lag_{self.lag}" * (self.lag > 1)
-        return super().default_name + suffix
-
-    @property
-    def reference_name(self) -> str:
-        earlier = "the prior period" if self.lag == 1 else f"{self.lag} periods earlier"
-        return self.against or earlier
-
-    def pairs(self, panel: Panel) -> Pairs:
-        """Each unit's value and reference, and a reason where the pair cannot be compared."""
-        value = panel.values(self.column)
-        reasons = screen(value)
-        if self.against:
-            reference = panel.values(self.against)
-            mark(reasons, np.isinf(reference), Reason.INFINITE)
-        elif baselines := panel.baselines(self.lags):
-            reference = baselines[0].values(self.column)
-            mark(reasons, baselines[0].entries, Reason.NEW_UNIT)
-        else:
-            reference = np.full(value.shape, np.nan)
-            mark(reasons, slice(None), Reason.NO_BASELINE)
-        odd = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
-        mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
-        mark(reasons, odd[reference[odd] < 0], Reason.NEGATIVE)
-        mark(reasons, odd[value[odd] == 0], Reason.BOTH_ZERO)
-        return value, reference, reasons
-
-    def positive_pairs(self, panel: Panel) -> Pairs:
-        """The same, with every pair set aside that has a value of zero or less."""
-        value, reference, reasons = self.pairs(panel)
-        mark(reasons, value < 0, Reason.NEGATIVE)
-        mark(reasons, (value == 0) | (reference == 0), Reason.ZERO)
-        return value, reference, reasons

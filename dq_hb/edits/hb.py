@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.hb_run import HBRun
 from dq_hb.edits.judgement import ON_BOUND, Judgement, Reasons
 from dq_hb.edits.model import Model, Several

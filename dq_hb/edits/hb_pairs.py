@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dq_hb.edits.edit import Pairs
+from dq_hb.edits.comparison import Pairs
 from dq_hb.edits.judgement import Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows

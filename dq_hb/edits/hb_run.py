@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.edit import Pairs
+from dq_hb.edits.comparison import Pairs
 from dq_hb.edits.hb_pairs import HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel

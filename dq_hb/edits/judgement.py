@@ -35,6 +35,7 @@ class Reason(IntEnum):
     HIGH = auto()
     FELL_TO_ZERO = auto()
     ROSE_FROM_ZERO = auto()
+    CHANGED_SIGN = auto()
     STRATUM_SHIFT = auto()
     REPEATED = auto()
     BROKEN_RULE = auto()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, FiniteFloat
 
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.hb import HB, Widths
 from dq_hb.edits.judgement import Columns, Judgement, judge_limits, level_lines, name_zeros
 from dq_hb.edits.model import Several

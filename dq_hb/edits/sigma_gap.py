@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.fenced import Fencing, Side
 from dq_hb.edits.hb import Width
 from dq_hb.edits.judgement import Judgement, name_zeros, screen

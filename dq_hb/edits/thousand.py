@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.judgement import Columns, Judgement, judge_limits, level_lines
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dq_hb.edits.check import Finding
-from dq_hb.edits.edit import Comparison
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import joined

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from dq_hb.edits.edit import Comparison, Edit
+from dq_hb.edits.comparison import Comparison
+from dq_hb.edits.edit import Edit
 
 # Columns that only some edits give, and that their sentences draw on.
 DETAILS = ("field", "fields", "broken", "basis", "movement", "volatility")
