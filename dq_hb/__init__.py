@@ -7,6 +7,7 @@ from dq_hb.edits.accumulation import Accumulation
 from dq_hb.edits.adaptive_hb import AdaptiveHB
 from dq_hb.edits.binding import using
 from dq_hb.edits.check import Check, Outcome
+from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.detectors.bacon import Bacon
 from dq_hb.edits.detectors.epidemic import Epidemic
 from dq_hb.edits.detectors.trained import SOM, Neighbours
@@ -22,6 +23,7 @@ from dq_hb.edits.quartile import Quartile
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.regression import Regression
+from dq_hb.edits.response import Response
 from dq_hb.edits.result import Result
 from dq_hb.edits.rolling_range import RollingRange
 from dq_hb.edits.rules import Rules
@@ -51,6 +53,7 @@ __all__ = [
     "Check",
     "DataError",
     "DefinitionError",
+    "Delivery",
     "DqHbError",
     "Edit",
     "Epidemic",
@@ -63,6 +66,7 @@ __all__ = [
     "Range",
     "Ratio",
     "Regression",
+    "Response",
     "Result",
     "ReviewError",
     "RollingRange",

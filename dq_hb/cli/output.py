@@ -13,7 +13,7 @@ import typer
 from dq_hb.edits.check import Outcome
 from dq_hb.edits.suite import SuiteResult
 from dq_hb.report import text
-from dq_hb.report.sentences import number
+from dq_hb.report.sentences import delivery_verdict, number
 
 T = TypeVar("T")
 
@@ -68,7 +68,10 @@ def summarise(result: SuiteResult) -> None:
         soft = found.outcome is Outcome.FAILED and not found.blocks
         decided = f" Decided: {found.decided:,}." if found.decided else ""
         detail = f"{found.result.summary}{decided}" if found.result else found.error
-        say(f"{name}: {'to review' if soft else found.outcome}. {detail}")
+        if found.result and found.check.edit.judges_delivery:
+            detail = " ".join([delivery_verdict(found), *found.result.summary.notes])
+        outcome = "stopped" if found.stops else "to review" if soft else found.outcome
+        say(f"{name}: {outcome}. {detail}")
 
 
 def exit_code(result: SuiteResult) -> int:

@@ -100,6 +100,39 @@ def withdraw(
     )
 
 
+def closed(survey: SurveyFile, period: Period, unit: Unit, note: Note, who: Who = None) -> None:
+    """Record that an absent unit has closed. It is not imputed, and no longer expected."""
+    _decide_one(survey, period, action="closed", unit=unit, note=note, who=who)
+
+
+def late(
+    survey: SurveyFile,
+    period: Period,
+    unit: Unit,
+    note: Note,
+    column: Annotated[str | None, typer.Option(help="Default: every flagged blank.")] = None,
+    who: Who = None,
+) -> None:
+    """Go on without a unit's missing values. They are imputed, if the survey imputes."""
+    _decide_one(survey, period, action="late", unit=unit, note=note, column=column, who=who)
+
+
+def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> None:
+    """Let a stopped delivery through, as it now stands."""
+    from dq_hb.survey import decisions, finalising
+    from dq_hb.survey.review import Review
+
+    archive = open_archive(survey)
+    period = archive.calendar.parse(period)
+    finalising.catch_up(archive, period)
+    stopped = Review(archive, period)
+    accepted = decisions.accept(stopped, note, "command line", who)
+    say(" ".join([f"Accepted the delivery of {period}.", *stopped.stops]))
+    for blocker in accepted.blockers:
+        say(f"It is still blocked: {blocker}")
+    say(f"Next: dq-hb run {survey} {period}")
+
+
 def review(
     survey: SurveyFile,
     sheet: Annotated[Path, typer.Argument(help="A report's flags.xlsx, filled in.")],
@@ -123,7 +156,8 @@ def _decide_one(survey: Path, period: str, **fields: Any) -> None:
 
 def _decide(archive: "Archive", decisions: Mapping[str, Sequence["Decision"]], route: str) -> None:
     from dq_hb.survey.decisions import decide
-    from dq_hb.survey.review import Review, describe_entry, unit_name
+    from dq_hb.survey.entries import describe_entry, unit_name
+    from dq_hb.survey.review import Review
 
     for text, own in decisions.items():
         period = archive.calendar.parse(text)

@@ -76,7 +76,13 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
     files = report.write(workbook=excel)
     review.record()
     say(f"{archive.survey.name}, {period}")
+    for note in review.notes:
+        say(note)
     summarise(review.result)
+    if review.stops:
+        say(
+            f"Deliver the right file or, if this one is, run: dq-hb accept SURVEY {period} --note WHY"
+        )
     if review.imputation or review.imputation_fault:
         say(review.imputation.summary if review.imputation else f"error: {review.imputation_fault}")
     say(f"Report: {files['report.html']}")
@@ -84,7 +90,7 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
         say("A workbook of so many flags takes a while: add --excel to have one.")
     unattended = archive.survey.finalise == "unattended"
     if unattended and not (review.obstacle() or finalising.current_final(archive, period)):
-        finalising.finalise(archive, period)
+        finalising.finalise_review(review)
     code = 2 if review.imputation_fault else exit_code(review.result)
     return for_export(review, report.flags), code
 
@@ -107,11 +113,11 @@ def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
 
 
 def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
-    """Show each period's state: in review, blocked, ready or final."""
+    """Show each period's state: not run, blocked, in review, ready or final."""
     from dq_hb.survey import overview
 
     archive = open_archive(survey)
-    rows = [overview.status(archive, period) for period in progress(archive.periods, "Looking")]
+    rows = list(overview.statuses(archive, progress(archive.periods, "Looking")))
     show(pl.DataFrame(rows, infer_schema_length=None), form)
     for error in archive.inbox.errors:
         raise error

@@ -39,7 +39,7 @@ def build_assets(
 ) -> list[dg.AssetsDefinition]:
     """flags(t) reads final(t-1) from the store: Dagster would take that dependency for a cycle."""
     keys = {name: asset_key(survey, name) for name in ("responses", "flags", "imputed", "final")}
-    suite = survey.load_suite()
+    suite = survey.with_guards(survey.load_suite())
     structure = "The file can be read, has the suite's columns and has one row per unit."
 
     @dg.asset(
@@ -67,7 +67,7 @@ def build_assets(
     )
     def flags(context: dg.AssetExecutionContext) -> Events:
         archive, period = Archive(survey), survey.calendar.parse(context.partition_key)
-        if archive.suite.checks.keys() != suite.checks.keys():
+        if archive.checks.checks.keys() != suite.checks.keys():
             raise dg.Failure("The suite has gained or lost checks: reload the code location.")
         catch_up(archive, period)
         yield from _check(Review(archive, period))
@@ -153,6 +153,7 @@ def _check(review: Review) -> Events:
             "flag rate": round(flagged / max(len(review.reported), 1), 5),
             "units to review": report.waiting,
             "exits": report.exits["unit"].n_unique(),
+            **({"notes": " ".join(review.notes)} if review.notes else {}),
             "callbacks": dg.MetadataValue.md(_callback_list(report)),
             **links,
             "explore": _explorer_link(review),
@@ -194,11 +195,11 @@ def _explorer_link(review: Review, **more: str) -> dg.MetadataValue[Any]:
 
 
 def _baselines(review: Review, finding: Finding) -> str:
-    periods = [review.earlier[lag] for lag in finding.check.edit.lags]
-    used = {period: v for period in periods if (v := review.inputs.baselines[period])}
-    return (
-        ", ".join(f"final {period} ({version[:8]})" for period, version in used.items()) or "none"
-    )
+    used = []
+    for period in review.baselines.used_by(finding.check.edit):
+        kind = "unreviewed" if period in review.archive.unreviewed else "final"
+        used.append(f"{kind} {period} ({str(review.inputs.baselines[period])[:8]})")
+    return ", ".join(used) or "none"
 
 
 def _callback_list(report: Report) -> str:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from dq_hb.dagster.assets import AUTOMATIC, FINALISING, asset_key, build_assets
 from dq_hb.dagster.automation import build_schedule, build_sensor
 from dq_hb.dagster.partitions import build_partitions
-from dq_hb.dagster.review import build_review_job
+from dq_hb.dagster.review import build_accept_job, build_review_job
 from dq_hb.survey.definition import Survey
 
 
@@ -36,7 +36,7 @@ def build_definitions(survey: Survey | str | PathLike[str]) -> dg.Definitions:
     )
     return dg.Definitions(
         assets=assets,
-        jobs=[check, finalise, build_review_job(survey)],
+        jobs=[check, finalise, build_review_job(survey), build_accept_job(survey)],
         schedules=[build_schedule(survey, check, partitions)],
         sensors=[build_sensor(survey, check, partitions)],
     )

@@ -9,7 +9,7 @@ import polars as pl
 from dq_hb.edits.check import Finding, Outcome
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import counted
-from dq_hb.report.sentences import number, passing
+from dq_hb.report.sentences import delivery_verdict, number, passing
 from dq_hb.report.text import markdown
 
 # Dagster's tables have no paging, and thousands of rows take many seconds to show.
@@ -54,6 +54,8 @@ def check_result(
         }
         judged = counted(summary.accepted + summary.flagged, "unit")
         sentences = [f"{summary.flagged:,} of {judged} flagged, {finding.decided:,} decided."]
+        if finding.check.edit.judges_delivery:
+            sentences = [delivery_verdict(finding)]
         if len(flags):
             metadata["top flags"] = _table(flags.head(TOP_FLAGS))
         if len(flags) > TOP_FLAGS:

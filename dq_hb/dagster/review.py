@@ -5,14 +5,14 @@ from pydantic import Field
 
 from dq_hb.errors import DqHbError, counted
 from dq_hb.survey.archive import Archive
-from dq_hb.survey.decisions import Decision, decide
+from dq_hb.survey.decisions import Decision, accept, decide
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review import Review
 
 
 class DecisionConfig(dg.Config):
     unit: str = Field(description="The unit's key, in quotes, with its parts joined by /")
-    action: str = Field(description="confirm, correct or withdraw")
+    action: str = Field(description="confirm, correct, withdraw, closed or late")
     note: str = Field(description="Why")
     column: str | None = Field(default=None, description="Needed if several are flagged")
     new: str | None = Field(default=None, description="The corrected value, in quotes")
@@ -23,6 +23,33 @@ class ReviewConfig(dg.Config):
     reviewer: str = Field(description="Your name, for the audit trail")
     period: str
     decisions: list[DecisionConfig]
+
+
+class AcceptConfig(dg.Config):
+    reviewer: str = Field(description="Your name, for the audit trail")
+    period: str
+    note: str = Field(description="Why the delivery is right, although it was stopped")
+
+
+def build_accept_job(survey: Survey) -> dg.JobDefinition:
+    @dg.op(name=f"{survey.name}_accept_delivery")
+    def record(context: dg.OpExecutionContext, config: AcceptConfig) -> None:
+        try:
+            review = Review(Archive(survey), survey.calendar.parse(config.period))
+            accept(review, config.note, "dagster", config.reviewer)
+        except DqHbError as error:
+            raise dg.Failure(str(error)) from None
+        context.log.info(f"Accepted the delivery of {review.period}. {' '.join(review.stops)}")
+
+    @dg.job(
+        name=f"{survey.name}_accept",
+        description="Lets a stopped delivery through, as it now stands.",
+        executor_def=dg.in_process_executor,
+    )
+    def job() -> None:
+        record()
+
+    return job
 
 
 def build_review_job(survey: Survey) -> dg.JobDefinition:

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dq_hb.edits.history import claims_of
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark, screen
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats import Floats, Mask, hb, suspicion
 from dq_hb.stats.blocks import by_blocks
+from dq_hb.stats.groups import median
+from dq_hb.stats.levels import believed
 from dq_hb.stats.rivals import Rivals
 
 if TYPE_CHECKING:
@@ -23,12 +26,13 @@ class AdaptiveRun:
     def __init__(self, edit: "AdaptiveHB", panel: Panel, history: Mapping[int, Baseline]) -> None:
         self.edit, self.history = edit, history
         self.value = panel.values(edit.column)
-        own, *related = (self._series(panel, name) for name in edit.earlier_columns)
+        earlier = self._believed(panel)
+        own, *related = (self._series(panel, name, earlier[name]) for name in edit.earlier_columns)
         self.rivals = Rivals.of(own, related, panel.strata(edit.by).groups, edit.season)
         self.copied = suspicion.of_repeat(own[[0, *history]])
         self.reasons = screen(self.value)
         self.expected = np.exp(self.rivals.of_best(self.rivals.expected))
-        self._judge_zeros(np.isnan(np.fmax.reduce(own[1:])))
+        self._judge_zeros(earlier[edit.column], np.isnan(np.fmax.reduce(own[1:])))
 
         weight = panel.weights(edit.weight, self.reasons < Reason.MISSING) if edit.weight else 1
         importance = np.broadcast_to(weight, self.value.shape) ** edit.u
@@ -41,24 +45,40 @@ class AdaptiveRun:
         self.bound = edit.c * self.usual_effect / importance
         by_blocks(self._judge, self.value.size, width=len(self.rivals.trust))
 
-    def _series(self, panel: Panel, column: str) -> Floats:
+    def _believed(self, panel: Panel) -> dict[str, Floats]:
+        """By column, the earlier values to go by: a row for each period that is at hand."""
+        baselines, columns = self.history.values(), self.edit.earlier_columns
+        for name in columns:
+            if not any(baseline.table.has(name) for baseline in baselines):
+                next(iter(baselines)).values(name)  # raises the error that names the column
+        claims = {name: claims_of(baselines, name) for name in columns}
+        found = {}
+        for name in columns:
+            others = [other for other in columns if other != name]
+            guess = None
+            if others:
+                partner = panel.values(others[0])
+                guess = partner * median(panel.values(name) / partner)
+            found[name] = believed(claims[name], [claims[other] for other in others], guess)
+        return found
+
+    def _series(self, panel: Panel, column: str, earlier: Floats) -> Floats:
         series = np.full((max(self.history) + 1, len(panel)), np.nan)
         series[0] = panel.values(column)
-        for lag, baseline in self.history.items():
-            series[lag] = baseline.values(column)
+        series[list(self.history)] = earlier
         np.log(series, out=series)
         series[np.isinf(series)] = np.nan
         if panel.scope is not None:
             series[:, ~panel.scope] = np.nan
         return series
 
-    def _judge_zeros(self, never_positive: Mask) -> None:
+    def _judge_zeros(self, earlier: Floats, never_positive: Mask) -> None:
         """Settle the units that lack a positive value, now or in every earlier period."""
         reasons, value = self.reasons, self.value
         new, last = np.ones(value.size, bool), np.full(value.size, np.nan)
-        for baseline in self.history.values():
+        for baseline, values in zip(self.history.values(), earlier, strict=True):
             new &= baseline.rows < 0
-            last = np.where(np.isfinite(last), last, baseline.values(self.edit.column))
+            last = np.where(np.isfinite(last), last, values)
         # A unit with no history can still be judged by a related column.
         unjudged = ~np.isfinite(last) & ~((value > 0) & (self.expected > 0))
         mark(reasons, unjudged & new, Reason.NEW_UNIT)

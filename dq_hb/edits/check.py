@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, SerializeAsAny
+from pydantic import Field, SerializeAsAny, model_validator
 
 from dq_hb.edits.condition import Condition
 from dq_hb.edits.edit import Edit
@@ -30,7 +30,8 @@ class Check(Model):
         edit: What is measured.
         name: What reports call it. The default comes from the column and the kind of edit.
         severity: "critical" is a hard edit and blocks, "warning" is a soft edit and asks for
-            review, and "info" only reports.
+            review, and "info" only reports. The default is "warning", and for `Delivery`
+            "critical".
         mostly: The share of judged units that must be accepted for the check to pass.
         row_condition: Limits the edit, and its fit, to some units.
         description: Replaces the edit's own sentence.
@@ -42,6 +43,18 @@ class Check(Model):
     mostly: float = Field(default=1, ge=0, le=1)
     row_condition: Condition | None = None
     description: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hard_for_a_delivery(cls, fields: Any) -> Any:
+        edit = fields.get("edit") if isinstance(fields, dict) else None
+        if isinstance(edit, Edit) and edit.judges_delivery:
+            return {"severity": "critical"} | fields
+        return fields
+
+    def model_post_init(self, context: Any, /) -> None:
+        if self.row_condition and self.edit.judges_delivery:
+            raise ValueError("a delivery is judged as a whole, so it takes no row_condition")
 
     @property
     def hard(self) -> bool:
@@ -84,20 +97,36 @@ class Finding:
 
     Attributes:
         decided: How many of the flags a reviewer has settled.
+        accepted: Whether a reviewer has let the delivery through, although this check stops it.
     """
 
     check: Check
     result: Result | None = None
     error: str | None = None
     decided: int = 0
+    accepted: bool = False
 
     @property
     def outcome(self) -> Outcome:
-        return (
-            self.check.outcome(self.result, self.decided) if self.result else Outcome.COULD_NOT_RUN
-        )
+        if not self.result:
+            return Outcome.COULD_NOT_RUN
+        if self.accepted and self.check.edit.judges_delivery:
+            return Outcome.PASSED
+        return self.check.outcome(self.result, self.decided)
+
+    @property
+    def objection(self) -> str | None:
+        """What a hard edit has against the delivery as a whole, even if it has been accepted."""
+        if not (self.result and self.check.hard):
+            return None
+        return self.result.failure if self.check.edit.judges_delivery else self.result.blank
+
+    @property
+    def stops(self) -> bool:
+        """The delivery is wrong as a whole, and nobody has accepted it."""
+        return bool(self.objection) and not self.accepted
 
     @property
     def blocks(self) -> bool:
-        """A hard edit failed, or some edit could not run."""
-        return not self.result or (self.check.hard and self.outcome is Outcome.FAILED)
+        """A hard edit failed or stopped the delivery, or some edit could not run."""
+        return not self.result or self.stops or (self.check.hard and self.outcome is Outcome.FAILED)

@@ -12,11 +12,10 @@ from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame
 from dq_hb.errors import UncheckedWarning
+from dq_hb.stats import Ints
 
 # Every edit by its kind. The adapters build their checks and expectations from this.
 EDITS: dict[str, type["Edit"]] = {}
-# In an earlier period, the column "revenue reported" holds revenue as it was before review.
-REPORTED = " reported"
 
 
 class Edit(Model):
@@ -26,6 +25,10 @@ class Edit(Model):
     """
 
     kind: ClassVar[str]
+    # Whether it judges the period as a whole, and so is a hard edit unless a suite says otherwise.
+    judges_delivery: ClassVar[bool] = False
+    # Whether it has a verdict on blanks, and on the rows that stand for absent units.
+    judges_blanks: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -113,12 +116,25 @@ class Edit(Model):
 
     def apply(self, panel: Panel) -> Result:
         """Run on units that are already matched."""
+        empty = self._empty_rows(panel)
+        if empty.size:
+            scope = np.ones(len(panel), bool) if panel.scope is None else panel.scope.copy()
+            scope[empty] = False
+            panel = panel.within(scope)
         with np.errstate(all="ignore"):
             judgement = self.judge(panel)
         panel.require_unique_keys()
         if panel.scope is not None:
             judgement.reasons[~panel.scope] = Reason.OUT_OF_SCOPE
+        judgement.reasons[empty] = Reason.ABSENT
         return Result(self, panel, judgement)
+
+    def _empty_rows(self, panel: Panel) -> Ints:
+        """The rows of absent units that have been given nothing for this edit to judge."""
+        rows = panel.absent[:0] if self.judges_blanks else panel.absent
+        for name in set(self.subjects) & set(self.number_columns) if rows.size else ():
+            rows = rows[np.isnan(panel.table.numbers(name)[rows])]
+        return rows
 
     def run(self, current: Frame, prior: Prior = None, key: Key = None) -> Result:
         """Judge every unit of `current`, which is never changed.

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from dq_hb.edits import provenance
 from dq_hb.edits.table import Frame, Table, as_text, joined
 from dq_hb.errors import DefinitionError
 
@@ -13,6 +14,7 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
     """An earlier period under today's ids, to be given as `prior`.
 
     Units that come to share an id are added up, and a sum with a missing part is missing.
+    A sum with an imputed or undecided part is marked as such.
 
     Args:
         prior: The earlier period.
@@ -21,11 +23,13 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
     """
     key = [key] if isinstance(key, str) else list(key)
     table = Table(prior, "the prior table")
-    amounts = [name for name in table.columns if name not in key and table.is_numeric(name)]
+    marks = provenance.merged_marks(table)
+    names = [name for name in table.columns if name not in (*key, *marks)]
+    amounts = [name for name in names if table.is_numeric(name)]
     keys = pl.DataFrame([as_text(column) for column in table.labels(key)])
-    others = table.labels([name for name in table.columns if name not in (*key, *amounts)])
+    others = table.labels([name for name in names if name not in amounts])
     values = [pl.Series(name, table.numbers(name), nan_to_null=True) for name in amounts]
-    frame = keys.hstack([*others, *values])
+    frame = keys.hstack([*others, *values, *(column for column, _ in marks.values())])
 
     new = {_spell(old): _parts(_spell(target), key) for old, target in id_map.items()}
     ids = joined(keys)
@@ -34,7 +38,9 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
     receiving = ~moved & ids.is_in(joined(targets).implode())
     merged = pl.concat([frame.filter(receiving), frame.filter(moved).with_columns(targets)])
     sums = [pl.when(~pl.col(name).has_nulls()).then(pl.col(name).sum()) for name in amounts]
-    merged = merged.group_by(key, maintain_order=True).agg(pl.col(others.columns).first(), *sums)
+    merged = merged.group_by(key, maintain_order=True).agg(
+        pl.col(others.columns).first(), *sums, *(merge for _, merge in marks.values())
+    )
     return pl.concat([frame.filter(~moved & ~receiving), merged])
 
 

@@ -42,6 +42,9 @@ class Reason(IntEnum):
     OUTLIER = auto()
     INFINITE = auto()
     UNEXPECTED = auto()
+    NO_RESPONSE = auto()
+    BLANK = auto()
+    NEWCOMER = auto()
     MISSING = auto()
     NO_BASELINE = auto()
     NEW_UNIT = auto()
@@ -52,6 +55,7 @@ class Reason(IntEnum):
     SMALL_STRATUM = auto()
     SINGULAR = auto()
     OUT_OF_SCOPE = auto()
+    ABSENT = auto()
 
     @property
     def status(self) -> str:

@@ -1,13 +1,13 @@
 """A model trained on earlier periods, and applied to one."""
 
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dq_hb.edits import estimators
+from dq_hb.edits import estimators, provenance
 from dq_hb.edits.detectors.scale import Scale
-from dq_hb.edits.edit import REPORTED
 from dq_hb.edits.judgement import Columns, Judgement, Reason, mark, screen
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.table import ALL, Rows
@@ -70,7 +70,7 @@ class LearnedRun:
             panel.history(self.edit.lag),
             np.full(len(panel), np.nan),
         )
-        read = panel.table.observed if past else panel.values
+        read = partial(provenance.observed, panel.table) if past else panel.values
         lagged = Baseline.observed if past else Baseline.values
         terms = [read(name) for name in (edit.column, *edit.on)]
         terms += [
@@ -82,12 +82,12 @@ class LearnedRun:
             strata.groups.codes
         ]
         w = panel.table.numbers(edit.weight) if edit.weight else np.ones(len(panel))
-        known = edit.column + REPORTED in panel.table.columns
+        reported = provenance.reported_name(edit.column)
         return _Period(
             np.array(terms).T,
             1.0 * classes,
             w,
-            panel.values(edit.column + REPORTED) if known else terms[0],
+            panel.values(reported) if panel.table.has(reported) else terms[0],
         )
 
     def _usable(self, period: _Period) -> Ints:

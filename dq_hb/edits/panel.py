@@ -1,34 +1,49 @@
 """One period's units, lined up with their earlier values. A suite builds this once."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from dq_hb.edits import matching
+from dq_hb.edits import matching, provenance
 from dq_hb.edits.strata import Strata
-from dq_hb.edits.table import Frame, Table, joined
+from dq_hb.edits.table import Frame, Rows, Table, joined
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
 from dq_hb.stats.blocks import gather, spread
 
 T = TypeVar("T")
+S = TypeVar("S", bound=np.generic)
 Key: TypeAlias = str | Sequence[str] | None
 Prior: TypeAlias = Frame | Mapping[int, Frame] | None
 
 
+class EarlierTable(Table):
+    """An earlier period, from which only some values may be learned."""
+
+    def observed(self, name: str) -> Floats:
+        """A column's numbers, without the undecided and the imputed ones."""
+        return provenance.observed(self, name)
+
+
 @dataclass(frozen=True)
 class Baseline:
-    """An earlier period, and each current unit's row in it (-1 for a new unit)."""
+    """An earlier period, and each current unit's row in it (-1 for a new unit).
 
-    table: Table
+    Attributes:
+        absent: The current rows that only stand for units which sent none.
+    """
+
+    table: EarlierTable
     keys: pl.DataFrame
     current_keys: pl.DataFrame
     rows: Positions
+    absent: Ints
 
     @cached_property
     def entries(self) -> Ints:
@@ -36,10 +51,16 @@ class Baseline:
 
     @cached_property
     def exits(self) -> Ints:
-        """Rows of the earlier period whose unit is not in the current one."""
-        gone = np.ones(len(self.table) + 1, bool)
-        gone[self.rows] = False
-        return np.flatnonzero(gone[:-1])
+        """Rows of the earlier period whose unit responded then, and has not now."""
+        gone = np.append(~provenance.absent(self.table), False)
+        gone[np.delete(self.rows, self.absent)] = False
+        return np.flatnonzero(gone)
+
+    @property
+    def matched(self) -> int:
+        """How many of the units that responded now have a row here."""
+        entries = np.setdiff1d(self.entries, self.absent, assume_unique=True)
+        return self.rows.size - self.absent.size - entries.size
 
     @cached_property
     def mismatch(self) -> str | None:
@@ -49,11 +70,23 @@ class Baseline:
         return matching.likely_mismatch(self.current_keys[self.entries], self.keys[self.exits])
 
     def values(self, column: str) -> Floats:
-        return self._lined_up(self.table.numbers(column))
+        """Each current unit's trusted value, or NaN."""
+        return self._lined_up(provenance.trusted(self.table, column))
 
     def observed(self, column: str) -> Floats:
-        """The same, without the values that were imputed."""
+        """Each current unit's trusted value, or NaN where it has none or that was imputed."""
         return self._lined_up(self.table.observed(column))
+
+    def has_numbers(self, column: str) -> bool:
+        """Whether the figure was collected in this period."""
+        return self.table.has(column) and self.table.is_numeric(column)
+
+    def take(self, values: NDArray[S], units: Rows, otherwise: float) -> NDArray[S]:
+        """For some current units, their entries in an array over this period's own rows."""
+        rows = self.rows[units]
+        taken = gather(values, rows)
+        taken[rows < 0] = otherwise
+        return taken
 
     def _lined_up(self, values: Floats) -> Floats:
         values = gather(values, self.rows)
@@ -64,7 +97,8 @@ class Baseline:
 class Panel:
     """The current table and its earlier periods. Matching and strata are worked out once.
 
-    Messages call the tables `name` and, by lag, `prior_names`.
+    Messages call the tables `name` and, by lag, `prior_names`. `titles` are those of the earlier
+    periods in a calendar.
     """
 
     def __init__(
@@ -75,11 +109,14 @@ class Panel:
         *,
         name: str = "the current table",
         prior_names: Mapping[int, str] | None = None,
+        titles: Mapping[int, str] | None = None,
     ) -> None:
         self.table = Table(current, name)
-        self._prior_names = prior_names or {}
+        self._prior_names, self._titles = prior_names or {}, titles or {}
         self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
         self.scope: Mask | None = None
+        # The rows that only stand for units which sent none.
+        self.absent = np.flatnonzero(provenance.absent(self.table))
         self._prior = prior
         self._overall: Mapping[str, Any] | None = None
         self._baselines: dict[int, Baseline | None] = {}
@@ -119,7 +156,7 @@ class Panel:
         for lag, (values, present) in earlier.items():
             rows = np.where(present, np.arange(len(current)), -1)
             panel._baselines[lag] = Baseline(
-                Table(values, "the prior table"), panel.keys, panel.keys, rows
+                EarlierTable(values, "the prior table"), panel.keys, panel.keys, rows, panel.absent
             )
         return panel
 
@@ -144,6 +181,38 @@ class Panel:
         panel.table, panel._strata = Table(current, self.table.name), {}
         return panel
 
+    @property
+    def lags(self) -> list[int]:
+        """The lags for which tables were given by name. A lone table has none."""
+        if not isinstance(self._prior, Mapping):
+            return []
+        return sorted({*self._prior, *filter(self._baselines.get, self._baselines)})
+
+    def title(self, lag: int) -> str:
+        """What a sentence calls an earlier period."""
+        return self._titles.get(lag, "the prior period" if lag == 1 else f"{lag} periods earlier")
+
+    def with_lone_table_at(self, lag: int) -> Self:
+        """The same panel, in which a lone earlier table serves that lag and no other."""
+        if self._prior is None or isinstance(self._prior, Mapping):
+            return self
+        panel = copy.copy(self)
+        panel._prior, panel._baselines = {lag: self._prior}, {}
+        panel._prior_names = {lag: self._prior_names.get(0, "the prior table")}
+        return panel
+
+    def with_stand_in(self, lag: int, other: int) -> Self:
+        """The same panel, in which the period at the `other` lag serves for a missing one."""
+        assert isinstance(self._prior, Mapping)
+        panel = copy.copy(self)
+        panel._prior = {n: table for n, table in self._prior.items() if n != other}
+        panel._prior[lag] = self._prior[other]
+        panel._prior_names = {**self._prior_names, lag: self._prior_names[other]}
+        panel._titles = {**self._titles, lag: self.title(other)}
+        panel._baselines = {n: known for n, known in self._baselines.items() if n != other}
+        panel._baselines[lag] = self.history([other]).get(other)
+        return panel
+
     def values(self, column: str) -> Floats:
         values = self.table.numbers(column)
         return values if self.scope is None else np.where(self.scope, values, np.nan)
@@ -152,7 +221,7 @@ class Panel:
         """Those of the earlier periods that were given, nearest first."""
         return list(self.history(lags).values())
 
-    def history(self, lags: Sequence[int]) -> dict[int, Baseline]:
+    def history(self, lags: Iterable[int]) -> dict[int, Baseline]:
         """The same, by lag. One table serves as the nearest, whatever its lag."""
         lags = sorted(lags)
         given = lags if isinstance(self._prior, Mapping) else [0] * bool(lags)
@@ -162,7 +231,7 @@ class Panel:
         found = zip(lags, map(self._baselines.get, given), strict=False)
         return {lag: baseline for lag, baseline in found if baseline}
 
-    def earlier(self, lags: Sequence[int]) -> dict[int, Table]:
+    def earlier(self, lags: Sequence[int]) -> dict[int, EarlierTable]:
         """The same periods as whole tables, with no matching."""
         given = sorted(lags) if isinstance(self._prior, Mapping) else [0] * bool(lags)
         found = zip(sorted(lags), map(self._table, given), strict=False)
@@ -173,7 +242,7 @@ class Panel:
         tables = self.earlier(range(1, 1 + count + max(lags, default=0)))
         return [
             Panel(
-                table.frame,
+                provenance.without_undecided(table.frame),
                 {lag: tables[back + lag].frame for lag in lags if back + lag in tables},
                 self.key,
                 name=table.name,
@@ -182,10 +251,10 @@ class Panel:
             if back <= count
         ]
 
-    def _table(self, lag: int) -> Table | None:
+    def _table(self, lag: int) -> EarlierTable | None:
         frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
         name = f"the prior table at lag {lag}" if lag else "the prior table"
-        return None if frame is None else Table(frame, self._prior_names.get(lag, name))
+        return None if frame is None else EarlierTable(frame, self._prior_names.get(lag, name))
 
     def _match(self, lag: int) -> Baseline | None:
         if not (table := self._table(lag)):
@@ -195,7 +264,7 @@ class Panel:
         ours, keys = spread(lambda own: own.labels(self.key), [self.table, table], len(table))
         rows = matching.match(ours, keys, (self.table.name, table.name))
         self._known_unique.add(self.key)
-        return Baseline(table, keys, ours, rows)
+        return Baseline(table, keys, ours, rows, self.absent)
 
     def require_unique_keys(self) -> None:
         if self.key and self.key not in self._known_unique:

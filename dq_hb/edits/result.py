@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dq_hb.edits import provenance
 from dq_hb.edits.judgement import Columns, Judgement, Reason
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.result_tables import frame, ranked_flags, stacked
@@ -17,6 +18,7 @@ from dq_hb.edits.summary import (
     Summary,
     Tally,
     few_match,
+    mostly_blank,
     nothing_judged,
 )
 from dq_hb.edits.table import ALL, Rows
@@ -83,10 +85,10 @@ class Result(Tally):
     @cached_property
     def exits(self) -> pd.DataFrame:
         """Units of the nearest baseline that have gone, with their share of its total."""
-        if not self._baseline:
+        if not (self._baseline and self._baseline.table.has(self.edit.subject)):
             return pd.DataFrame(columns=[*self.panel.key, "reference", "share"])
         table, rows = self._baseline.table, self._baseline.exits
-        values = table.numbers(self.edit.subject)
+        values = provenance.trusted(table, self.edit.subject)
         total = values[np.isfinite(values)].sum() or np.nan
         exits = pd.DataFrame({name: table.series(name, rows) for name in self.panel.key})
         exits = exits.assign(reference=values[rows], share=values[rows] / total)
@@ -114,12 +116,36 @@ class Result(Tally):
         if lags and not (baseline if self.edit.matches_units else self.panel.earlier(lags)):
             return NO_BASELINE
         if baseline:
-            matched = reasons.size - baseline.entries.size
-            if why := few_match(matched, reasons.size, len(baseline.table)):
+            respondents = reasons.size - self.panel.absent.size
+            if why := few_match(baseline.matched, respondents, len(baseline.table)):
                 return f"{why} {baseline.mismatch or WHY_FEW_MATCH}"
+        if self.blank:
+            return self.blank
         # An accepted unit settles the matter, without the cost of counting them all.
         usual = not reasons.all() and not (reasons == Reason.TOO_FEW_UNITS.value).any()
         return None if usual or self.failure else nothing_judged(self.counts)
+
+    @cached_property
+    def blank(self) -> str | None:
+        reasons, panel = self.judgement.reasons, self.panel
+        missing = np.count_nonzero(reasons == Reason.MISSING.value)
+        if not missing or self.edit.judges_blanks:
+            return None
+        in_scope = reasons < Reason.OUT_OF_SCOPE.value
+        if missing <= np.count_nonzero(in_scope) / 2:
+            return None
+        # Even an edit that reads no earlier period can learn from one that a column is sparse.
+        nearest = panel.baselines(panel.lags[:1] or [1]) if panel.key else []
+        for name in self.edit.number_columns:
+            blank = np.isnan(panel.table.numbers(name))
+            if nearest and nearest[0].has_numbers(name) and nearest[0].matched:
+                had = in_scope & ~np.isnan(nearest[0].values(name))
+                why = mostly_blank(name, int(blank[had].sum()), int(had.sum()), of_earlier=True)
+            else:
+                why = mostly_blank(name, int(blank[in_scope].sum()), int(in_scope.sum()))
+            if why:
+                return why
+        return None
 
     def columns(self, rows: Rows) -> Columns:
         """The numeric columns of some rows, as arrays of their own."""
@@ -166,7 +192,8 @@ class Result(Tally):
         for name in set(self.edit.subjects) & set(self.edit.number_columns):
             own = columns["field"] == name if "field" in columns else ALL
             values, places = self.panel.table.numbers(name) * weights, rows[own]
-            reported, expected = values[places], columns["expected"][own] * weights[places]
+            reported = np.where(np.isnan(values[places]), 0, values[places])
+            expected = columns["expected"][own] * weights[places]
             values[places] = expected
             with np.errstate(all="ignore"):
                 share = np.abs(reported - expected) / np.abs(values[np.isfinite(values)]).sum()
@@ -184,6 +211,7 @@ class Result(Tally):
         reasons = self.judgement.reasons
         counts = np.bincount(reasons[np.flatnonzero(reasons > 0)], minlength=1)
         counts[0] = reasons.size - counts.sum()
+        counts = counts[: Reason.ABSENT]  # those rows are no part of the delivery
         return {Reason(code): int(n) for code, n in enumerate(counts) if n}
 
     @cached_property

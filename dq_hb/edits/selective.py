@@ -211,7 +211,8 @@ def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
         1,
         np.fmax(chance, suspicion.ERROR_RATE),
     )
-    error: Floats = np.fmax(chance * np.abs(scores["value"] - scores["expected"]), 0)
+    counted = np.where(np.isnan(scores["value"]), 0, scores["value"])  # as a total counts a blank
+    error: Floats = np.fmax(chance * np.abs(counted - scores["expected"]), 0)
     return np.where(np.isinf(scores["score"]), np.inf, error)
 
 

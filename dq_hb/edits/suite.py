@@ -23,6 +23,9 @@ from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
 from dq_hb.stats.blocks import spread
 
+# How many periods past its baseline an edit may look for a unit's last trusted value.
+_RESERVE = 12
+
 
 class Suite:
     """Edits that share one matching of units. A bare edit is a soft check with a default name."""
@@ -62,6 +65,13 @@ class Suite:
     @property
     def lags(self) -> list[int]:
         return sorted({lag for check in self.checks.values() for lag in check.edit.lags})
+
+    @property
+    def reserve_lags(self) -> list[int]:
+        """Its lags, and others in which to look for a value that a baseline lacks."""
+        if not self.lags:
+            return []
+        return sorted({*self.lags, *range(1, self.nearest_lags[-1] + _RESERVE + 1)})
 
     @property
     def nearest_lags(self) -> list[int]:
@@ -135,6 +145,8 @@ class Suite:
         self, panel: Panel, find: Callable[[Check, Panel], Finding] = Check.attempt
     ) -> "SuiteResult":
         """A finding for each check, side by side. By default, an error is kept as a finding."""
+        if len(self.nearest_lags) > 1:  # last month must not pass for last year
+            panel = panel.with_lone_table_at(self.nearest_lags[0])
         for check in self.checks.values():
             with suppress(DqHbError):  # the checks that it concerns will report it
                 panel.baselines(check.edit.lags if check.edit.matches_units else ())

@@ -19,6 +19,14 @@ def few_match(matched: int, units: int, earlier_units: int) -> str | None:
     return None
 
 
+def mostly_blank(column: str, blank: int, units: int, *, of_earlier: bool = False) -> str | None:
+    """With `of_earlier`, the units are those that had a value before, so fewer blanks suffice."""
+    if blank <= units * (0.5 if of_earlier else 0.75):
+        return None
+    which = " that had a value before" if of_earlier else ""
+    return f"{column} is blank in {blank:,} of the {counted(units, 'unit')}{which}."
+
+
 def nothing_judged(counts: Counts) -> str | None:
     if Reason.TOO_FEW_UNITS in counts:
         return "Too few usable units to fit bounds: see min_units."
@@ -82,6 +90,11 @@ class Tally(ABC):
     @property
     def failure(self) -> str | None:
         """Why the table as a whole fails, for edits that do not judge single units."""
+        return None
+
+    @property
+    def blank(self) -> str | None:
+        """A sentence on a column that is too blank for a pass to mean anything, if one is."""
         return None
 
     def count(self, status: str) -> int:

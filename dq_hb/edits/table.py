@@ -1,6 +1,7 @@
 """One way to reach the columns of a pandas or Polars table, without changing it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,13 +10,11 @@ import polars as pl
 import pyarrow as pa
 
 from dq_hb.errors import DataError, suggest
-from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats import Floats, Ints
 
 Frame: TypeAlias = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
-# In a final, the column "revenue imputed" has the method of each revenue that was imputed.
-IMPUTED = " imputed"
 
 
 class Table:
@@ -34,10 +33,13 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         levels = self.frame.index.names if isinstance(self.frame, pd.DataFrame) else []
         return [str(name) for name in [*self.frame.columns, *levels] if name is not None]
+
+    def has(self, name: str) -> bool:
+        return name in self.columns
 
     def _column(self, name: str) -> "pd.Series[Any] | pl.Series":
         if name in self.frame.columns:
@@ -91,17 +93,6 @@ class Table:
 
     def is_empty(self, name: str) -> bool:
         return not self.labels([name]).to_series().count()
-
-    def imputed(self, name: str) -> Mask:
-        """Which of a column's values are marked as imputed."""
-        if name + IMPUTED not in self.columns:
-            return np.zeros(len(self), bool)
-        return self.labels([name + IMPUTED]).to_series().is_not_null().to_numpy()
-
-    def observed(self, name: str) -> Floats:
-        """A column's numbers, without the imputed ones."""
-        numbers, imputed = self.numbers(name), self.imputed(name)
-        return np.where(imputed, np.nan, numbers) if imputed.any() else numbers
 
     def index(self, rows: Rows, key: Sequence[str]) -> "pd.Index[Any]":
         """The user's row labels, so that a result lines up with their table."""

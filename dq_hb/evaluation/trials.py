@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
+from dq_hb.edits import provenance
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.suite import Suite
@@ -91,7 +92,7 @@ class _Truth:
             self.table, self.rows = matches[0].table, matches[0].rows
 
     def values(self, column: str, *, numeric: bool) -> NDArray[Any]:
-        unknown = (self.rows < 0) | self.table.imputed(column)[self.rows]
+        unknown = (self.rows < 0) | provenance.imputed(self.table, column)[self.rows]
         return np.where(unknown, np.nan, _cells(self.table, column, numeric)[self.rows])
 
 
@@ -179,7 +180,7 @@ class SurveyTrials:
         prior = {
             n: self._table(own, current) for n, own in earlier.items() if own in self._versions
         }
-        final = self._table(period, current)
+        final = provenance.without_undecided(self._table(period, current))
         version = archive.responses(period).version if real and period in archive.periods else None
         if version and version != self._versions[period]:
             return Trial(self._respelt(archive.table(version)), final, prior, survey.key, period)

@@ -19,7 +19,7 @@ from dq_hb.explorer.dataset import Dataset
 from dq_hb.report.charts import Points
 from dq_hb.report.flags import explained
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.review import describe_entry
+from dq_hb.survey.entries import describe_entry
 
 # The result's columns, under the paper's symbols where it has them.
 _FIGURES = {

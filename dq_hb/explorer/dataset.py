@@ -13,9 +13,9 @@ from dq_hb.edits.suite import Suite
 from dq_hb.edits.table import joined
 from dq_hb.errors import DataError
 from dq_hb.survey.decisions import Decision
+from dq_hb.survey.entries import Cell, Entry
 from dq_hb.survey.guessing.columns import guess_measures
 from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.review import Cell, Entry
 
 # How many periods back the explorer looks.
 MOST_LAGS = 60

@@ -14,6 +14,7 @@ from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, listing
 from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
 from dq_hb.survey.decisions import Decision
+from dq_hb.survey.entries import Cell, Entry, unit_name
 from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
 from dq_hb.survey.guessing.periods import split_periods
 from dq_hb.survey.periods import Calendar
@@ -21,7 +22,6 @@ from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, read_table
 from dq_hb.survey.reading.workbook import SeveralSheetsError
-from dq_hb.survey.review import Cell, Entry, unit_name
 from dq_hb.survey.store import DECISIONS, Store
 
 # What stands for the survey's name in the store. No survey can have it.

@@ -22,7 +22,7 @@ from dq_hb.explorer.figures import Figure
 from dq_hb.explorer.state import State
 from dq_hb.report import text
 from dq_hb.report.charts import Points
-from dq_hb.survey.review import corrected, unit_name
+from dq_hb.survey.entries import corrected, unit_name
 
 _MOST_STRATA = 200
 

@@ -10,8 +10,13 @@ from dq_hb.report.flags import explained, reference_name
 from dq_hb.survey.archive import Archive
 from dq_hb.survey.decisions import Decision, decide
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.review import Entry, Review
+from dq_hb.survey.entries import Cell, Entry
+from dq_hb.survey.review import Review
 from dq_hb.survey.store import DECISIONS
+
+
+def _on_responses(review: Review) -> dict[Cell, Entry]:
+    return {cell: e for cell, e in review.decisions.items() if cell.row < len(review.reported)}
 
 
 class SurveyPeriod(Dataset):
@@ -25,7 +30,7 @@ class SurveyPeriod(Dataset):
         self._review = Review(archive, self.period)
         self.title, self.table = calendar.title(self.period), self._review.reported
         self.key, self.label, self.season = survey.key, survey.label, calendar.season
-        self.notes, self.decisions = archive.notes(self.period), self._review.decisions
+        self.notes, self.decisions = self._review.notes, _on_responses(self._review)
 
         periods = {lag: calendar.shift(self.period, -lag) for lag in range(1, MOST_LAGS + 1)}
         known = set(archive.final_periods)
@@ -62,7 +67,7 @@ class SurveyPeriod(Dataset):
         review.record()
         if review.inputs.responses != self._review.inputs.responses:
             raise DataError("That is recorded, but the responses have changed. Reload the page.")
-        self._review, self.decisions = review, review.decisions
+        self._review, self.decisions = review, _on_responses(review)
 
     def trail(self) -> list[Entry]:
         return self._review.archive.store.rows(DECISIONS, period=self.period)

@@ -13,7 +13,7 @@ from dq_hb.explorer.pages import Plotted
 from dq_hb.explorer.state import State
 from dq_hb.survey.archive import whoami
 from dq_hb.survey.decisions import Decision
-from dq_hb.survey.review import MISSING, describe_entry, spell
+from dq_hb.survey.entries import MISSING, describe_entry, spell
 
 
 def serve(input: Inputs, state: State) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
+from dq_hb.edits import provenance
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
@@ -159,7 +160,9 @@ class Chain(Model):
             if self.fill == "flagged":
                 sheet.open(sheet.doubted)
             # What an earlier run has imputed stays, but is not learned from.
-            sheet.doubted |= np.array([panel.table.imputed(name) for name in sheet.columns])
+            sheet.doubted |= np.array(
+                [provenance.imputed(panel.table, name) for name in sheet.columns]
+            )
             for step in self.steps:
                 sheet.step = step.kind
                 with located(f"imputer {step.kind}"):

@@ -8,7 +8,8 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
-from dq_hb.edits.table import IMPUTED, as_text, joined
+from dq_hb.edits import provenance
+from dq_hb.edits.table import as_text, joined
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
@@ -26,6 +27,8 @@ class Imputation:
         self._values = np.where(sheet.holes, sheet.original, sheet.values)
         self.imputed: dict[str, Mask] = dict(zip(sheet.columns, sheet.methods > 0, strict=True))
         self._left = sheet.holes & ~sheet.locked
+        # A unit that sent nothing, and that no imputer can fill, simply stays absent.
+        self._left[:, sheet.panel.absent] &= np.isfinite(sheet.original[:, sheet.panel.absent])
 
     @cached_property
     def table(self) -> Any:
@@ -132,9 +135,7 @@ class Imputation:
         names = pl.Series([None, *self._sheet.names], dtype=pl.String)
         for name, methods in zip(self._sheet.columns, self._sheet.methods, strict=True):
             if methods.any():
-                before = table.get_column(name + IMPUTED, default=None)
-                marks = pl.coalesce(names[methods], before).alias(name + IMPUTED)
-                table = table.with_columns(marks)
+                table = provenance.mark_imputed(table, name, names[methods])
         return table
 
     def _name_cells(self, cells: Mask, state: str) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from dq_hb.edits import provenance
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.rules import Rules
 from dq_hb.edits.table import as_text
@@ -147,7 +148,7 @@ class Worksheet:
             place = self.place(name)
             return np.where(self.doubted[place] & ~self.opened[place], np.nan, self.values[place])
         values = self.panel.table.numbers(name)
-        doubted = self._flagged.get(name, False) | self.panel.table.imputed(name)
+        doubted = self._flagged.get(name, False) | provenance.imputed(self.panel.table, name)
         return np.where(np.isinf(values) | doubted, np.nan, values)
 
     def known(self, name: str) -> Floats:

@@ -128,7 +128,7 @@ class Points:
 
 def chart(result: Result, reference_name: str | None = None) -> Chart | None:
     """Value against reference, and the boundary plot. None if there is nothing to draw."""
-    if isinstance(result.edit, Rules):  # its accepted units have no figures
+    if isinstance(result.edit, Rules) or result.edit.judges_blanks:  # accepted units lack figures
         return None
     with np.errstate(all="ignore"):
         points = Points(result, reference_name)

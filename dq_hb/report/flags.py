@@ -14,7 +14,8 @@ from dq_hb.edits.result import Result
 from dq_hb.edits.table import joined
 from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.review import Entry, Review, describe_entry
+from dq_hb.survey.entries import Entry, describe_entry
+from dq_hb.survey.review import Review
 
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
 
@@ -70,14 +71,14 @@ def _series(values: NDArray[Any]) -> pl.Series:
 def reference_name(review: Review, finding: Finding) -> str:
     """What an edit compares with, by its name in the calendar if that is one earlier period."""
     edit, calendar = finding.check.edit, review.archive.calendar
-    if isinstance(edit, Comparison) and edit.lags:
-        return calendar.title(review.earlier[edit.lags[0]])
+    if isinstance(edit, Comparison) and (periods := review.baselines.used_by(edit)):
+        return calendar.title(periods[0])
     return finding.result.reference_name if finding.result else edit.reference_name
 
 
 def flag_table(review: Review) -> pl.DataFrame:
     """A row per flag of every edit, with any decision, in the order of the callback list."""
-    survey, table = review.survey, review.reported
+    survey, table = review.survey, review.units
     weights = review.weights()
     names = (
         table[survey.label]
@@ -86,7 +87,7 @@ def flag_table(review: Review) -> pl.DataFrame:
     )
     parts, (rank, priority) = [], _priorities(review)
     for name, finding in review.result.findings.items():
-        if not finding.result:
+        if not (finding.result and finding.result.flagged_rows.size):
             continue
         flags = explained(finding.result, reference_name(review, finding), weights)
         parts.append(
@@ -110,7 +111,7 @@ def flag_table(review: Review) -> pl.DataFrame:
 
 def _priorities(review: Review) -> tuple[Ints, Floats]:
     """Each row's place in the order of selective editing, and its priority there."""
-    size = len(review.reported)
+    size = len(review.units)
     rank, priority, flagged = np.full(size, size), np.zeros(size), np.zeros(size, bool)
     for finding in review.result.findings.values():
         if finding.result and finding.check.severity != "info":
@@ -150,7 +151,7 @@ def _decisions(settled: Mapping[int, Entry]) -> dict[str, pl.Expr]:
 
 def for_export(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
     """The flag table with the survey's own key columns, and the versions that made it."""
-    keys = review.reported.select(review.survey.key)[flags["row"]]
+    keys = review.units.select(review.survey.key)[flags["row"]]
     own = flags.drop("row").with_columns(
         period=pl.lit(review.period), inputs=pl.lit(review.inputs.version)
     )
@@ -186,7 +187,7 @@ def selected(review: Review, budget: int | None, error: float | None) -> pl.Data
     label = review.survey.label
     return units.join(why, on="row", how="left", maintain_order="left").select(
         unit=joined(units.select(review.survey.key)),
-        **({"name": review.reported[label].gather(units["row"])} if label else {}),
+        **({"name": review.units[label].gather(units["row"])} if label else {}),
         **{name: name for name in ("priority", "error_left") if name in units.columns},
         why=pl.coalesce("why", "not flagged, but a change in " + pl.col("column") + " matters"),
     )

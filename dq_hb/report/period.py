@@ -14,7 +14,8 @@ from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.templates import template
 from dq_hb.stats.blocks import spread
-from dq_hb.survey.review import Review, describe_entry, unit_name
+from dq_hb.survey.entries import describe_entry, unit_name
+from dq_hb.survey.review import Review
 from dq_hb.survey.store import write_whole
 
 # The environment variable that says where reports are served, if the survey does not.
@@ -56,7 +57,9 @@ class Report:
     def exits(self) -> pl.DataFrame:
         """Units that were in the nearest baseline and have gone, with their share of its totals."""
         results = [
-            result for result in self.review.result.results.values() if result.edit.matches_units
+            result
+            for result in self.review.result.results.values()
+            if result.edit.matches_units and not result.edit.judges_blanks
         ]
         nearest = min((result.edit.lags[0] for result in results), default=0)
         by_column = {own.edit.subject: own for own in results if own.edit.lags[0] == nearest}
@@ -136,7 +139,7 @@ class Report:
             exits=self.exits.head(MOST_EXITS).to_dicts(),
             exit_shares=shares.rows(),
             decisions=list(review.decisions.values()),
-            notes=review.archive.notes(review.period),
+            notes=review.notes,
             most=MOST_CALLBACKS,
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
             unit_name=unit_name,

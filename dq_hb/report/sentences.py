@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from dq_hb.edits.check import Finding, Outcome
 from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.edit import Edit
 
@@ -63,6 +64,17 @@ def passing() -> pl.Expr:
     )
 
 
+def delivery_verdict(finding: Finding) -> str:
+    """What became of a delivery, to go before its check's notes."""
+    if finding.stops:
+        return "The delivery is stopped."
+    if finding.objection:
+        return "A reviewer accepted the delivery, in spite of this:"
+    if finding.outcome is Outcome.PASSED:
+        return "The delivery is like earlier ones."
+    return "The delivery is not known to be like earlier ones."
+
+
 def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Expr:
     """What was reported, what it was compared with, what would pass, and any unit error.
 
@@ -78,9 +90,18 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Ex
         times if of_columns else pl.when(ratio.is_between(0.02, 3)).then(change).otherwise(times)
     )
     against = pl.lit(f" {reference_name} (") + number(_reference) + ")"
+    last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     what = (
         pl.when(_reason == "infinite")
         .then(pl.lit(" is, or is compared with, an infinite value"))
+        .when(_reason == "no_response")
+        .then(" is missing, as the unit has not responded" + last)
+        .when(_reason == "blank")
+        .then(" is blank" + last)
+        .when(_reason == "newcomer")
+        .then(pl.lit(" would move the total, and the unit has no earlier value to judge it by"))
+        .when(_reason == "changed_sign")
+        .then(" has the other sign than" + against)
         .when(_reason == "broken_rule")
         .then(pl.lit(" must change"))
         .when(_reason == "unexpected")

@@ -9,9 +9,10 @@ import polars as pl
 
 from dq_hb.errors import ReviewError, located, suggest
 from dq_hb.survey.decisions import Decision
+from dq_hb.survey.entries import MISSING, spell
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import read_table
-from dq_hb.survey.review import MISSING, Review, spell
+from dq_hb.survey.review import Review
 
 _SHEET_ROWS = 1_048_575
 _ACTIONS = {
@@ -19,19 +20,34 @@ _ACTIONS = {
     "confirmed": "confirm",
     "correct": "correct",
     "corrected": "correct",
+    "closed": "closed",
+    "late": "late",
 }
+_CHOICES = list(dict.fromkeys(_ACTIONS.values()))
 _WIDTHS = {"name": 30, "why": 90, "explanation": 90, "note": 40, "edit": 26, "inputs": 18}
 
 
 def review_rows(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
     """A row per value that awaits a decision, with blank cells for the reviewer."""
+    waiting = [
+        pl.DataFrame(
+            {"row": rows.astype(int), "column": column}, {"row": pl.Int64, "column": pl.String}
+        )
+        for column, rows in review.open_cells.items()
+    ]
+    flags = flags.filter("open").with_row_index("place")
+    reasons = flags.group_by("row", "column").agg(why=pl.col("explanation").str.join(". "))
+    units = flags.group_by("row").agg(pl.col("place", "unit", "name", "explanation").first())
+    # A flag with several suspect fields has its sentence under just one of them.
     cells = (
-        flags.filter("open")
-        .group_by("row", "column", maintain_order=True)
-        .agg(pl.col("unit", "name").first(), why=pl.col("explanation").str.join(". "))
+        pl.concat([flags.select("row", "column")[:0], *waiting])
+        .join(units, "row")
+        .join(reasons, ["row", "column"], "left")
+        .sort("place", pl.col("why").is_null(), "column")
+        .with_columns(why=pl.coalesce("why", "explanation"))
     )
     values = [
-        spell(review.reported[row, column]) or MISSING for row, column in cells[:, :2].iter_rows()
+        spell(review.units[row, column]) or MISSING for row, column in cells[:, :2].iter_rows()
     ]
     blank = dict.fromkeys(("decision", "new value", "note", "reviewer"), pl.lit(None, pl.String))
     return cells.select(
@@ -68,7 +84,7 @@ def _write(sheet: Any, table: pl.DataFrame, heading: Any, entry: Any) -> None:
     sheet.autofilter(0, 0, len(table), table.width - 1)
     if entry:
         position = table.columns.index("decision")
-        choices = {"validate": "list", "source": ["confirm", "correct"]}
+        choices = {"validate": "list", "source": _CHOICES}
         sheet.data_validation(1, position, max(len(table), 1), position, choices)
     for row, cells in enumerate(table.iter_rows(), 1):
         for position, cell in enumerate(cells):
@@ -91,9 +107,7 @@ def read_review_sheet(path: Path, survey: str, who: str | None) -> dict[str, lis
         with located(place):
             said = (row["decision"] or "correct").lower()
             if said not in _ACTIONS:
-                raise ReviewError(
-                    f"unknown decision {said!r}. {suggest(said, ['confirm', 'correct'])}"
-                )
+                raise ReviewError(f"unknown decision {said!r}. {suggest(said, _CHOICES)}")
             if row["survey"] != survey:
                 raise ReviewError(f"is for the survey {row['survey']}, not {survey}")
             if not (row["note"] and row["value"]):

@@ -5,14 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive import Archive
-    from dq_hb.survey.decisions import Decision, decide
+    from dq_hb.survey.decisions import Decision, accept, decide
     from dq_hb.survey.definition import Survey
     from dq_hb.survey.finalising import finalise
     from dq_hb.survey.reading.layout import Layout
     from dq_hb.survey.reading.reader import read_table
     from dq_hb.survey.review import Review
 
-__all__ = ["Archive", "Decision", "Layout", "Review", "Survey", "decide", "finalise", "read_table"]
+__all__ = [
+    "Archive",
+    "Decision",
+    "Layout",
+    "Review",
+    "Survey",
+    "accept",
+    "decide",
+    "finalise",
+    "read_table",
+]
 
 _MODULES = {
     "Archive": "archive",
@@ -20,6 +30,7 @@ _MODULES = {
     "Layout": "reading.layout",
     "Review": "review",
     "Survey": "definition",
+    "accept": "decisions",
     "decide": "decisions",
     "finalise": "finalising",
     "read_table": "reading.reader",

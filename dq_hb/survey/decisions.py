@@ -13,7 +13,8 @@ from dq_hb.edits.model import Model
 from dq_hb.edits.table import joined
 from dq_hb.errors import ReviewError, located, suggest
 from dq_hb.survey.archive import whoami
-from dq_hb.survey.review import MISSING, Review, spell
+from dq_hb.survey.entries import ACCEPT, MISSING, column_like, rows_of, spell
+from dq_hb.survey.review import Review
 from dq_hb.survey.store import DECISIONS, TABLES
 
 
@@ -21,17 +22,19 @@ class Decision(Model):
     """A reviewer's word on one value.
 
     Attributes:
-        action: "confirm" the value, "correct" it, or "withdraw" an earlier decision.
+        action: "confirm" the value, "correct" it, or "withdraw" an earlier decision. A unit that
+            sent nothing may be "closed", and a value that is not there may be "late".
         unit: The unit's key, with its parts joined by "/".
         note: Why.
-        column: Needed unless just one of the unit's columns is flagged.
+        column: Needed unless just one of the unit's columns is flagged, or the decision is on
+            the unit's being absent or new.
         new: The corrected value, or "missing".
         was: The value that was reviewed. It is needed if the respondent has resubmitted.
         who: The reviewer. The default is DQ_HB_USER, or else the login name.
         place: Where the decision was written, for messages.
     """
 
-    action: Literal["confirm", "correct", "withdraw"]
+    action: Literal["confirm", "correct", "withdraw", "closed", "late"]
     unit: str
     note: str = Field(pattern=r"\S")
     column: str | None = None
@@ -73,9 +76,10 @@ def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[di
     for decision in decisions:
         try:
             with located(decision.place or decision.unit):
-                entry = desk.entry(decision) | {"route": route}
-                if entries.setdefault((*entry["unit"], entry["column"]), entry) != entry:
-                    raise ReviewError(f"{entry['column']} is decided twice, in different ways")
+                for entry in desk.entries(decision):
+                    entry["route"] = route
+                    if entries.setdefault((*entry["unit"], entry["column"]), entry) != entry:
+                        raise ReviewError(f"{entry['column']} is decided twice, in different ways")
         except ReviewError as error:
             refusals.append(str(error))
     if refusals:
@@ -91,6 +95,34 @@ def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[di
     return new
 
 
+def accept(review: Review, note: str, route: str, who: str | None = None) -> Review:
+    """Let a stopped delivery through as it now stands, and give the period checked anew.
+
+    Another delivery for the period is judged afresh.
+    """
+    if not note.strip():
+        raise ReviewError("give a note that says why the delivery is right")
+    if review.acceptance:
+        return review
+    if not review.stops:
+        raise ReviewError(f"the delivery of {review.period} is not stopped")
+    entry = {
+        "period": review.period,
+        "who": who or whoami(),
+        "unit": [],
+        "action": ACCEPT,
+        "old": review.inputs.responses,
+        "note": note.strip(),
+        "route": route,
+        "edits": [name for name, found in review.result.findings.items() if found.stops],
+    }
+    with review.archive.store.transaction() as records:
+        records.add(DECISIONS, entry)
+    accepted = Review(review.archive, review.period)
+    accepted.record()
+    return accepted
+
+
 def _gist(entry: dict[str, Any]) -> tuple[Any, ...]:
     return *entry["unit"], *(entry[name] for name in ("column", "action", "old", "new", "note"))
 
@@ -99,8 +131,10 @@ class _Desk:
     """Turns what a reviewer said into an entry for the record, or refuses it."""
 
     def __init__(self, review: Review, decisions: Sequence[Decision]) -> None:
-        self.review, self.table = review, review.reported
-        self.rows = review.rows_of([decision.unit.strip() for decision in decisions])
+        self.review, self.table = review, review.units
+        self.rows = rows_of(
+            review.units, review.survey.key, [decision.unit.strip() for decision in decisions]
+        )
         rows = [row for own in self.rows.values() for row in own]
         # For each row, the checks that flag it, and the columns that each of them suspects.
         self.flags: dict[int, dict[str, list[str]]] = {row: {} for row in rows}
@@ -120,13 +154,23 @@ class _Desk:
             if set(key) <= set(table.columns)
         ]
 
-    def entry(self, decision: Decision) -> dict[str, Any]:
-        review, checks = self.review, self.review.archive.suite.checks
+    def entries(self, decision: Decision) -> list[dict[str, Any]]:
         row = self._row(decision.unit.strip())
-        column = self._column(decision, row)
+        absent = row >= len(self.review.reported)
+        if absent and decision.action == "confirm" and not decision.column:
+            decision = decision.replace(action="closed")
+        if decision.action == "closed" and not absent:
+            raise ReviewError("it has responded, so it is not closed")
+        return [self._entry(decision, row, column) for column in self._columns(decision, row)]
+
+    def _entry(self, decision: Decision, row: int, column: str) -> dict[str, Any]:
+        review, checks = self.review, self.review.archive.checks.checks
         value = self.table[row, column]
         numeric = self.table[column].dtype.is_numeric()
-        self._require_reviewed(decision, row, column, numeric=numeric)
+        if decision.action == "late" and value is not None:
+            raise ReviewError(f"{column} is there ({spell(value)}), so it is not late")
+        if decision.action not in ("closed", "late"):
+            self._require_reviewed(decision, row, column, numeric=numeric)
         own = [name for name, suspects in self.flags[row].items() if column in suspects]
         if decision.action == "confirm":
             if hard := [name for name in own if checks[name].hard]:
@@ -148,21 +192,28 @@ class _Desk:
             raise ReviewError(f"{self.review.period} has {problem} with {key} {unit!r}")
         return rows[0]
 
-    def _column(self, decision: Decision, row: int) -> str:
+    def _columns(self, decision: Decision, row: int) -> list[str]:
         review = self.review
         if decision.column:
-            if not (column := review.archive.spelling(decision.column, self.table)):
+            if not (column := column_like(decision.column, self.table)):
                 hint = suggest(decision.column, self.table.columns)
                 raise ReviewError(f"there is no column {decision.column!r}. {hint}")
             if column in review.survey.key and decision.action == "correct":
                 raise ReviewError("a key cannot be corrected. Use the survey's id_map.")
-            return column
+            return [column]
         columns = {column for suspects in self.flags[row].values() for column in suspects}
         columns |= {cell.column for cell in review.decisions if cell.row == row}
+        checks = review.archive.checks.checks
+        on_unit = all(checks[name].edit.judges_blanks for name in self.flags[row])
+        if decision.action == "late":
+            columns = {name for name in columns if self.table[row, name] is None} or columns
+        absent = row >= len(review.reported)
+        if decision.action != "correct" and on_unit and (self.flags[row] or absent):
+            return sorted(columns) or review.archive.figures[:1]
         if len(columns) != 1:
             flagged = f"{', '.join(sorted(columns))} are" if columns else "none is"
             raise ReviewError(f"name the column: {flagged} flagged")
-        return columns.pop()
+        return [columns.pop()]
 
     def _require_reviewed(
         self, decision: Decision, row: int, column: str, *, numeric: bool

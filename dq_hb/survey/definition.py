@@ -10,8 +10,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
+from dq_hb.edits.check import Check
+from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.document import read_document
 from dq_hb.edits.model import Model, Several
+from dq_hb.edits.response import Response
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.imputation.chain import Chain
@@ -61,6 +64,10 @@ class Survey(Model):
         watch: Whether Dagster's sensor starts switched on.
         settle_seconds: How long the sensor waits after a file last changed.
         imputation: The chain that fills a period's holes before it is finalised, if any.
+        delivery: Whether each period is judged as a whole, if no suite has a `Delivery`.
+        nonresponse: Whether absent, blank and new units are looked for.
+        frame: A file of the units that should respond, in place of the recent respondents. With
+            `{period}` in its path, each period has its own.
         folder: Where relative paths start.
     """
 
@@ -88,6 +95,9 @@ class Survey(Model):
     domains: Several[Several[str]] = ()
     explorer_url: str | None = None
     imputation: _Chain | None = None
+    delivery: bool = True
+    nonresponse: bool = True
+    frame: _Spelt | None = None
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
 
     def model_post_init(self, context: Any, /) -> None:
@@ -98,6 +108,8 @@ class Survey(Model):
         with located("finals"):
             if not self.final_source and self.final_if:
                 raise DefinitionError("is needed for final_if to apply to")
+        if self.frame and not self.nonresponse:
+            raise DefinitionError("frame: has no use with nonresponse switched off")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -133,3 +145,20 @@ class Survey(Model):
         """The suites as their files stand now."""
         paths = [locate(path, self.folder) for path in self.suites]
         return Suite.load(*paths, parameters=self.parameters)
+
+    def figures(self, suite: Suite) -> list[str]:
+        """The numbers that respondents report, of those that a suite reads."""
+        return [name for name in suite.figures if name not in (*self.key, self.weight)]
+
+    def guards(self, suite: Suite) -> list[Check]:
+        """The checks that every survey has, unless it declines them or its suite has its own."""
+        figures, guards = self.figures(suite), []
+        kinds = {type(check.edit) for check in suite.checks.values()}
+        if self.delivery and Delivery not in kinds:
+            guards.append(Check(Delivery(figures, season=self.calendar.season)))
+        if self.nonresponse and figures and Response not in kinds:
+            guards.append(Check(Response(figures, weight=self.weight)))
+        return guards
+
+    def with_guards(self, suite: Suite) -> Suite:
+        return Suite([*suite.checks.values(), *self.guards(suite)])

@@ -5,8 +5,9 @@ from dataclasses import asdict
 
 import polars as pl
 
+from dq_hb.edits import provenance
 from dq_hb.errors import DataError, DqHbError, ReviewError
-from dq_hb.survey.archive import IMPUTED_CELLS, UNDECIDED, Archive, Inputs, Version, whoami
+from dq_hb.survey.archive import IMPUTED_CELLS, Archive, Inputs, Version, whoami
 from dq_hb.survey.review import Review
 from dq_hb.survey.store import DECISIONS, TABLES
 
@@ -18,30 +19,80 @@ def is_supplied(final: Version) -> bool:
 def is_current(final: Version, inputs: Inputs) -> bool:
     """Whether a final reflects the period's latest responses and decisions.
 
-    A revised baseline or suite may raise new flags, but does not by itself change a final.
+    A revised baseline or suite may raise new flags, but does not by itself change a final. One
+    that was made while a baseline was awaited is current only until that baseline is there.
     """
     if is_supplied(final):
         return True
+    if any(inputs.baselines.get(period) for period in _awaited(final)):
+        return False
     made_from = final.basis["responses"], final.basis["decision"]
     return made_from == (inputs.responses, inputs.decision)
+
+
+def _awaited(final: Version) -> list[str]:
+    return list(final.basis.get("awaited", ()))
 
 
 def current_final(archive: Archive, period: str) -> Version | None:
     """The period's final, unless it has none or has changed since."""
     final = archive.final(period)
-    if final and (is_supplied(final) or is_current(final, archive.inputs(period, earlier=()))):
+    if not final or is_supplied(final):
         return final
-    return None
+    return final if is_current(final, archive.inputs(period, _awaited(final))) else None
 
 
 def finalise(archive: Archive, period: str, who: str | None = None) -> Version:
     """Apply decisions and imputation, and store the final. A supplied one stays as it is."""
+    final = archive.final(period)
+    if final and is_supplied(final) and not _is_the_delivery(archive, final):
+        return final
+    return finalise_review(Review(archive, period), who)
+
+
+def _is_the_delivery(archive: Archive, final: Version) -> bool:
+    """Whether a supplied final is just the period's responses, which a stop still holds back."""
+    return archive.supplied is archive.inbox and final.period in archive.periods
+
+
+def finalise_review(review: Review, who: str | None = None) -> Version:
+    """Finalise a period that has just been checked, without checking it again."""
     while True:
-        if (final := archive.final(period)) and is_supplied(final):
+        archive, period = review.archive, review.period
+        review.record()
+        final = archive.final(period)
+        if final and is_supplied(final) and not (review.stops and _is_the_delivery(archive, final)):
             return final
-        if final := _store(Review(archive, period), who or whoami()):
+        if final := _store(review, who or whoami()):
             return final
-        archive = Archive(archive.survey)  # someone was quicker, so look again
+        review = Review(Archive(archive.survey), period)  # someone was quicker, so look again
+
+
+def _final_table(review: Review) -> pl.DataFrame:
+    """The corrected and imputed values with their marks. An absent unit needs a value to be in."""
+    imputation, table = review.imputation, review.corrected
+    if imputation and imputation.methods:
+        table = imputation.marked
+    # Replaced values are marked too: an estimate must not become the level that is expected.
+    for column, rows in review.open_cells.items():
+        if column in review.units.columns:
+            rows = rows[review.units[column].gather(rows).is_not_null().to_numpy()]
+        if rows.size:
+            table = provenance.mark_undecided(table, column, rows)
+    if review.units is review.reported:
+        return table
+    columns = [name for name in review.units.columns if name in table.columns]
+    changed = table.select(columns)[len(review.reported) :]
+    given = pl.DataFrame(
+        [
+            changed[name].is_not_null() & review.units[name][len(review.reported) :].is_null()
+            for name in columns
+        ]
+    ).select(pl.any_horizontal(pl.all()))
+    kept = table[len(review.reported) :].filter(given.to_series())
+    if kept.is_empty():
+        return provenance.without_absent_marks(table[: len(review.reported)])
+    return pl.concat([table[: len(review.reported)], kept])
 
 
 def _store(review: Review, who: str) -> Version | None:
@@ -49,17 +100,10 @@ def _store(review: Review, who: str) -> Version | None:
     archive, period, inputs = review.archive, review.period, review.inputs
     if obstacle := review.obstacle():
         raise ReviewError(f"{period} cannot be finalised: {obstacle}")
-    unmarked = pl.repeat(False, len(review.corrected), eager=True)
-    # Replaced ones too: as a baseline, an estimate would have a real change flagged for ever.
-    marks = [
-        unmarked.clone().scatter(rows, True).alias(column + UNDECIDED)
-        for column, rows in review.open_cells.items()
-    ]
-    table, cells = review.corrected, None
+    cells = None
     if (imputation := review.imputation) and imputation.methods:
-        table = imputation.marked
         cells = archive.store.put(pl.from_pandas(imputation.cells))
-    version = archive.store.put(table.with_columns(marks))
+    version = archive.store.put(_final_table(review))
     with archive.store.transaction() as records:
         responses = archive.latest(period, "responses", records)
         decision = max((row.id for row in records.rows(DECISIONS, period=period)), default=0)
@@ -74,7 +118,7 @@ def _store(review: Review, who: str) -> Version | None:
                 "version": version,
                 "origin": origin,
             }
-            row |= {"who": who, "basis": asdict(inputs)}
+            row |= {"who": who, "basis": asdict(inputs) | {"awaited": review.baselines.awaited}}
             if cells:
                 records.add(TABLES, row | {"kind": IMPUTED_CELLS, "version": cells})
             records.add(TABLES, row)

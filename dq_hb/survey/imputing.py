@@ -22,12 +22,16 @@ def impute(review: "Review", chain: Chain, corrected: Panel) -> Imputation:
 
     flagged, locked = defaultdict[str, Mask](no_cells), defaultdict[str, Mask](no_cells)
     for found in review.result.findings.values():
-        if found.result and found.check.severity != "info":
-            rows = np.setdiff1d(found.result.flagged_rows, [*review.settled(found)]).astype(int)
-            for column, marks in found.result.suspects(rows).items():
-                flagged[column][rows[marks]] = True
+        # Being new is no sign that a value is wrong, and a blank is a hole already.
+        if found.check.severity != "info" and not found.check.edit.judges_blanks:
+            for column, rows in review.unsettled_cells(found).items():
+                flagged[column][rows] = True
     for cell, entry in review.decisions.items():
-        # To correct a value to missing is to ask for one.
-        locked[cell.column][cell.row] = entry.action == "confirm" or entry.new is not None
+        if entry.action == "closed":
+            for column in review.units.columns:
+                locked[column][cell.row] = True
+        # To say that a value is late, or to correct it to missing, is to ask for one.
+        elif entry.action == "confirm" or entry.new is not None:
+            locked[cell.column][cell.row] = True
     rules, weight = review.archive.suite.hard_rules, review.survey.weight
     return chain.apply(corrected, rules, flagged=flagged, weight=weight, locked=locked)

@@ -1,22 +1,58 @@
 """Tables that show where a survey stands."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 
-from dq_hb.edits.table import joined
+from dq_hb.edits import provenance
+from dq_hb.edits.table import Table, joined
 from dq_hb.errors import DataError
-from dq_hb.survey.archive import IMPUTED_CELLS, UNDECIDED, Archive
-from dq_hb.survey.finalising import is_current, is_supplied
-from dq_hb.survey.review import Entry, Review, unit_name
+from dq_hb.survey.archive import IMPUTED_CELLS, Archive
+from dq_hb.survey.entries import ACCEPT, Entry, unit_name
+from dq_hb.survey.finalising import current_final, is_current, is_supplied
+from dq_hb.survey.review import Review
 from dq_hb.survey.store import CHECKS, DECISIONS, TABLES
 
 
 def last_check(archive: Archive, period: str) -> Entry | None:
     checks = archive.store.rows(CHECKS, period=period)
     return checks[-1] if checks else None
+
+
+def statuses(archive: Archive, periods: Iterable[str]) -> Iterator[dict[str, object]]:
+    """The status of some periods, oldest first.
+
+    A run of an unattended survey first finalises the earlier periods, so until then nothing can be
+    said of the later ones.
+    """
+    first_due = None
+    for period in periods:
+        if first_due and _is_not_final(archive, period):
+            detail = f"a run checks it after finalising the periods from {first_due} on"
+            yield {
+                "period": period,
+                "state": "not run",
+                "flags": None,
+                "open": None,
+                "detail": detail,
+            }
+            continue
+        row = status(archive, period)
+        if archive.survey.finalise == "unattended" and row["state"] in ("ready", "in review"):
+            first_due = first_due or period
+        yield row
+
+
+def _is_not_final(archive: Archive, period: str) -> bool:
+    """False too for a period that cannot be read, which `status` then says."""
+    try:
+        archive.responses(period)
+        return not current_final(archive, period)
+    except DataError:
+        return False
 
 
 def status(archive: Archive, period: str) -> dict[str, object]:
@@ -30,12 +66,17 @@ def status(archive: Archive, period: str) -> dict[str, object]:
     except DataError as error:
         return row | {"detail": str(error)}
     edits = check.edits.values()
-    blocking = [f"{name} {own['outcome']}" for name, own in check.edits.items() if own["blocks"]]
+    blocking = [
+        f"stopped: {own['stops']}" if "stops" in own else f"{name} {own['outcome']}"
+        for name, own in check.edits.items()
+        if own["blocks"]
+    ]
     unchecked = [name for name, own in check.edits.items() if own["outcome"] == "unchecked"]
     details = blocking + [f"{', '.join(unchecked)} unchecked"] * bool(unchecked)
     waiting = sum(own["open"] for own in edits)
     state = "blocked" if blocking else "in review" if waiting else "ready"
-    if final and is_current(final, inputs):
+    outlived = final and is_supplied(final) and any("stops" in own for own in edits)
+    if final and is_current(final, inputs) and not (outlived and archive.supplied is archive.inbox):
         state = "final"
         details.insert(0, "supplied" if is_supplied(final) else f"{final.origin} by {final.who}")
     elif final:
@@ -55,6 +96,7 @@ def audit_trail(archive: Archive) -> pl.DataFrame:
     events += [
         row._asdict()
         | {"event": row.action, "unit": unit_name(row.unit), "edits": ", ".join(row.edits)}
+        | ({"unit": None, "old": None, "version": row.old} if row.action == ACCEPT else {})
         for row in archive.store.rows(DECISIONS)
     ]
     names = ["at", "who", "period", "event", "unit", "column", "old", "new", "note", "edits"]
@@ -90,15 +132,18 @@ def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
             "final": archive.final(period),
         }
         values: dict[str, dict[str, Any]] = {}
+        final = None
         for kind, version in versions.items():
             if version:
                 table = archive.table(version.version)
                 own = table.filter(joined(table.select(archive.survey.key)) == unit)
                 values |= {kind: own.row(0, named=True)} if len(own) else {}
+                final = Table(own, period) if kind == "final" else final
         for column in columns if values else ():
             decided = trail.filter(period=period, column=column).iter_rows(named=True)
             notes = [f"{entry['event']} by {entry['who']}: {entry['note']}" for entry in decided]
-            notes += ["undecided"] * bool(values.get("final", {}).get(column + UNDECIDED))
+            if final and provenance.undecided(final, column).any():
+                notes.append("undecided")
             cells = {kind: values.get(kind, {}).get(column) for kind in versions}
             rows.append(
                 {"period": period, "column": column, **cells, "decisions": "; ".join(notes)}
@@ -120,12 +165,12 @@ def hit_rates(archive: Archive) -> pl.DataFrame:
             actions.setdefault((name, row.period, unit_name(row.unit)), set()).add(row.action)
     corrected = Counter(flag[0] for flag, own in actions.items() if "correct" in own)
     confirmed = Counter(
-        flag[0] for flag, own in actions.items() if own - {"withdraw"} == {"confirm"}
+        flag[0] for flag, own in actions.items() if "correct" not in own and own != {"withdraw"}
     )
     waiting: Counter[str] = Counter()
     for check in {row.period: row for row in archive.store.rows(CHECKS)}.values():
         waiting.update({name: own["open"] for name, own in check.edits.items()})
-    names = list(dict.fromkeys([*archive.suite.checks, *corrected, *confirmed]))
+    names = list(dict.fromkeys([*archive.checks.checks, *corrected, *confirmed]))
     counts = {"open": waiting, "confirmed": confirmed, "corrected": corrected}
     table = pl.DataFrame(
         {"edit": names} | {n: [own[e] for e in names] for n, own in counts.items()}

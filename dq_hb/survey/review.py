@@ -1,99 +1,73 @@
 """One period as it stands: its findings, and the decisions that settle them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import polars as pl
-import sqlalchemy as sa
 
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.selective import Selection
 from dq_hb.edits.suite import SuiteResult
 from dq_hb.edits.table import Table, joined
-from dq_hb.errors import BaselineError, DqHbError, counted, listing
+from dq_hb.errors import DataError, DqHbError, counted, listing
 from dq_hb.imputation.chain import Chain
 from dq_hb.imputation.result import Imputation
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive import Archive, whoami
+from dq_hb.survey.baselines import Baselines
+from dq_hb.survey.entries import ACCEPT, Cell, Entry, corrected, standing
 from dq_hb.survey.imputing import impute
+from dq_hb.survey.respondents import with_absent
 from dq_hb.survey.store import CHECKS, DECISIONS
-
-Entry = sa.Row[Any]
-# How a reviewer writes that there is no value.
-MISSING = "missing"
-
-
-def spell(value: object) -> str | None:
-    """A cell as the audit trail holds it: text that gives back the same value."""
-    if value is None:
-        return None
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def unit_name(parts: Sequence[str | None]) -> str:
-    return "/".join(part or "" for part in parts)
-
-
-def describe_entry(entry: Mapping[str, Any]) -> str:
-    """A decision in a few words, such as "corrected revenue 5300000 to 5300"."""
-    value = f"{entry['column']} {entry['old'] or MISSING}"
-    if entry["action"] == "correct":
-        return f"corrected {value} to {entry['new'] or MISSING}"
-    return f"confirmed {value}" if entry["action"] == "confirm" else f"reopened {value}"
-
-
-@dataclass(frozen=True)
-class Cell:
-    row: int
-    column: str
-
-
-def corrected(reported: pl.DataFrame, decisions: Mapping[Cell, Entry]) -> pl.DataFrame:
-    changes: dict[str, dict[int, str | None]] = {}
-    for cell, entry in decisions.items():
-        if entry.action == "correct":
-            changes.setdefault(cell.column, {})[cell.row] = entry.new
-    columns = []
-    for name, own in changes.items():
-        kind = pl.Float64 if reported[name].dtype.is_numeric() else pl.String
-        new = pl.Series(list(own.values()), dtype=pl.String).cast(kind)
-        columns.append(reported[name].cast(kind).clone().scatter(list(own), new))
-    return reported.with_columns(columns) if columns else reported
 
 
 class Review:
     """A period's responses, checked against its baselines, with the decisions that still hold.
 
     Soft edits judge the values as reported, so that deciding one flag never raises another. Hard
-    edits judge the corrected and imputed values, which are the ones that would be published.
+    edits judge the corrected and imputed values, which are the ones that would be published. The
+    delivery as a whole is judged as it arrived.
+
+    Attributes:
+        reported: The responses.
+        units: The responses, followed by a blank row for each expected unit that sent none. The
+            rows of flags and decisions are rows of this table.
+        corrected: The same with reviewers' corrections.
+        acceptance: The entry that lets this very delivery through, if there is one.
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
         self.archive, self.survey, self.period = archive, archive.survey, period
         self.inputs = archive.inputs(period)
         self.reported = archive.table(self.inputs.responses)
-        self.decisions = self._standing_decisions()
-        self.corrected = corrected(self.reported, self.decisions)
-        self.earlier = {lag: archive.calendar.shift(period, -lag) for lag in archive.lags}
-        self._baselines = {
-            lag: archive.baseline(earlier, version, current=period)
-            for lag, earlier in self.earlier.items()
-            if (version := self.inputs.baselines[earlier])
-        }
-        finals = {lag: f"the final of {earlier}" for lag, earlier in self.earlier.items()}
-        panel = Panel(
-            self.reported, self._baselines, self.survey.key, name=period, prior_names=finals
+        self.baselines = Baselines.load(archive, period, self.inputs)
+        self.units, panel = self.reported, self.baselines.panel(self.reported)
+        if self.survey.nonresponse:
+            with suppress(DataError):  # repeated keys, say, which the checks will report
+                self.units, panel = with_absent(self.reported, self.baselines)
+
+        entries = archive.store.rows(DECISIONS, period=period)
+        entries = [entry for entry in entries if entry.id <= self.inputs.decision]
+        self.decisions = standing(entries, self.units, self.survey.key)
+        self.acceptance = next(
+            (e for e in entries if e.action == ACCEPT and e.old == self.inputs.responses), None
         )
-        self.result = archive.suite.each(panel, self._find)
+        self.corrected = corrected(self.units, self.decisions)
+        self._settled: dict[int, dict[Cell, Entry]] = {}
+        self.result = archive.checks.each(panel, self._find)
         self.imputation: Imputation | None = None
         self.imputation_fault: str | None = None
         # Without every edit's flags, a wrong value could be given to others.
-        if archive.chain and len(self.result.results) == len(self.result.findings):
+        ran = len(self.result.results) == len(self.result.findings)
+        if archive.chain and ran and not self._is_wrong_delivery:
             self._impute(archive.chain, panel)
+
+    @property
+    def _is_wrong_delivery(self) -> bool:
+        findings = self.result.findings.values()
+        return any(found.stops and found.check.edit.judges_delivery for found in findings)
 
     def _impute(self, chain: Chain, panel: Panel) -> None:
         try:
@@ -107,114 +81,120 @@ class Review:
         imputed = panel.revised(self.imputation.table)
         self.result = SuiteResult(
             {
-                name: found.check.attempt(imputed) if found.check.hard else found
+                name: self._attempt(found.check, imputed) if _judges_final(found.check) else found
                 for name, found in self.result.findings.items()
             }
         )
-
-    @cached_property
-    def _unit_names(self) -> pl.Series:
-        return joined(self.reported.select(self.survey.key))
 
     def weights(self) -> Floats | None:
         if not (column := self.survey.weight):
             return None
         self.archive.require_numbers(self.period, "responses", self.reported, [column])
-        return Table(self.reported, self.period).numbers(column)
-
-    def rows_of(self, units: Sequence[str]) -> dict[str, list[int]]:
-        """The rows of each unit that is present."""
-        rows: dict[str, list[int]] = {}
-        for row in self._unit_names.is_in(units).arg_true() if units else ():
-            rows.setdefault(self._unit_names[row], []).append(row)
-        return rows
-
-    def _standing_decisions(self) -> dict[Cell, Entry]:
-        """The latest decision on each cell that was made about the value that it now holds."""
-        entries = self.archive.store.rows(DECISIONS, period=self.period)
-        entries = [entry for entry in entries if entry.id <= self.inputs.decision]
-        rows, standing = self.rows_of([unit_name(entry.unit) for entry in entries]), {}
-        keys = self.reported.select(self.survey.key)
-        for entry in entries:
-            column = self.archive.spelling(entry.column, self.reported) or ""
-            for row in rows.get(unit_name(entry.unit), []) if column else ():
-                if (
-                    list(keys.row(row)) == entry.unit
-                    and spell(self.reported[row, column]) == entry.old
-                ):
-                    standing[Cell(row, column)] = entry
-        return {cell: entry for cell, entry in standing.items() if entry.action != "withdraw"}
+        return Table(self.units, self.period).numbers(column)
 
     def _find(self, check: Check, panel: Panel) -> Finding:
+        archive, edit = self.archive, check.edit
         try:
-            self._require_inputs(check)
+            archive.require_numbers(self.period, "responses", self.reported, edit.number_columns)
+            if check not in archive.guards:  # those make do with whatever history there is
+                self.baselines.require(edit)
         except DqHbError as error:
             return Finding(check, error=str(error))
-        revised = check.hard and self.corrected is not self.reported
-        finding = check.attempt(panel.revised(self.corrected) if revised else panel)
+        if _judges_final(check) and self.corrected is not self.units:
+            panel = panel.revised(self.corrected)
+        finding = self._attempt(check, panel)
+        self._settled[id(check)] = self._settle(finding)
         return replace(finding, decided=len(self.settled(finding)))
 
-    def _require_inputs(self, check: Check) -> None:
-        archive, edit = self.archive, check.edit
-        archive.require_numbers(self.period, "responses", self.reported, edit.number_columns)
-        earlier = {lag: self.earlier[lag] for lag in edit.lags}
-        for lag, period in earlier.items():
-            if lag in self._baselines:
-                archive.require_numbers(period, "final", self._baselines[lag], edit.earlier_columns)
-        if not self._baselines.keys() & earlier.keys():
-            for period in filter(self.survey.expects, earlier.values()):
-                why = archive.unreadable.get(period, "finalise it first")
-                raise BaselineError(f"the baseline, {period}, is not final: {why}")
+    def _attempt(self, check: Check, panel: Panel) -> Finding:
+        if other := self.baselines.stand_in(check.edit):
+            with suppress(DataError):  # the check meets the same error, and reports it
+                panel = panel.with_stand_in(check.edit.lags[0], other)
+        return replace(check.attempt(panel), accepted=bool(self.acceptance))
+
+    def _settle(self, finding: Finding) -> dict[Cell, Entry]:
+        """The decision that settles each flagged value.
+
+        That is one on the value itself, or a correction of another value of the unit with which
+        the edit accepts it.
+        """
+        result, edit = finding.result, finding.check.edit
+        if not (result and self.decisions) or finding.check.hard:
+            return {}
+        rows = np.unique([cell.row for cell in self.decisions])
+        flagged = [
+            Cell(int(row), column)
+            for column, marks in result.suspects(rows).items()
+            for row in rows[marks]
+        ]
+        settled = {cell: self.decisions[cell] for cell in flagged if cell in self.decisions}
+        mended = {
+            cell.row: entry
+            for cell, entry in self.decisions.items()
+            if entry.action == "correct" and cell.column in edit.number_columns
+        }
+        if unsure := [cell for cell in flagged if cell not in settled and cell.row in mended]:
+            again = finding.check.attempt(result.panel.revised(self.corrected)).result
+            if again:
+                accepted = again.judgement.reasons == 0
+                settled |= {cell: mended[cell.row] for cell in unsure if accepted[cell.row]}
+        closed = {cell.row: e for cell, e in self.decisions.items() if e.action == "closed"}
+        return {cell: closed[cell.row] for cell in flagged if cell.row in closed} | settled
+
+    def settled_cells(self, finding: Finding) -> dict[Cell, Entry]:
+        """The decision that settles each of a check's flagged values."""
+        return self._settled.get(id(finding.check), {})
 
     def settled(self, finding: Finding) -> dict[int, Entry]:
-        """The decision that settles each flag, by row.
-
-        That is one on the flagged value, or a correction of a value that it was compared with.
-        """
-        if not (finding.result and self.decisions) or finding.check.hard:
+        """The latest decision on each flag whose suspect values are all settled, by row."""
+        cells = self.settled_cells(finding)
+        if not (finding.result and cells):
             return {}
-        rows = np.array([cell.row for cell in self.decisions])
-        flagged, suspects = finding.result.is_flagged(rows), finding.result.suspects(rows)
-        corrections, direct, read = {}, {}, finding.check.edit.number_columns
-        for place, (cell, entry) in enumerate(self.decisions.items()):
-            if cell.column in suspects and suspects[cell.column][place]:
-                direct[cell.row] = entry
-            elif flagged[place] and entry.action == "correct" and cell.column in read:
-                corrections[cell.row] = entry
-        return dict(sorted((corrections | direct).items()))
+        rows = np.unique([cell.row for cell in cells])
+        unsettled = {
+            row
+            for column, marks in finding.result.suspects(rows).items()
+            for row in rows[marks]
+            if Cell(int(row), column) not in cells
+        }
+        latest = sorted(cells.items(), key=lambda pair: (pair[0].row, pair[1].id))
+        return {cell.row: entry for cell, entry in latest if cell.row not in unsettled}
+
+    def unsettled_cells(self, finding: Finding) -> dict[str, Ints]:
+        """For each column, the rows in which a check flags it and no decision settles that."""
+        if not finding.result:
+            return {}
+        rows, settled = finding.result.flagged_rows, self.settled_cells(finding)
+        cells = {}
+        for column, marks in finding.result.suspects(rows).items():
+            done = [cell.row for cell in settled if cell.column == column]
+            cells[column] = rows[marks & ~np.isin(rows, done)]
+        return cells
 
     def open_rows(self, finding: Finding) -> Ints:
         """The flags that hold up finalising: undecided, of a failed check that asks for review."""
-        asks = finding.check.severity != "info" and finding.outcome is Outcome.FAILED
-        if not (finding.result and asks):
+        if not (finding.result and _asks_for_review(finding)):
             return np.zeros(0, np.intp)
         rows = finding.result.flagged_rows
         return rows[~np.isin(rows, list(self.settled(finding)))]
 
     def selection(self, rows: Ints | None = None) -> Selection:
         """Selective editing of the values that are not settled yet."""
-        decided: dict[str, list[int]] = {}
-        for cell in self.decisions:
-            decided.setdefault(cell.column, []).append(cell.row)
         findings, survey = self.result.findings.values(), self.survey
-        for finding in findings:
-            for column in finding.check.edit.subjects:
-                decided.setdefault(column, []).extend(self.settled(finding))
+        decided: dict[str, list[int]] = {}
+        for cells in [self.decisions, *map(self.settled_cells, findings)]:
+            for cell in cells:
+                decided.setdefault(cell.column, []).append(cell.row)
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 
     @cached_property
     def open_cells(self) -> dict[str, Ints]:
         """For each column, the rows whose value awaits a decision."""
         cells: dict[str, Ints] = {}
-        for finding in self.result.findings.values():
-            if finding.result and (rows := self.open_rows(finding)).size:
-                for column, marks in finding.result.suspects(rows).items():
-                    if marks.any():
-                        cells[column] = (
-                            np.union1d(cells[column], rows[marks])
-                            if column in cells
-                            else rows[marks]
-                        )
+        for finding in filter(_asks_for_review, self.result.findings.values()):
+            for column, rows in self.unsettled_cells(finding).items():
+                if rows.size:
+                    cells[column] = np.union1d(cells[column], rows) if column in cells else rows
         return cells
 
     @cached_property
@@ -228,13 +208,31 @@ class Review:
         return {column: rows for column, rows in left.items() if rows.size}
 
     @property
+    def stops(self) -> list[str]:
+        """Why the delivery is stopped as a whole, if it is."""
+        findings = self.result.findings.values()
+        return list(dict.fromkeys(str(found.objection) for found in findings if found.stops))
+
+    @property
     def blockers(self) -> list[str]:
-        """A sentence for each hard edit that fails, each that could not run, and holes left."""
-        return [
-            f"{name} could not run: {found.error}" if found.error else f"hard edit {name} fails"
-            for name, found in self.result.findings.items()
-            if found.blocks
-        ] + [*filter(None, [self.imputation_fault])]
+        """A sentence for a stop, each hard edit that fails or could not run, and holes left."""
+        blockers = []
+        if self.stops:
+            blockers.append(f"the delivery is stopped: {' '.join(self.stops).removesuffix('.')}")
+        for name, found in self.result.findings.items():
+            if found.error:
+                blockers.append(f"{name} could not run: {found.error}")
+            elif found.blocks and not found.stops:
+                blockers.append(f"hard edit {name} fails")
+        return blockers + [*filter(None, [self.imputation_fault])]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know about the period's file and its history."""
+        notes = [*self.archive.notes(self.period), *self.baselines.notes]
+        if entry := self.acceptance:
+            notes.append(f"{entry.who} accepted this delivery on {entry.at[:10]}: {entry.note}")
+        return notes
 
     def obstacle(self) -> str | None:
         """Why the period cannot be finalised, or None if it can."""
@@ -243,24 +241,26 @@ class Review:
         count = sum(rows.size for rows in self.undecided.values())
         if not count or self.survey.finalise == "unattended":
             return None
+        keys = self.units.select(self.survey.key)
         first = [
-            f"{self._unit_names[int(row)]} {column}"
+            f"{unit} {column}"
             for column, rows in self.undecided.items()
-            for row in rows[:5]
+            for unit in joined(keys[rows[:5]])
         ]
         return f"{counted(count, 'flagged value')} undecided: {listing(first, total=count)}"
 
     def record(self) -> Entry:
         """Add the outcome to the record, unless it is the latest there already."""
-        edits = {
-            name: {
+        edits: dict[str, dict[str, object]] = {}
+        for name, found in self.result.findings.items():
+            edits[name] = {
                 "outcome": found.outcome.value,
                 "blocks": found.blocks,
                 "flagged": found.result.count("flagged") if found.result else 0,
                 "open": int(self.open_rows(found).size),
             }
-            for name, found in self.result.findings.items()
-        }
+            if found.stops:
+                edits[name]["stops"] = found.objection
         if self.imputation_fault:
             edits["(imputation)"] = {"outcome": "failed", "blocks": True, "flagged": 0, "open": 0}
         row = {"period": self.period, "inputs": asdict(self.inputs), "edits": edits}
@@ -268,4 +268,14 @@ class Review:
             known = records.rows(CHECKS, period=self.period)
             if not known or (known[-1].inputs, known[-1].edits) != (row["inputs"], edits):
                 records.add(CHECKS, row | {"who": whoami()})
-            return records.rows(CHECKS, period=self.period)[-1]
+            check = records.rows(CHECKS, period=self.period)[-1]
+        self.archive.note_check(check)
+        return check
+
+
+def _judges_final(check: Check) -> bool:
+    return check.hard and not check.edit.judges_delivery
+
+
+def _asks_for_review(finding: Finding) -> bool:
+    return finding.check.severity != "info" and finding.outcome is Outcome.FAILED

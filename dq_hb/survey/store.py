@@ -137,7 +137,11 @@ class Records:
         self.connection, self.survey = connection, survey
 
     def rows(self, log: sa.Table, **equal: object) -> list[sa.Row[Any]]:
-        query = sa.select(log).filter_by(survey=self.survey, **equal).order_by(log.c.id)
+        """A list among the values matches any of its items."""
+        query = sa.select(log).filter_by(survey=self.survey).order_by(log.c.id)
+        for name, value in equal.items():
+            column = log.c[name]
+            query = query.where(column.in_(value) if isinstance(value, list) else column == value)
         return list(self.connection.execute(query))
 
     def add(self, log: sa.Table, *rows: dict[str, Any]) -> None:

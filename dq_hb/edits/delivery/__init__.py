@@ -1,0 +1,1 @@
+"""The edit that judges a period as a whole."""

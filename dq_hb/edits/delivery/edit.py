@@ -1,0 +1,115 @@
+"""Is this the delivery that was expected?"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from dq_hb.edits.delivery import alignment, coverage, movement
+from dq_hb.edits.delivery.inspection import Inspection, Objection
+from dq_hb.edits.edit import Edit
+from dq_hb.edits.judgement import Columns, Judgement, Reason
+from dq_hb.edits.model import Several
+from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import Rows
+from dq_hb.errors import counted, listing
+
+
+class Delivery(Edit):
+    """Stop a period that is wrong as a whole, by limits that are learned from earlier periods.
+
+    It fails if too many units, or too much of a total, are absent, blank, zero or new; if an
+    earlier period is repeated; if a median or a total moves more than history and season make
+    likely; or if values no longer line up with their units or columns. It flags no unit: the
+    result's `failure` says what is wrong. A fault in one or two units, however large, is left to
+    the other edits.
+
+    Attributes:
+        columns: The figures to judge. With none, it only asks who is in the period.
+        season: How many periods make a year. Without it, the common seasons are tried.
+        window: How many earlier periods to read. The default is 25, or two seasons and one.
+    """
+
+    kind: ClassVar[str] = "delivery"
+    judges_delivery: ClassVar[bool] = True
+    judges_blanks: ClassVar[bool] = True
+
+    columns: Several[str] = ()
+    season: int | None = Field(default=None, ge=2, le=366)
+    window: int | None = Field(default=None, ge=1, le=1000)
+
+    @property
+    def subject(self) -> str:
+        return next(iter(self.columns), "")
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def earlier_columns(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return tuple(range(1, 1 + (self.window or 2 * (self.season or 12) + 1)))
+
+    @property
+    def default_name(self) -> str:
+        return "delivery"
+
+    def describe(self) -> str:
+        figures = f" and in {listing(self.columns)}" if self.columns else ""
+        return f"The period as a whole must be like earlier ones, in its units{figures}"
+
+    def judge(self, panel: Panel) -> Judgement:
+        for name in self.columns:
+            panel.table.numbers(name)  # a column that is absent or holds text is an error
+        history = panel.history(self.lags)
+        reasons = np.full(len(panel), Reason.ACCEPTED if history else Reason.NO_BASELINE, np.uint8)
+        reasons[panel.absent] = Reason.ABSENT
+
+        def columns(rows: Rows) -> Columns:
+            size = reasons[rows].size
+            names = ("value", "reference", "expected", "lower", "upper")
+            return {name: np.full(size, np.nan) for name in names} | {"score": np.zeros(size)}
+
+        if not history:
+            return Judgement(reasons, columns)
+        objections = _objections(Inspection(panel, history, self.columns, self.season))
+        return Judgement(reasons, columns, failure=" ".join(objections) or None)
+
+
+def _objections(delivery: Inspection) -> list[str]:
+    """A sentence for each kind of fault. A cause comes first, and its effects then go unsaid."""
+    tests = (
+        coverage.absent,
+        coverage.new,
+        alignment.repeated,
+        alignment.swapped,
+        coverage.blank,
+        alignment.changed_sign,
+        alignment.out_of_line,
+        coverage.zero,
+        movement.moved,
+    )
+    sentences, explained = [], set[str | None]()
+    for test in tests:
+        found = [objection for objection in test(delivery) if objection.column not in explained]
+        if test not in (coverage.absent, coverage.new):
+            explained |= {objection.column for objection in found}
+        if found:
+            sentences.append(_worst(found))
+    return sentences
+
+
+def _worst(found: list[Objection]) -> str:
+    worst = max(found, key=lambda objection: objection.excess)
+    others = {objection.column for objection in found} - {worst.column, None}
+    if not (others and worst.column):
+        return worst.sentence
+    return f"{worst.sentence} It is much the same in {counted(len(others), 'other column')}."
