@@ -12,8 +12,9 @@ import pandas as pd
 from dq_hb.edits.edit import EDITS, Edit
 from dq_hb.edits.judgement import Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import Rows
+from dq_hb.edits.table import Rows, Table
 from dq_hb.errors import DataError, suggest
+from dq_hb.stats import Mask
 
 # A suite runs its edits in threads, and GX does not promise to bear that.
 _ONE_AT_A_TIME = threading.Lock()
@@ -43,9 +44,14 @@ class BuiltIn(Edit):
             raise ValueError(f"{first['loc'][0]}: {first['msg']}") from None
 
     @property
+    def named_columns(self) -> list[str]:
+        """The column, the pair or the list of columns that the expectation is about."""
+        names = [self.kwargs.get(field) for field in ("column", "column_A", "column_B")]
+        return [str(name) for name in [*names, *(self.kwargs.get("column_list") or ())] if name]
+
+    @property
     def subject(self) -> str:
-        first = next(iter(self.kwargs.get("column_list", ())), "")
-        return str(self.kwargs.get("column") or self.kwargs.get("column_A") or first)
+        return next(iter(self.named_columns), "")
 
     @property
     def number_columns(self) -> tuple[str, ...]:
@@ -65,15 +71,16 @@ class BuiltIn(Edit):
 
     def judge(self, panel: Panel) -> Judgement:
         table = panel.table
-        frame = pd.DataFrame({name: table.series(name) for name in table.columns})
+        frame = self._frame(table)
         scope = np.arange(len(panel)) if panel.scope is None else np.flatnonzero(panel.scope)
         with _ONE_AT_A_TIME:
             success, found = self._validate(frame.iloc[scope])
 
         reasons = np.zeros(len(panel), np.uint8)
         reasons[found.get("unexpected_index_list") or []] = Reason.UNEXPECTED
-        if found.get("missing_count") and "column" in self.kwargs:
-            mark(reasons, frame[self.subject].isna().to_numpy(), Reason.MISSING)
+        # Only expectations on rows count elements. Others count missing members of a set.
+        if "element_count" in found and found.get("missing_count"):
+            mark(reasons, self._ignored_rows(frame), Reason.MISSING)
         numeric = self.subject in table.columns and table.is_numeric(self.subject)
         value = table.numbers(self.subject) if numeric else np.full(len(panel), np.nan)
 
@@ -85,6 +92,21 @@ class BuiltIn(Edit):
         whole = not success and not found.get("unexpected_index_list")
         failure = f"Observed: {found.get('observed_value', 'otherwise')}." if whole else None
         return Judgement(reasons, columns, failure=failure)
+
+    def _frame(self, table: Table) -> pd.DataFrame:
+        """The table as GX would see it, by position, with any index level that is asked for."""
+        frame = table.pandas().reset_index(drop=True)
+        for name in self.named_columns:
+            if name in table.columns and name not in frame.columns:
+                frame[name] = table.series(name)
+        return frame
+
+    def _ignored_rows(self, frame: pd.DataFrame) -> Mask:
+        """The rows that GX left out of the share that `mostly` limits, given that it left some."""
+        blank = frame[self.named_columns].isna()
+        if self.kwargs.get("ignore_row_if") in ("either_value_is_missing", "any_value_is_missing"):
+            return blank.any(axis="columns").to_numpy()
+        return blank.all(axis="columns").to_numpy()
 
     def _validate(self, frame: pd.DataFrame) -> tuple[bool, dict[str, Any]]:
         # A bare validator leaves alone whatever GX context the user has.
