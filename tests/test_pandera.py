@@ -88,6 +88,98 @@ def test_a_missing_prior_table_is_an_error_even_for_a_soft_edit(api, convert):
     assert [error.reason_code.name for error in raised.value.schema_errors] == ["CHECK_ERROR"]
 
 
+@backends
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("hb_edit", {"column": "revenue", "key": "id"}, "the prior table is missing"),
+        ("hb_edit", {"column": "revenue", "key": "id", "raise_warning": True}, "is missing"),
+        ("range_edit", {"column": "revenu", "min": 0}, "Did you mean"),
+    ],
+)
+def test_dropping_rows_does_not_hide_an_edit_that_could_not_run(
+    api, convert, name, settings, message
+):
+    class Model(api.DataFrameModel):
+        sales: float = api.Field(gt=1000, nullable=True)  # so that there are rows to drop too
+        Config = type("Config", (), {name: settings, "drop_invalid_rows": True})
+
+    check = getattr(api.Check, name)(**settings)
+    for schema in (Model, api.DataFrameSchema(checks=[check], drop_invalid_rows=True)):
+        with pytest.raises(SchemaErrors, match=message):
+            schema.validate(convert(panel()[0]), lazy=True)
+
+
+@backends
+def test_a_column_that_drops_rows_does_not_hide_a_misplaced_edit(api, convert):
+    column = api.Column(checks=as_check(EDITS["range"]), nullable=True, drop_invalid_rows=True)
+    with pytest.raises(SchemaDefinitionError, match="needs the whole table"):
+        api.DataFrameSchema({"revenue": column}).validate(convert(panel()[0]), lazy=True)
+
+
+def test_the_narwhals_backend_raises_what_it_cannot_drop():
+    code = """
+import pandas as pd, polars as pl, pandera.pandas, pandera.polars, dq_hb.pandera
+for api, frame in ((pandera.pandas, pd.DataFrame), (pandera.polars, pl.DataFrame)):
+    for edit in (dq_hb.HB("x"), dq_hb.Range("x", min=0)):
+        schema = api.DataFrameSchema(checks=[dq_hb.pandera.as_check(edit)], drop_invalid_rows=True)
+        try:
+            schema.validate(frame({"x": [1, -1]}), lazy=True)
+        except pandera.errors.SchemaErrors as errors:
+            print(errors.schema_errors[0].reason_code.name)
+"""
+    env = os.environ | {"PANDERA_USE_NARWHALS_BACKEND": "True"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert output.split() == ["CHECK_ERROR", "DATAFRAME_CHECK"] * 2
+
+
+@backends
+def test_a_model_keeps_the_edits_that_it_inherits(api, convert):
+    current, prior = clean_panel()
+    current.loc[7, "revenue"] *= 1000
+    current.loc[9, "sales"] *= 1000
+
+    class Revenue(api.DataFrameModel):
+        id: str
+        Config = type("Config", (), {"hb_edit": {"column": "revenue", "key": "id", "c": 50}})
+
+    class SalesConfig:
+        hb_edit = {"column": "sales", "key": "id", "c": 50}  # noqa: RUF012
+
+    class Child(Revenue):
+        Config = SalesConfig
+
+    class Grandchild(Child):
+        Config = type("Config", (), {"hb_edit": dict(Revenue.Config.hb_edit)})
+
+    class Sales(api.DataFrameModel):
+        Config = type("Config", (SalesConfig,), {})
+
+    class Both(Revenue, Sales):
+        pass
+
+    with dq_hb.using(prior):
+        for schema in (Child, Grandchild, Both, api.DataFrameSchema.from_yaml(Child.to_yaml())):
+            assert failed_ids(schema, convert(current)) == ["U0007", "U0009"]
+        assert failed_ids(Revenue, convert(current)) == ["U0007"]
+        assert failed_ids(Sales, convert(current)) == ["U0009"]
+
+
+def test_inherited_edits_that_differ_only_in_their_tables_both_run():
+    current, prior = clean_panel()
+    stray = prior.assign(revenue=prior.revenue.mask(prior.index == 7, 0.001))
+    settings = {"column": "revenue", "key": "id", "c": 50}
+
+    class Parent(pa.DataFrameModel):
+        Config = type("Config", (), {"hb_edit": settings | {"prior": stray}})
+
+    class Child(Parent):
+        Config = type("Config", (), {"hb_edit": settings | {"prior": prior}})
+
+    assert len(Child.to_schema().checks) == 2
+    assert failed_ids(Child, current) == ["U0007"]
+
+
 def test_the_first_period_warns():
     schema = pa.DataFrameSchema(checks=[as_check(EDITS["hb"], {}, "id")])
     with pytest.warns(SchemaWarning, match="No baseline"):

@@ -1,8 +1,4 @@
-"""Edits as Pandera checks, for pandas and Polars schemas.
-
-Importing this registers `Check.hb_edit`, `Check.range_edit` and so on, which is what a
-`DataFrameModel.Config` and a schema in YAML refer to.
-"""
+"""An edit as a Pandera check."""
 
 import warnings
 from functools import partial
@@ -10,15 +6,11 @@ from typing import Any
 
 import narwhals.stable.v1 as nw
 import pandas as pd
-import pandera.pandas
-import pandera.polars
 import polars as pl
 from pandera.api.base.checks import CheckResult
 from pandera.api.checks import Check
-from pandera.backends.base import CoreCheckResult
-from pandera.config import ValidationDepth, get_config_context, get_config_global
 from pandera.constants import CHECK_OUTPUT_KEY
-from pandera.errors import SchemaDefinitionError, SchemaErrorReason, SchemaWarning
+from pandera.errors import SchemaWarning
 
 from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.edits.edit import EDITS, Edit
@@ -26,13 +18,11 @@ from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame, as_text
-from dq_hb.errors import DataError, DefinitionError, counted, listing
+from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Mask
 from dq_hb.stats.blocks import by_blocks
 
-__all__ = ["as_check"]
-
-_MOST_SPELT = 20
+NEEDS_WHOLE_TABLE = "an edit needs the whole table: put it in the schema's own checks"
 _OPTIONS = ("raise_warning", "n_failure_cases", "title", "description", "error", "ignore_na")
 
 
@@ -50,7 +40,7 @@ def as_check(
     """
     for name in options.keys() - _OPTIONS:
         raise DefinitionError(f"unknown option {name!r}. Choose from: {', '.join(_OPTIONS)}.")
-    return _EditCheck(_Runner(edit, prior, key), **options)
+    return EditCheck(_Runner(edit, prior, key), **options)
 
 
 class _Runner:
@@ -78,17 +68,29 @@ class _Runner:
         return result
 
 
-class _EditCheck(Check):
+class EditCheck(Check):
+    """Runs an edit on the whole table, and gives a failure case for each flagged unit."""
+
     def __init__(self, runner: _Runner, **options: Any) -> None:
         edit = runner.edit
         options = {"error": edit.describe()} | options
-        super().__init__(_passes, name=f"{edit.kind}_edit", statistics=runner.settings(), **options)
+        super().__init__(
+            _passes, name=check_name(type(edit)), statistics=runner.settings(), **options
+        )
         self.runner = runner
+
+    def repeats(self, other: Check) -> bool:
+        """Whether another check has the same edit, options and earlier periods."""
+        if not isinstance(other, EditCheck) or self != other:
+            return False
+        # Equal checks name the same periods, but may hold different tables.
+        ours, theirs = self.runner.prior, other.runner.prior
+        return ours is theirs or (isinstance(ours, str) and isinstance(theirs, str))
 
     def __call__(self, check_obj: Any, column: str | None = None) -> CheckResult:
         frame = nw.to_native(check_obj, pass_through=True)
         if column is not None or isinstance(frame, pd.Series):
-            raise DataError("an edit needs the whole table: put it in the schema's own checks")
+            raise DataError(NEEDS_WHOLE_TABLE)
         result = self.runner.run(frame)
         passes, cases = (
             _passes(result),
@@ -135,60 +137,17 @@ def _cases(result: Result) -> pl.Series:
     return pl.concat(by_blocks(lines, result.flagged_rows.size))
 
 
+def check_name(edit: type[Edit]) -> str:
+    """What a model's `Config` and a schema in YAML call an edit, such as `hb_edit`."""
+    return f"{edit.kind}_edit"
+
+
+def register_checks() -> None:
+    """Let Pandera build each edit's check from its name and settings."""
+    for edit in EDITS.values():
+        Check.REGISTERED_CUSTOM_CHECKS[check_name(edit)] = partial(_from_settings, edit)
+
+
 def _from_settings(edit: type[Edit], /, *args: Any, **settings: Any) -> Check:
-    own = {name: settings.pop(name) for name in ("prior", "key", *_OPTIONS) if name in settings}
-    return as_check(edit(*args, **settings), **own)
-
-
-def _brief_outcome(check: _EditCheck, index: int, found: CheckResult) -> CoreCheckResult:
-    """Pandera's own message spells out every case, which takes longer than the edit does."""
-    cases, count = found.failure_cases, int((~found.check_output).sum())
-    shown = listing(list(cases["failure_case"][:_MOST_SPELT]), total=count, most=_MOST_SPELT)
-    message = f"{check.error}. Flagged {counted(count, 'unit')}: {shown}"
-    if found.check_passed or check.raise_warning:
-        if count:
-            warnings.warn(message, SchemaWarning, 2)
-        return CoreCheckResult(passed=True, check=check)
-    return CoreCheckResult(
-        passed=False,
-        check=check,
-        check_index=index,
-        check_output=found.check_output,
-        reason_code=SchemaErrorReason.DATAFRAME_CHECK,
-        message=message,
-        failure_cases=cases,
-    )
-
-
-def _guard(schema_type: Any, frame_type: type) -> None:
-    """Make Pandera refuse the calls in which it would skip an edit, or fit it to a sample."""
-    backend: Any = type(schema_type.get_backend(check_type=frame_type))
-
-    class Guarded(backend):  # type: ignore[misc]
-        def validate(self, check_obj: Any, schema: Any, **options: Any) -> Any:
-            if any(isinstance(check, _EditCheck) for check in schema.checks):
-                if any(options.get(name) is not None for name in ("head", "tail", "sample")):
-                    raise SchemaDefinitionError(
-                        "edits are fitted to the whole table: drop head=, tail= and sample="
-                    )
-                skips = get_config_context().validation_depth is ValidationDepth.SCHEMA_ONLY
-                asked = get_config_global().validation_depth is ValidationDepth.SCHEMA_ONLY
-                if isinstance(check_obj, pl.LazyFrame) and skips and not asked:
-                    raise SchemaDefinitionError(
-                        "Pandera would skip the edits on a LazyFrame: validate frame.collect()"
-                    )
-            return super().validate(check_obj, schema, **options)
-
-        def run_check(self, table: Any, schema: Any, check: Any, index: int, *args: Any) -> Any:
-            if isinstance(check, _EditCheck) and isinstance(table, pd.DataFrame):
-                return _brief_outcome(check, index, check(table, *args))
-            return super().run_check(table, schema, check, index, *args)
-
-    schema_type.register_backend(frame_type, Guarded, force=True)
-
-
-for _edit in EDITS.values():
-    Check.REGISTERED_CUSTOM_CHECKS[f"{_edit.kind}_edit"] = partial(_from_settings, _edit)
-_guard(pandera.pandas.DataFrameSchema, pd.DataFrame)
-_guard(pandera.polars.DataFrameSchema, pl.DataFrame)
-_guard(pandera.polars.DataFrameSchema, pl.LazyFrame)
+    options = {name: settings.pop(name) for name in ("prior", "key", *_OPTIONS) if name in settings}
+    return as_check(edit(*args, **settings), **options)
