@@ -106,6 +106,24 @@ def test_nothing_to_judge_by_is_no_pass(spark):
             dq_hb.spark.run(dq_hb.HB("revenue"), spread(spark, current), earlier, key="id")
 
 
+def test_a_rewritten_file_is_judged_afresh(spark, tmp_path):
+    def run_on(values):
+        path = tmp_path / "responses.csv"
+        pd.DataFrame({"id": [1, 2, 3], "x": values}).to_csv(path, index=False)
+        table = spark.read.csv(str(path), header=True, inferSchema=True)
+        return dq_hb.spark.run_suite(dq_hb.Suite([dq_hb.Range("x", min=0)]), table, key="id")
+
+    spark.catalog.clearCache()
+    first, second = run_on([1, 2, 3]), run_on([1, -2, -3])
+    assert sorted(row.id for row in second.flags.collect()) == [2, 3]
+    assert second["x_range"].outcome == "failed"
+    assert first.flags.isEmpty()
+
+    first.unpersist()
+    second.unpersist()
+    assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
+
+
 def test_a_gx_spark_batch(spark):
     import great_expectations as gx
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from typing import Any
+from uuid import uuid4
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +21,7 @@ from dq_hb.edits.table import Table
 from dq_hb.errors import DataError, DefinitionError, suggest
 
 _PRESENT = "present"
+_RUN = "__run"
 _FRACTIONAL = ("float", "double", "decimal")
 
 
@@ -73,7 +75,14 @@ class Matched:
         self.recipe = _Recipe(
             self.key, {n: lag for n, lag in lags.items() if lag in self.baselines}
         )
-        self.frame = frame.persist()
+        # Spark serves cached rows to any equal query, even if its files have since been rewritten.
+        # A value that no other run has keeps this join, and all that is built on it, to this run.
+        self._cached = frame.withColumn(_RUN, sql.lit(uuid4().hex)).persist()
+        self.frame = self._cached.drop(_RUN)
+
+    def unpersist(self) -> None:
+        """Free the cluster's copy of the join."""
+        self._cached.unpersist()
 
     def _select(self, table: DataFrame, names: Sequence[str], place: str) -> DataFrame:
         """The columns, from a table that is known to have one row for each key."""

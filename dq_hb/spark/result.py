@@ -45,7 +45,7 @@ class SparkResult(Tally):
     def unpersist(self) -> None:
         """Free the cluster's copies of the join and of `units`."""
         self.units.unpersist()
-        self._matched.frame.unpersist()
+        self._matched.unpersist()
 
     @property
     def flags(self) -> DataFrame:
@@ -99,6 +99,11 @@ class SparkSuiteResult:
 
     def __getitem__(self, name: str) -> SparkResult:
         return self.results[name]
+
+    def unpersist(self) -> None:
+        """Free the cluster's copies of the join and of every check's `units`."""
+        for result in self.results.values():
+            result.unpersist()
 
     @property
     def flags(self) -> DataFrame:
