@@ -190,6 +190,77 @@ print([each.result["unexpected_count"] for each in list(run.run_results.values()
     assert "<i>1" not in html
 
 
+def save_checkpoint(folder, edit):
+    """A file context whose checkpoint has an edit, added to a suite that was already saved."""
+    context = make_context(mode="file", project_root_dir=folder)
+    has_id = gx.expectations.ExpectColumnToExist(column="id")
+    suite = context.suites.add(gx.ExpectationSuite("s", [has_id]))
+    assert "dq_hb" not in (folder / "gx/expectations/s.json").read_text()
+    suite.add_expectation(as_expectation(edit, "id"))
+    data = sqlite_definition(context, clean_panel()[0], folder)
+    validation = gx.ValidationDefinition(name="v", data=data, suite=suite)
+    context.validation_definitions.add(validation)
+    context.checkpoints.add(gx.Checkpoint(name="c", validation_definitions=[validation]))
+    return context
+
+
+def test_a_checkpoint_fails_in_a_script_that_does_not_import_the_edits(tmp_path):
+    save_checkpoint(tmp_path, dq_hb.Range("revenue", min=0))
+    code = """
+import great_expectations as gx
+
+def report():
+    run = gx.get_context(mode="file", project_root_dir=".").checkpoints.get("c").run()
+    [suite] = run.run_results.values()
+    failed = [each.expectation_config.kwargs["column"] for each in suite.results if not each.success]
+    print(run.success, len(suite.results), failed)
+
+report()
+import dq_hb.gx
+report()
+"""
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert output.splitlines() == [
+        "False 2 ['(import dq_hb.gx before loading this suite)']",
+        "True 2 []",
+    ]
+
+
+def test_the_tripwire_is_saved_once_and_never_loaded_with_the_edits(tmp_path):
+    context = save_checkpoint(tmp_path, dq_hb.Range("revenue", min=0))
+    suite = context.suites.get("s")
+    suite.save()
+    (tmp_path / "dumped.json").write_text(json.dumps(suite.to_json_dict()))
+    dq_hb.Suite.load(tmp_path / "dumped.json").save(tmp_path / "ours.json")
+    for name in ("gx/expectations/s.json", "dumped.json", "ours.json"):
+        path = tmp_path / name
+        document = json.loads(path.read_text())
+        assert len(document["expectations"]) == 3
+        assert len(gx.ExpectationSuite(**document).expectations) == 2
+        assert len(load_suite(path).expectations) == 2
+        assert list(dq_hb.Suite.load(path).checks) == ["id_to_exist", "revenue_range"]
+
+    suite.delete_expectation(suite.expectations[1])
+    assert "dq_hb" not in (tmp_path / "gx/expectations/s.json").read_text()
+
+
+@pytest.mark.parametrize("fate", ["lost", "unknown"])
+def test_the_tripwire_stays_if_an_edit_is_gone(tmp_path, fate):
+    path = tmp_path / "s.json"
+    dq_hb.Suite([dq_hb.Range("revenue", min=0)]).save(path)
+    edit, tripwire = json.loads(path.read_text())["expectations"]
+    if fate == "lost":
+        entries, message = [tripwire], "Restore them"
+    else:
+        unknown = edit | {"type": "expect_column_values_to_pass_homemade_edit"}
+        entries, message = [edit, unknown, tripwire], "unknown expectation"
+    validation = pandas_batch(clean_panel()[0]).validate(gx.ExpectationSuite("s", entries))
+    assert validation.get_max_severity_failure() == "critical"
+    path.write_text(json.dumps({"expectations": entries}))
+    with pytest.raises(dq_hb.DefinitionError, match=message):
+        dq_hb.Suite.load(path)
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("expectations/*")), ids=lambda path: path.name)
 def test_the_projects_suites_load_in_gx_whole(path):
     assert len(load_suite(path).expectations) == len(dq_hb.Suite.load(path).checks)
@@ -201,7 +272,7 @@ def test_the_documented_suite_runs_alike_in_gx_and_on_the_engine(tmp_path):
     with dq_hb.using(prior, key="id"):
         results = pandas_batch(current).validate(load_suite(tmp_path / "s.yaml")).results
     summary = dq_hb.Suite.load(tmp_path / "s.yaml").run(current, prior, key="id").summary
-    assert sorted((own.result["unexpected_count"], own.success) for own in results) == sorted(
+    assert sorted((each.result["unexpected_count"], each.success) for each in results) == sorted(
         zip(summary.flagged, summary.outcome == "passed", strict=True)
     )
 

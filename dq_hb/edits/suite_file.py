@@ -12,6 +12,7 @@ from dq_hb.edits.check import Check
 from dq_hb.edits.document import read_document, write_document
 from dq_hb.edits.edit import EDITS, Edit
 from dq_hb.edits.model import Model
+from dq_hb.edits.tripwire import EDITS_WERE_LOST, is_edit_type, is_tripwire, with_tripwire
 from dq_hb.errors import DefinitionError, located, suggest
 
 # What GX needs in order to run an expectation, and our engine gets from its caller.
@@ -47,15 +48,20 @@ def read(path: Path, parameters: Mapping[str, Any] | None = None) -> list[Check]
             raise DefinitionError("has no expectations")
         values = {**(suite.suite_parameters or {}), **(parameters or {})}
         checks = []
-        for number, entry in enumerate(suite.expectations, 1):
+        has_edits = any(is_edit_type(str(fields.get("type"))) for fields in suite.expectations)
+        for number, fields in enumerate(suite.expectations, 1):
             with located(f"expectation {number}"):
-                checks.append(_as_check(_Entry(**entry), values))
+                entry = _Entry(**fields)
+                if not is_tripwire(entry.type, entry.kwargs):
+                    checks.append(_as_check(entry, values))
+                elif not has_edits:
+                    raise DefinitionError(EDITS_WERE_LOST)
         return checks
 
 
 def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
     kwargs = {name: _fill(value, parameters) for name, value in entry.kwargs.items()}
-    own = {name: kwargs.pop(name) for name in _CHECK_FIELDS if kwargs.get(name) is not None}
+    options = {name: kwargs.pop(name) for name in _CHECK_FIELDS if kwargs.get(name) is not None}
     kwargs = {name: value for name, value in kwargs.items() if name not in _HOST_FIELDS}
     edits = {edit.expectation_type(): edit for edit in EDITS.values()}
     edit: Edit
@@ -68,7 +74,7 @@ def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
         edit = BuiltIn(type=entry.type, kwargs=kwargs)
     label = (entry.meta or {}).get("name")
     return Check(
-        edit, name=label, severity=entry.severity.lower(), description=entry.description, **own
+        edit, name=label, severity=entry.severity.lower(), description=entry.description, **options
     )
 
 
@@ -97,8 +103,10 @@ def as_entry(check: Check) -> dict[str, Any]:
 
 
 def write(path: Path, checks: Iterable[Check]) -> None:
-    document = {"name": path.stem, "expectations": [as_entry(check) for check in checks]}
+    entries = [as_entry(check) for check in checks]
     if path.suffix == ".json":
+        # GX can read JSON without dq_hb's help, and would then drop the edits.
+        document = {"name": path.stem, "expectations": with_tripwire(entries)}
         path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
     else:
-        write_document(path, document)
+        write_document(path, {"name": path.stem, "expectations": entries})

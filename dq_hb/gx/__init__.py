@@ -2,6 +2,7 @@
 
 Importing this registers an expectation per edit, such as `ExpectColumnValuesToPassHbEdit`. Each
 takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_condition` and `severity`.
+A suite that GX then saves with an edit fails wherever it is loaded without this import.
 """
 
 from os import PathLike
@@ -17,6 +18,9 @@ from dq_hb.edits.document import read_document
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.panel import Key
 from dq_hb.gx.expectation import EXPECTATIONS
+from dq_hb.gx.saved_suites import guard_saved_suites
+
+guard_saved_suites()
 
 
 def __getattr__(name: str) -> type[Expectation]:
