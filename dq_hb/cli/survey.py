@@ -80,9 +80,7 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
         say(note)
     summarise(review.result)
     if review.stops:
-        say(
-            f"Deliver the right file or, if this one is, run: dq-hb accept SURVEY {period} --note WHY"
-        )
+        say(f"If this delivery is right after all: dq-hb accept SURVEY {period} --note WHY")
     if review.imputation or review.imputation_fault:
         say(review.imputation.summary if review.imputation else f"error: {review.imputation_fault}")
     say(f"Report: {files['report.html']}")

@@ -1,7 +1,7 @@
 """HB against an expected value that is built for each unit."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -30,6 +30,8 @@ class AdaptiveHB(ColumnEdit):
         c: How many times the survey's usual effect is accepted.
         weight: A column of sampling weights. They multiply the magnitude.
         min_units: The fewest units with a history that the survey can be judged on.
+        zeros: Whether every move to or from zero and change of sign is flagged, or only the
+            "large" ones, which score above 1 as a tenfold change.
     """
 
     kind: ClassVar[str] = "adaptive_hb"
@@ -42,6 +44,7 @@ class AdaptiveHB(ColumnEdit):
     c: Width = 4
     weight: str | None = None
     min_units: int = Field(default=10, ge=1)
+    zeros: Literal["flag", "large"] = "flag"
 
     def model_post_init(self, context: Any, /) -> None:
         if len({self.column, *self.related}) <= len(self.related):

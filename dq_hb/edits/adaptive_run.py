@@ -13,7 +13,7 @@ from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats import Floats, Mask, hb, suspicion
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import median
-from dq_hb.stats.levels import believed
+from dq_hb.stats.levels import believed, latest
 from dq_hb.stats.rivals import Rivals
 
 if TYPE_CHECKING:
@@ -21,13 +21,23 @@ if TYPE_CHECKING:
 
 
 class AdaptiveRun:
-    """Builds each unit's expected value, and judges the reported one by it."""
+    """Builds each unit's expected value, and judges the reported one by it.
+
+    A unit whose values are negative is judged in a mirror: `signs` turn its figures back.
+    """
 
     def __init__(self, edit: "AdaptiveHB", panel: Panel, history: Mapping[int, Baseline]) -> None:
         self.edit, self.history = edit, history
-        self.value = panel.values(edit.column)
-        earlier = self._believed(panel)
-        own, *related = (self._series(panel, name, earlier[name]) for name in edit.earlier_columns)
+        earlier, current = self._believed(panel), {}
+        for name in edit.earlier_columns:
+            current[name] = panel.values(name)
+            signs = _signs(current[name], earlier[name])
+            if name == edit.column:
+                self.signs = signs
+            if (signs < 0).any():
+                current[name], earlier[name] = current[name] * signs, earlier[name] * signs
+        self.value = current[edit.column]
+        own, *related = (self._series(panel, current[name], earlier[name]) for name in current)
         self.rivals = Rivals.of(own, related, panel.strata(edit.by).groups, edit.season)
         self.copied = suspicion.of_repeat(own[[0, *history]])
         self.reasons = screen(self.value)
@@ -44,6 +54,9 @@ class AdaptiveRun:
         self.usual_effect = float(np.quantile(usual, 0.75)) if usual.size else np.nan
         self.bound = edit.c * self.usual_effect / importance
         by_blocks(self._judge, self.value.size, width=len(self.rivals.trust))
+        low, high = (self.reasons == side.value for side in (Reason.LOW, Reason.HIGH))
+        self.reasons[low & (self.signs < 0)] = Reason.HIGH
+        self.reasons[high & (self.signs < 0)] = Reason.LOW
 
     def _believed(self, panel: Panel) -> dict[str, Floats]:
         """By column, the earlier values to go by: a row for each period that is at hand."""
@@ -62,9 +75,9 @@ class AdaptiveRun:
             found[name] = believed(claims[name], [claims[other] for other in others], guess)
         return found
 
-    def _series(self, panel: Panel, column: str, earlier: Floats) -> Floats:
+    def _series(self, panel: Panel, current: Floats, earlier: Floats) -> Floats:
         series = np.full((max(self.history) + 1, len(panel)), np.nan)
-        series[0] = panel.values(column)
+        series[0] = current
         series[list(self.history)] = earlier
         np.log(series, out=series)
         series[np.isinf(series)] = np.nan
@@ -75,50 +88,55 @@ class AdaptiveRun:
     def _judge_zeros(self, earlier: Floats, never_positive: Mask) -> None:
         """Settle the units that lack a positive value, now or in every earlier period."""
         reasons, value = self.reasons, self.value
-        new, last = np.ones(value.size, bool), np.full(value.size, np.nan)
-        for baseline, values in zip(self.history.values(), earlier, strict=True):
+        new, last = np.ones(value.size, bool), latest(earlier)
+        for baseline in self.history.values():
             new &= baseline.rows < 0
-            last = np.where(np.isfinite(last), last, values)
         # A unit with no history can still be judged by a related column.
         unjudged = ~np.isfinite(last) & ~((value > 0) & (self.expected > 0))
         mark(reasons, unjudged & new, Reason.NEW_UNIT)
         mark(reasons, unjudged, Reason.MISSING)
         mark(reasons, (value == 0) & (last == 0), Reason.BOTH_ZERO)
-        mark(reasons, (last < 0) & (never_positive | (value <= 0)), Reason.NEGATIVE)
-        mark(reasons, (value < 0) & never_positive, Reason.NEGATIVE)
         mark(reasons, value < 0, Reason.LOW)
         mark(reasons, value == 0, Reason.FELL_TO_ZERO)
         mark(reasons, never_positive & (last == 0), Reason.ROSE_FROM_ZERO)
         self.expected[never_positive & (last == 0)] = 0
 
     def _judge(self, rows: slice) -> None:
-        scores, reasons = self.scores(rows), self.reasons[rows]
+        scores, reasons = self._scores(rows), self.reasons[rows]
         flagged = (reasons == 0) & (scores["score"] > 1 + ON_BOUND)
         side = np.where(scores["value"] < scores["expected"], Reason.LOW, Reason.HIGH)
         reasons[flagged] = np.where(scores["copied"], Reason.REPEATED, side)[flagged]
+        reasons[(reasons < Reason.INFINITE.value) & (scores["score"] <= 1)] = Reason.ACCEPTED
 
     def scores(self, rows: Rows) -> Columns:
+        scores, signs = self._scores(rows), self.signs[rows]
+        return scores | {name: scores[name] * signs for name in ("value", "expected")}
+
+    def _scores(self, rows: Rows) -> Columns:
         value, expected, u = self.value[rows], self.expected[rows], self.edit.u
         chance, effect = self.rivals.take(rows).judge(np.log(value), u)
         importance = np.maximum(np.abs(value), expected) ** u
         as_copy = self.copied[rows] * np.abs(hb.symmetric_ratio(value, expected)) * importance
-        score = np.maximum(effect, as_copy) / self.bound[rows]
+        as_copy = np.fmax(as_copy, 0)
+        score = np.fmax(effect, as_copy) / self.bound[rows]
         no_ratio = (value <= 0) | (expected == 0)
         as_tenfold = hb.ZERO_SYMMETRIC_RATIO * importance / self.bound[rows]
+        if self.edit.zeros == "flag":
+            as_tenfold = np.fmax(as_tenfold, 1 + ON_BOUND)
         return {
             "value": value,
             "expected": expected,
-            "score": np.where(no_ratio, np.fmax(as_tenfold, 1 + ON_BOUND), score),
+            "score": np.where(no_ratio, as_tenfold, score),
             "suspicion": np.where(no_ratio, 1.0, np.maximum(chance, self.copied[rows])),
             "copied": as_copy > effect,
         }
 
     def columns(self, rows: Rows) -> Columns:
-        scores, rivals, reasons = self.scores(rows), self.rivals.take(rows), self.reasons[rows]
+        scores, rivals, reasons = self._scores(rows), self.rivals.take(rows), self.reasons[rows]
         value, expected = scores["value"], scores["expected"]
         judged = np.flatnonzero((reasons < Reason.MISSING.value) & (expected > 0))
         # A value may pass by another rival than the best, and then its range is around itself.
-        start = np.log(np.where(reasons == 0, value, expected))[judged]
+        start = np.log(np.where((reasons == 0) & (value > 0), value, expected))[judged]
         limits = np.zeros((2, value.size))
         limits[:, judged] = np.exp(
             rivals.take(judged).accepted(start, self.edit.u, self.bound[rows][judged])
@@ -131,12 +149,15 @@ class AdaptiveRun:
         limits[0, low] = np.maximum(limits[0], np.nextafter(value, np.inf))[low]
         limits[1, high] = np.minimum(limits[1], np.nextafter(value, 0))[high]
         bases = np.array([None, *self.edit.related], object)
+        lower = np.where(reasons == 0, np.minimum(limits[0], value), limits[0])
+        upper = np.where(reasons == 0, np.maximum(limits[1], value), limits[1])
+        signs = self.signs[rows]
         return {
-            "value": value,
-            "reference": expected,
-            "expected": expected,
-            "lower": np.where(reasons == 0, np.minimum(limits[0], value), limits[0]),
-            "upper": np.where(reasons == 0, np.maximum(limits[1], value), limits[1]),
+            "value": value * signs,
+            "reference": expected * signs,
+            "expected": expected * signs,
+            "lower": np.where(signs < 0, -upper, lower),
+            "upper": np.where(signs < 0, -lower, upper),
             "score": scores["score"],
             "basis": bases[rivals.best],
             "movement": np.exp(rivals.of_best(rivals.movement)),
@@ -154,3 +175,10 @@ class AdaptiveRun:
         have, want = len(self.history), len(self.edit.lags)
         notes = [f"Only {have} of {want} earlier periods were at hand."] * (have < want)
         return Judgement(self.reasons, self.columns, self.bounds, lambda: notes, scores=self.scores)
+
+
+def _signs(current: Floats, earlier: Floats) -> Floats:
+    """-1 for the units whose figure is negative by habit, and 1 for the rest."""
+    last, never_positive = latest(earlier), ~(earlier > 0).any(axis=0)
+    by_habit = (last < 0) & (never_positive | (current <= 0))
+    return np.where(by_habit | ((current < 0) & never_positive & ~np.isnan(last)), -1.0, 1.0)

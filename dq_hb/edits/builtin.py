@@ -4,11 +4,12 @@ GX takes seconds to import, so only a suite that has such an expectation pays fo
 """
 
 import threading
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
 
+from dq_hb.edits import provenance
 from dq_hb.edits.edit import EDITS, Edit
 from dq_hb.edits.judgement import Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
@@ -22,6 +23,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 class BuiltIn(Edit):
     """A GX expectation. One on rows flags them as `unexpected`; any other judges the table."""
+
+    keeps_hosts_verdict: ClassVar[bool] = True
 
     type: str
     kwargs: dict[str, Any]
@@ -72,6 +75,8 @@ class BuiltIn(Edit):
     def judge(self, panel: Panel) -> Judgement:
         table = panel.table
         frame = self._frame(table)
+        if panel.absent.size:  # the survey's own mark is no column of the delivery
+            frame = frame.drop(columns=provenance.markers([]))
         scope = np.arange(len(panel)) if panel.scope is None else np.flatnonzero(panel.scope)
         with _ONE_AT_A_TIME:
             success, found = self._validate(frame.iloc[scope])

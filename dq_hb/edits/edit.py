@@ -29,6 +29,8 @@ class Edit(Model):
     judges_delivery: ClassVar[bool] = False
     # Whether it has a verdict on blanks, and on the rows that stand for absent units.
     judges_blanks: ClassVar[bool] = False
+    # Whether another library gives the verdict, which then stands however few units it judged.
+    keeps_hosts_verdict: ClassVar[bool] = False
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:

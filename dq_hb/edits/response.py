@@ -17,7 +17,7 @@ from dq_hb.edits.provenance import Provenance
 from dq_hb.edits.table import Rows
 from dq_hb.errors import listing
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.levels import believed
+from dq_hb.stats.levels import believed, latest
 
 # How many of the latest periods tell whether a unit usually reports a figure.
 _RECENT = 3
@@ -88,24 +88,22 @@ class Response(Edit):
         history = panel.history(self.lags)
         units = self._in_question(panel, history)
         stakes = [self._stake(panel, history, name, units) for name in self.columns]
-        value, expected, score = (np.array(field) for field in zip(*stakes, strict=True))
+        value, expected, score = np.array(stakes).swapaxes(0, 1)
         absent = np.isin(units, panel.absent)
         # Of a unit that is in the frame and has never responded, nobody knows that it is small.
         score[0, absent & np.isnan(expected).all(axis=0) & ~_ever_seen(history, units)] = 2
 
         reasons = np.full(len(panel), Reason.ACCEPTED if history else Reason.NO_BASELINE, np.uint8)
         reasons[panel.absent] = Reason.ABSENT
-        worst = np.take_along_axis(value, score.argmax(axis=0)[None], axis=0)[0]
-        kinds = np.select(
-            [absent, np.isnan(worst)], [Reason.NO_RESPONSE, Reason.BLANK], Reason.NEWCOMER
-        )
+        is_blank = np.isnan(value[score.argmax(axis=0), np.arange(units.size)])
+        kinds = np.select([absent, is_blank], [Reason.NO_RESPONSE, Reason.BLANK], Reason.NEWCOMER)
         flagged = score.max(axis=0) > 1 + ON_BOUND
         reasons[units[flagged]] = kinds[flagged]
 
         places = np.full(len(panel), units.size)
         places[units] = np.arange(units.size)
         found = _Stakes(
-            self.columns, places, *map(_with_spare, (value, expected, score), (np.nan, np.nan, 0))
+            self.columns, places, _with_spare(value), _with_spare(expected), _with_spare(score, 0)
         )
         return Judgement(reasons, found.columns, suspects=found.suspects)
 
@@ -131,17 +129,16 @@ class Response(Edit):
         if not baselines:
             return value, np.full(units.size, np.nan), np.zeros(units.size)
         claims = claims_of(baselines, column, units)
-        last = _latest(believed(claims))
+        last = latest(believed(claims))
         earlier = np.abs(provenance.trusted(baselines[0].table, column))
         earlier = earlier[np.isfinite(earlier)]
         # However long it holds, a level that dwarfs every established unit is not taken on trust.
-        unproven = np.isnan(claims.trusted).all(axis=0) & (
-            np.abs(value) > 2 * earlier.max(initial=0)
-        )
+        dwarfs = np.abs(value) > 2 * earlier.max(initial=0)
+        unproven = dwarfs & np.isnan(claims.trusted).all(axis=0)
         is_new = ~np.isnan(value) & (np.isnan(last) | unproven)
         is_missed = np.isnan(value) & _usually_reports(baselines, column, units)
         expected = np.select(
-            [is_new, is_missed], [0, np.where(np.isnan(last), _latest(claims.values), last)], np.nan
+            [is_new, is_missed], [0, np.where(np.isnan(last), latest(claims.values), last)], np.nan
         )
         effect = np.abs(np.where(np.isnan(value), 0, value) - expected)
         total = earlier.sum()
@@ -150,13 +147,11 @@ class Response(Edit):
             effect *= weights[units]
             total = np.nansum(np.abs(baselines[0].values(column)) * weights)
         share = self.share or min(_SHARE, _MEAN_UNITS / max(earlier.size, 1))
-        return value, expected, np.fmax(effect / (share * total), 0) if total else 0 * units
-
-
-def _latest(values: Floats) -> Floats:
-    """Each unit's nearest value that is not NaN."""
-    latest: Floats = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
-    return latest
+        return (
+            value,
+            expected,
+            np.fmax(effect / (share * total), 0) if total else np.zeros(units.size),
+        )
 
 
 def _ever_seen(history: Mapping[int, Baseline], units: Ints) -> Mask:
@@ -186,8 +181,8 @@ def _usually_reports(baselines: list[Baseline], column: str, units: Ints) -> Mas
     return usual
 
 
-def _with_spare(table: Floats, filler: float) -> Floats:
-    return np.pad(table.astype(float), ((0, 0), (0, 1)), constant_values=filler)
+def _with_spare(table: Floats, filler: float = np.nan) -> Floats:
+    return np.pad(table, ((0, 0), (0, 1)), constant_values=filler)
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,8 @@ class Result(Tally):
     def unchecked(self) -> str | None:
         baseline, reasons = self._baseline, self.judgement.reasons
         lags = self.edit.lags
+        if self.edit.keeps_hosts_verdict:
+            return None
         if lags and not (baseline if self.edit.matches_units else self.panel.earlier(lags)):
             return NO_BASELINE
         if baseline:
@@ -129,7 +131,7 @@ class Result(Tally):
     def blank(self) -> str | None:
         reasons, panel = self.judgement.reasons, self.panel
         missing = np.count_nonzero(reasons == Reason.MISSING.value)
-        if not missing or self.edit.judges_blanks:
+        if not missing or self.edit.judges_blanks or self.edit.keeps_hosts_verdict:
             return None
         in_scope = reasons < Reason.OUT_OF_SCOPE.value
         if missing <= np.count_nonzero(in_scope) / 2:

@@ -57,6 +57,12 @@ def believed(claims: Claims, related: Sequence[Claims] = (), guess: Floats | Non
     return values
 
 
+def latest(values: Floats) -> Floats:
+    """Each unit's nearest value that is not NaN."""
+    found: Floats = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
+    return found
+
+
 def _walk(claims: Claims, related: list[Claims], guess: Floats | float) -> Floats:
     """Go from the oldest period to the newest, keeping each unit's last believed level."""
     values, undecided = claims.values, claims.undecided

@@ -12,6 +12,8 @@ from dq_hb.stats.suspicion import ERROR_RATE, right, suspicion, wrong
 
 # How often an error is made in a related column too, as when a whole form is for the wrong period.
 _ECHO = 0.1
+# Limits on logarithms that keep an effect finite at the very ends of the range of floats.
+_WIDEST_GAP, _LARGEST_LOG = 100, 600
 
 
 class Rivals(NamedTuple):
@@ -77,7 +79,8 @@ class Rivals(NamedTuple):
         blame /= (blame + self.trust * agreement).sum(axis=0)
         # So that the expected value itself always passes, however large the unit is.
         blame *= np.minimum(self.of_best(gap / self.volatility) ** 2, 1)
-        effects = np.expm1(np.abs(gap)) * np.exp(u * np.maximum(value, self.expected))
+        effects = np.expm1(np.minimum(np.abs(gap), _WIDEST_GAP))
+        effects *= np.exp(np.minimum(u * np.maximum(value, self.expected), _LARGEST_LOG))
         return blame.sum(axis=0), (blame * effects).sum(axis=0)
 
     def accepted(self, start: Floats, u: float, bound: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 
+import numpy as np
 import polars as pl
 
 from dq_hb.edits import provenance
@@ -81,18 +82,12 @@ def _final_table(review: Review) -> pl.DataFrame:
             table = provenance.mark_undecided(table, column, rows)
     if review.units is review.reported:
         return table
-    columns = [name for name in review.units.columns if name in table.columns]
-    changed = table.select(columns)[len(review.reported) :]
-    given = pl.DataFrame(
-        [
-            changed[name].is_not_null() & review.units[name][len(review.reported) :].is_null()
-            for name in columns
-        ]
-    ).select(pl.any_horizontal(pl.all()))
-    kept = table[len(review.reported) :].filter(given.to_series())
-    if kept.is_empty():
-        return provenance.without_absent_marks(table[: len(review.reported)])
-    return pl.concat([table[: len(review.reported)], kept])
+    kept = np.arange(len(table)) < len(review.reported)
+    kept[[cell.row for cell, entry in review.decisions.items() if entry.new is not None]] = True
+    for imputed in imputation.imputed.values() if imputation else ():
+        kept |= imputed
+    table = table.filter(kept)
+    return table if len(table) > len(review.reported) else provenance.without_absent_marks(table)
 
 
 def _store(review: Review, who: str) -> Version | None:

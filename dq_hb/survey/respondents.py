@@ -79,9 +79,8 @@ def _descriptive_columns(archive: Archive, reported: pl.DataFrame) -> Sequence[s
     survey, checks = archive.survey, archive.suite.checks.values()
     names = [survey.label, survey.weight, *archive.suite.label_columns]
     names += [name for domain in survey.domains for name in domain]
-    names += [
-        name for check in checks if check.row_condition for name in check.row_condition.columns
-    ]
+    for condition in filter(None, (check.row_condition for check in checks)):
+        names += condition.columns
     names += [name for name in archive.suite.number_columns if name not in archive.suite.figures]
     for step in archive.chain.steps if archive.chain else ():
         names += getattr(step, "by", ())

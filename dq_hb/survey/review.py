@@ -224,7 +224,7 @@ class Review:
                 blockers.append(f"{name} could not run: {found.error}")
             elif found.blocks and not found.stops:
                 blockers.append(f"hard edit {name} fails")
-        return blockers + [*filter(None, [self.imputation_fault])]
+        return [*blockers, self.imputation_fault] if self.imputation_fault else blockers
 
     @property
     def notes(self) -> list[str]:
