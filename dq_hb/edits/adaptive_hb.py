@@ -32,6 +32,7 @@ class AdaptiveHB(ColumnEdit):
         min_units: The fewest units with a history that the survey can be judged on.
         zeros: Whether every move to or from zero and change of sign is flagged, or only the
             "large" ones, which score above 1 as a tenfold change.
+        plain_c: The c of plain HB, for a period that has only one earlier one. The default is `c`.
     """
 
     kind: ClassVar[str] = "adaptive_hb"
@@ -45,6 +46,7 @@ class AdaptiveHB(ColumnEdit):
     weight: str | None = None
     min_units: int = Field(default=10, ge=1)
     zeros: Literal["flag", "large"] = "flag"
+    plain_c: Width | None = None
 
     def model_post_init(self, context: Any, /) -> None:
         if len({self.column, *self.related}) <= len(self.related):
@@ -83,6 +85,8 @@ class AdaptiveHB(ColumnEdit):
         if len(history) > 1:
             return AdaptiveRun(self, panel, history).judgement
         shared = {name: own for name, own in self.settings().items() if name in HB.model_fields}
+        if self.plain_c:
+            shared["c"] = self.plain_c
         plain = HB(**shared, lag=min(history, default=1))
         judgement = plain.judge(panel)
         note = ["Only one earlier period was at hand, so this is plain HB."] * len(history)

@@ -65,6 +65,9 @@ class AdaptiveRun:
             if not any(baseline.table.has(name) for baseline in baselines):
                 next(iter(baselines)).values(name)  # raises the error that names the column
         claims = {name: claims_of(baselines, name) for name in columns}
+        places = {lag: place for place, lag in enumerate(self.history)}
+        season = self.edit.season or 0
+        years = [(places[lag], places[lag + season]) for lag in places if season and lag + season in places]
         found = {}
         for name in columns:
             others = [other for other in columns if other != name]
@@ -72,7 +75,7 @@ class AdaptiveRun:
             if others:
                 partner = panel.values(others[0])
                 guess = partner * median(panel.values(name) / partner)
-            found[name] = believed(claims[name], [claims[other] for other in others], guess)
+            found[name] = believed(claims[name], [claims[other] for other in others], guess=guess, years=years)
         return found
 
     def _series(self, panel: Panel, current: Floats, earlier: Floats) -> Floats:

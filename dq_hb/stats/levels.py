@@ -13,6 +13,7 @@ from dq_hb.stats.unit_errors import probable_factor
 
 # Two values in a row within this factor are one level, whatever the jump that led to them.
 _SAME_LEVEL = np.log(1.5)
+_SAME_SEASON = np.log(1.25)
 # A ratio to a related column may really move this far, as a price does, or this many usual steps.
 _RATIO_MOVE, _RATIO_STEPS = np.log(1.35), 4
 
@@ -32,17 +33,25 @@ class Claims(NamedTuple):
         return np.where(self.undecided, np.nan, self.values)
 
 
-def believed(claims: Claims, related: Sequence[Claims] = (), guess: Floats | None = None) -> Floats:
+def believed(
+    claims: Claims,
+    related: Sequence[Claims] = (),
+    *,
+    guess: Floats | None = None,
+    years: Sequence[tuple[int, int]] = (),
+) -> Floats:
     """The values, with NaN for those that must not be the unit's reference.
 
     An undecided value is believed once its level has held for two periods, unless it looks like a
-    unit error or contradicts the closest related column. A value that nobody flagged is believed
-    unless it is a hundred times or more off the unit's usual ones, in the way of a unit error.
+    unit error or contradicts a closely related column. So is one that came back a year later. A
+    value that nobody flagged is believed unless it is off the unit's usual ones as a unit error
+    is, by a hundred times or more.
 
     Args:
         claims: The figure's own history.
         related: The histories of columns that move with it.
         guess: For a unit with no trusted value, the size to tell a unit error by.
+        years: The pairs of rows that are a year apart.
     """
     sizes = np.where(claims.values > 0, claims.values, np.nan)
     doubtful = claims.undecided.any(axis=0) | (np.fmax.reduce(sizes) > 50 * np.fmin.reduce(sizes))
@@ -53,6 +62,7 @@ def believed(claims: Claims, related: Sequence[Claims] = (), guess: Floats | Non
         claims.take(doubtful),
         [other.take(doubtful) for other in related],
         np.nan if guess is None else guess[doubtful],
+        years,
     )
     return values
 
@@ -63,12 +73,15 @@ def latest(values: Floats) -> Floats:
     return found
 
 
-def _walk(claims: Claims, related: list[Claims], guess: Floats | float) -> Floats:
+def _walk(claims: Claims, related: list[Claims], guess: Floats | float, years: Sequence[tuple[int, int]]) -> Floats:
     """Go from the oldest period to the newest, keeping each unit's last believed level."""
     values, undecided = claims.values, claims.undecided
     usual = _middle(np.where(claims.trusted > 0, values, np.nan))
     level = np.where(np.isnan(usual), guess, usual)
     partner, leeway = _closest(claims, related)
+    recurs = np.zeros(values.shape, bool)
+    for pair in map(list, years):
+        recurs[pair] |= undecided[pair].all(axis=0) & (_distance(*values[pair]) <= _SAME_SEASON)
     ratio = np.full(level.shape, np.nan)
     kept, last_undecided = values.copy(), np.full(level.shape, np.nan)
     for period in reversed(range(len(values))):
@@ -81,10 +94,11 @@ def _walk(claims: Claims, related: list[Claims], guess: Floats | float) -> Float
         contradicts = (ratio > 0) & (_distance(value / partner.values[period], ratio) > leeway)
         contradicts &= partner.values[period] > 0
         # Tenfold changes are too often real for an unflagged one to be doubted.
-        slipped = (np.abs(np.log10(factor)) > 1) & ~np.isnan(probable_factor(value, usual))
+        gross = np.abs(np.log10(factor)) > 1
+        slipped = gross & ~np.isnan(probable_factor(value, usual))
         believe = ~np.isnan(value) & np.where(
             undecided[period],
-            holds & np.isnan(factor) & ~contradicts,
+            (holds & np.isnan(factor) & ~contradicts) | (recurs[period] & ~gross),
             claims.decided[period] | ~slipped,
         )
         kept[period, ~believe] = np.nan
@@ -121,4 +135,6 @@ def _closest(claims: Claims, related: list[Claims]) -> tuple[Claims, Floats]:
     best = np.argmin(np.nan_to_num(steps, nan=np.inf, posinf=np.inf), axis=0)
     units = np.arange(best.size)
     partner = Claims(*(np.array(field)[best, :, units].T for field in zip(*related, strict=True)))
-    return partner, np.fmax(_RATIO_STEPS * steps[best, units], _RATIO_MOVE)
+    step, alone = steps[best, units], _middle(_distance(claims.trusted[1:], claims.trusted[:-1]))
+    # A column that is steadier by itself than in any ratio, as a count of customers is, may move.
+    return partner, np.where(step > 1.2 * alone, np.inf, np.fmax(_RATIO_STEPS * step, _RATIO_MOVE))
