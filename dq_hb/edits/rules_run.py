@@ -47,7 +47,9 @@ class RulesRun:
     def _sizes(self) -> Floats:
         """Each field's mean absolute value."""
         known = np.isfinite(self.records)
-        sizes: Floats = np.abs(self.records).sum(axis=1, where=known) / known.sum(axis=1)
+        # Dividing first keeps the sum of the largest floats finite.
+        shares = np.abs(self.records) / known.sum(axis=1, keepdims=True)
+        sizes: Floats = shares.sum(axis=1, where=known)
         return np.where(sizes > 0, sizes, 1)
 
     def columns(self, rows: Rows) -> Columns:
@@ -60,7 +62,8 @@ class RulesRun:
             records, self.change[:, rows], field, np.flatnonzero(numeric & ~self.unsolved[rows])
         )
         expected = np.clip(value, lower, upper)
-        beyond = np.nan_to_num(np.abs(value - expected) / self._sizes[field], nan=1)
+        sizes = self._sizes[field]
+        beyond = np.nan_to_num(np.abs(value / sizes - expected / sizes), nan=1)
         return {
             "value": value,
             "reference": np.full(value.shape, np.nan),
@@ -89,7 +92,7 @@ class RulesRun:
             f"{counted(rows.size, 'record')} could not be solved within time_limit, and so every "
             f"field linked to a broken rule is marked: row {listing(rows.tolist())} (from 0)."
         )
-        return [note] * bool(rows.size)
+        return [note] if rows.size else []
 
     def notes(self) -> list[str]:
         redundant = [

@@ -17,6 +17,8 @@ Sense = Literal["==", "<=", "<"]
 ROUNDING = 1e-13
 # What stands for the constant among a linear atom's fields.
 ONE = -1
+# Scaled by this, which is exact, a sum of any finite values is finite.
+_SHRINK = 2.0**-64
 
 
 def members(fields: int) -> Iterator[int]:
@@ -28,11 +30,24 @@ def members(fields: int) -> Iterator[int]:
 
 
 def excess(coefficients: Floats, constants: Floats, values: Floats) -> Floats:
-    """The left sides of some linear atoms, with any that is within rounding of zero made zero."""
+    """The left sides of some linear atoms, with any that is within rounding of zero made zero.
+
+    One that is too large for a float is infinite, with the right sign.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums, overflowed = _rounded_sums(coefficients, constants, values)
+        if overflowed.any():
+            shrunk, _ = _rounded_sums(coefficients, constants * _SHRINK, values * _SHRINK)
+            sums[overflowed] = shrunk[overflowed] / _SHRINK
+    return sums
+
+
+def _rounded_sums(coefficients: Floats, constants: Floats, values: Floats) -> tuple[Floats, Mask]:
+    """The sums, and which of them have terms that are too large to add up."""
     sums = coefficients @ values + constants[:, None]
     sizes = np.abs(coefficients) @ np.abs(values) + np.abs(constants)[:, None]
     sums[np.abs(sums) <= ROUNDING * sizes] = 0
-    return sums
+    return sums, np.isinf(sizes)
 
 
 @dataclass(frozen=True)

@@ -143,13 +143,14 @@ class RuleSet:
         limits = np.array([[-np.inf], [np.inf]]).repeat(records.shape[1], axis=1)
         for matrix in (own for own in matrices if field in own.used):
             slopes, equal = matrix.coefficients[:, matrix.used.index(field)], matrix.equal[:, 0]
-            edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
-            edges -= (
-                matrix.strict * np.sign(slopes)[:, None] * _INSIDE * np.maximum(np.abs(edges), 1e-3)
-            )
+            with np.errstate(over="ignore"):
+                edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
+            margins = _INSIDE * np.clip(np.abs(edges), 1e-3, np.finfo(float).max)
+            edges -= matrix.strict * np.sign(slopes)[:, None] * margins
             below, above = ((slopes * sign > 0) | (equal & (slopes != 0)) for sign in (-1, 1))
             limits[0] = np.maximum(limits[0], edges[below].max(axis=0, initial=-np.inf))
             limits[1] = np.minimum(limits[1], edges[above].min(axis=0, initial=np.inf))
+        limits[:, np.isposinf(limits[0]) | np.isneginf(limits[1])] = np.nan  # no float will do
         return limits
 
     @cached_property

@@ -86,7 +86,10 @@ def _linear(atoms: Sequence[Linear], record: Floats, free: int, sizes: Floats | 
     if not matrix.broken(record[:, None]).any():
         return Answer(FEASIBLE, values)
     coefficients, by_row, by_column = _balanced(matrix.coefficients)
-    excess, equal = matrix.excess(record[:, None])[:, 0] * by_row, matrix.equal[:, 0]
+    with np.errstate(over="ignore"):
+        excess, equal = matrix.excess(record[:, None])[:, 0] * by_row, matrix.equal[:, 0]
+    if not np.isfinite(excess).all():  # beyond the solver, so the record is left unsolved
+        return Answer(0, values)
     fixed = np.array([not free >> field & 1 for field in matrix.used], float)
     scale = np.abs(excess[(excess > 0) | equal]).max(initial=0) / 1e3 if fixed.any() else 1
     # The unknowns are each field's rise and fall, and the room that strict inequalities have.

@@ -224,6 +224,33 @@ def test_tolerance_is_for_sums_and_weights_choose_the_field():
     assert located(rules, {"tolerance": 1, "weights": {"c": 0.5}}, a=1, b=1, c=3.01) == "c"
 
 
+@pytest.mark.parametrize(
+    ("rule", "record", "broken"),
+    [
+        ("a + b == c", (1e308, 1e308, 5), True),
+        ("c == a + b", (1e308, 1e308, 5), True),
+        ("a + b == c", (1e308, 5, 1.7e308), True),
+        ("a + b == c", (8e307, 8e307, 1.6e308), False),
+        ("a + b <= c", (1e308, 1e308, 1.7e308), True),
+        ("a + b < c", (-1e308, -1e308, 5), False),
+        ("if a + b > 0 then c > 9", (1e308, 1e308, 5), True),
+    ],
+)
+def test_sums_that_overflow(rule, record, broken):
+    table, rules = pd.DataFrame([record], columns=["a", "b", "c"]), dq_hb.Rules(rule)
+    flags = rules.run(table).flags
+    assert list(flags.broken) == ([rule] if broken else [])
+    assert flags.score.between(1, 100).all()
+    assert not np.isinf(flags.expected).any()
+    assert rules.locate(table).sum().sum() == broken
+
+
+def test_a_sum_that_overflows_in_the_solver_stays_flagged(monkeypatch):
+    monkeypatch.setattr(cores, "_MOST_BRANCHES", 0)
+    with pytest.warns(dq_hb.UncheckedWarning, match="could not be solved"):
+        assert located("a + b == c", a=1e308, b=1e308, c=5) == "a b c"
+
+
 def test_a_record_that_time_runs_out_for_is_reported(monkeypatch):
     monkeypatch.setattr(localisation, "_SETS_PER_RECORD", 0)
     table = pl.DataFrame({"a": [1, 1], "b": [1, 2], "c": [2, 2], "d": [0, 0], "note": [None, "x"]})
