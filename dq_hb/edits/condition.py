@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
+from dq_hb.edits.comparable import with_column, with_parameters
 from dq_hb.edits.model import Model
-from dq_hb.edits.table import Table, as_text
+from dq_hb.edits.table import Table
+from dq_hb.errors import located
 from dq_hb.stats import Mask
 
 _COMPARE = {
@@ -20,6 +22,7 @@ _COMPARE = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_ORDERINGS = ("<", "<=", ">", ">=")
 _FIELDS = {
     "comparison": {"column", "operator", "parameter"},
     "column_comparison": {"column", "operator", "other_column"},
@@ -34,7 +37,10 @@ class Column(Model):
 
 
 class Condition(Model):
-    """Which units a check applies to. A missing value satisfies only `!=` and `NOT_IN`."""
+    """Which units a check applies to. A missing value satisfies only `!=` and `NOT_IN`.
+
+    A parameter is read in its column's type, and one that cannot be is an error.
+    """
 
     type: Literal["comparison", "column_comparison", "nullity", "and", "or"]
     column: Column | None = None
@@ -59,11 +65,18 @@ class Condition(Model):
             raise ValueError(f"type {self.type} takes {', '.join(sorted(_FIELDS[self.type]))}")
         if (self.operator in ("IN", "NOT_IN")) != isinstance(self.parameter, list):
             raise ValueError("IN and NOT_IN take a list as parameter, and no other operator does")
+        if any(isinstance(value, list | tuple | set | dict) for value in self._values):
+            raise ValueError("a parameter is a number, text, a date, true or false")
+
+    @property
+    def _values(self) -> list[object]:
+        values = self.parameter if isinstance(self.parameter, list) else [self.parameter]
+        return [value for value in values if value is not None]
 
     @property
     def columns(self) -> tuple[str, ...]:
-        own = tuple(column.name for column in (self.column, self.other_column) if column)
-        return own + tuple(name for part in self.conditions for name in part.columns)
+        names = tuple(column.name for column in (self.column, self.other_column) if column)
+        return names + tuple(name for part in self.conditions for name in part.columns)
 
     def holds(self, table: Table) -> Mask:
         if not self.column:
@@ -72,20 +85,28 @@ class Condition(Model):
         ours = table.labels([self.column.name]).to_series()
         if not self.operator:
             return (ours.is_null() == self.is_null).to_numpy()
-        if self.other_column:
-            theirs = table.labels([self.other_column.name]).to_series()
-        else:
-            values = self.parameter if isinstance(self.parameter, list) else [self.parameter]
-            theirs = pl.Series(values, strict=False)
-        ours, theirs = self._alike(ours, theirs)
-        if self.operator in _COMPARE:
-            held: pl.Series = _COMPARE[self.operator](ours, theirs)
-            return held.fill_null(self.operator == "!=" and not self.other_column).to_numpy()
-        return (ours.is_in(theirs.implode()).fill_null(False) == (self.operator == "IN")).to_numpy()
+        with located("row_condition"):
+            if self.other_column:
+                theirs = table.labels([self.other_column.name]).to_series()
+                return _against_column(ours, self.operator, theirs)
+            return _against_values(ours, self.operator, self._values)
 
-    @staticmethod
-    def _alike(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Codes read from files are text, yet users compare them with numbers."""
-        if ours.dtype.is_numeric() or theirs.dtype.is_numeric():
-            return ours.cast(pl.Float64, strict=False), theirs.cast(pl.Float64, strict=False)
-        return (ours, theirs) if ours.dtype == theirs.dtype else (as_text(ours), as_text(theirs))
+
+def _against_values(column: pl.Series, sign: str, values: list[object]) -> Mask:
+    held = np.zeros(len(column), bool)
+    # An empty column's type is an accident, and says nothing about the parameter.
+    if column.count():
+        ordered = sign in _ORDERINGS
+        for ours, theirs in with_parameters(column, values, ordered=ordered):
+            found = _COMPARE[sign](ours, theirs) if ordered else ours.is_in(theirs.implode())
+            held |= found.fill_null(False).to_numpy()
+    return ~held if sign in ("!=", "NOT_IN") else held
+
+
+def _against_column(column: pl.Series, sign: str, other: pl.Series) -> Mask:
+    present = column.is_not_null() & other.is_not_null()
+    if not present.any():
+        return present.to_numpy()
+    ours, theirs = with_column(column, other, ordered=sign in _ORDERINGS)
+    held: pl.Series = _COMPARE[sign](ours, theirs)
+    return (held.fill_null(sign == "!=") & present).to_numpy()
