@@ -62,3 +62,126 @@ def test_an_asset_that_stores_its_own_data():
         [warehouse, build_checks(warehouse, [SOFT], key="id", load=table)], "2024-02"
     )
     assert checks["hb"].metadata["flagged"].value == 1
+
+
+REGIONS = dg.StaticPartitionsDefinition(["east", "west"])
+BY_REGION = dg.MultiPartitionsDefinition({"month": MONTHS, "region": REGIONS})
+YEAR_AGO = dq_hb.Check(dq_hb.HB("revenue", c=30, lag=12), name="year")
+
+
+@pytest.fixture
+def instance():
+    with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
+        yield instance
+
+
+def regional(month, region):
+    """Each region has units of its own, so no other region's table can serve as a baseline."""
+    units = table(month)
+    return units.assign(id=region + units.id)
+
+
+def in_region(month, region):
+    return dg.MultiPartitionKey({"month": month, "region": region})
+
+
+def flagged_against(check):
+    units = [row.data["unit"] for row in check.metadata["top flags"].records]
+    return units, check.metadata["baseline"].value
+
+
+@dg.asset(partitions_def=BY_REGION)
+def regional_sales(context):
+    return regional(**context.partition_key.keys_by_dimension)
+
+
+def test_a_region_is_compared_with_its_own_earlier_month(instance):
+    definitions = [regional_sales, build_checks(regional_sales, [SOFT], key="id")]
+    for region in ("east", "west"):
+        success, checks = evaluate(definitions, in_region("2024-01", region), instance)
+        assert success
+        assert "No baseline" in checks["hb"].description
+    for region in ("east", "west"):
+        _, checks = evaluate(definitions, in_region("2024-02", region), instance)
+        assert flagged_against(checks["hb"]) == ([f"{region}U07"], f"2024-01|{region}")
+
+
+@pytest.mark.parametrize(
+    ("partitions", "partition"),
+    [(MONTHS, "2024-01"), (REGIONS, "west"), (BY_REGION, "2024-01|west")],
+)
+def test_a_prior_asset_with_one_or_both_of_the_dimensions(instance, partitions, partition):
+    final = dg.asset(name="final", partitions_def=partitions)(lambda: regional("2024-01", "west"))
+    assert evaluate([final], partition, instance)[0]
+    checks = build_checks(regional_sales, [SOFT], key="id", prior=final)
+    result = dg.materialize(
+        [regional_sales, final, checks],
+        selection=[regional_sales],
+        partition_key=in_region("2024-02", "west"),
+        instance=instance,
+    )
+    assert flagged_against(result.get_asset_check_evaluations()[0]) == (["westU07"], partition)
+
+
+@pytest.mark.parametrize(
+    "partitions",
+    [
+        REGIONS,
+        dg.DynamicPartitionsDefinition(name="countries"),
+        dg.MultiPartitionsDefinition({"from": REGIONS, "to": REGIONS}),
+        dg.MultiPartitionsDefinition({"sold": MONTHS, "paid": MONTHS}),
+    ],
+)
+def test_a_lag_is_refused_where_there_is_no_time(partitions):
+    asset = dg.asset(name="sales", partitions_def=partitions)(lambda: None)
+    with pytest.raises(dq_hb.DefinitionError, match="no single time dimension"):
+        build_checks(asset, [SOFT], key="id")
+    with pytest.raises(dq_hb.DefinitionError, match="is not partitioned like"):
+        build_checks(asset, [SOFT], key="id", prior=sales)
+
+
+def test_partitions_without_time_take_their_own_prior_or_need_none():
+    @dg.asset(partitions_def=REGIONS)
+    def latest(context):
+        return regional("2024-02", context.partition_key)
+
+    checks = build_checks(latest, [SOFT], key="id", prior=lambda key: regional("2024-01", key))
+    assert flagged_against(evaluate([latest, checks], "west")[1]["hb"]) == (["westU07"], "west")
+    assert evaluate([latest, build_checks(latest, [HARD], key="id")], "west")[1]["positive"].passed
+
+
+def test_static_partitions_that_name_periods_count_as_time():
+    months = dg.StaticPartitionsDefinition(["2024-01", "2024-02"])
+    asset = dg.asset(name="sales", partitions_def=months)(lambda: table("2024-02"))
+    _, checks = evaluate([asset, build_checks(asset, [SOFT], key="id", prior=table)], "2024-02")
+    assert flagged_against(checks["hb"]) == (["U07"], "2024-01")
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+@pytest.mark.parametrize("given_as", ["asset", "table"])
+def test_a_lone_prior_serves_only_the_nearest_lag(partitioned, given_as):
+    partitions, period = (MONTHS, "2025-06") if partitioned else (None, None)
+    current = dg.asset(name="current", partitions_def=partitions)(lambda: table("2024-02"))
+    final = dg.asset(name="final")(lambda: table("2024-01"))
+    prior = final if given_as == "asset" else table("2024-01")
+
+    def run(edits):
+        checks = build_checks(current, edits, key="id", prior=prior)
+        return evaluate([current, final, checks], period)[1]
+
+    checks = run([SOFT, YEAR_AGO])
+    assert flagged_against(checks["hb"]) == (["U07"], "prior")
+    assert "No baseline" in checks["year"].description
+    assert flagged_against(run([YEAR_AGO])["year"]) == (["U07"], "prior")
+
+
+def test_an_edit_of_many_lags_uses_the_partitions_that_load(instance):
+    edit = dq_hb.Check(dq_hb.AdaptiveHB("revenue", season=12), name="adaptive")
+    assert len(edit.edit.lags) == 25
+    for period in ("2024-03", "2024-05"):
+        assert evaluate([sales], period, instance)[0]
+    success, checks = evaluate([sales, build_checks(sales, [edit], key="id")], "2024-06", instance)
+    metadata = {name: entry.value for name, entry in checks["adaptive"].metadata.items()}
+    assert (success, metadata["excluded"]) == (True, 0)
+    assert metadata["baseline"] == "2024-05, 2024-03"
+    assert metadata["not loaded"] == "2024-04, 2024-02, 2024-01"
