@@ -9,9 +9,9 @@ import typer
 from dq_hb.cli import files, options
 from dq_hb.cli.output import Format, FormatOption, exit_code, show, summarise, working
 from dq_hb.edits.check import Check
+from dq_hb.edits.edit import Edit
 from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite, SuiteResult
 from dq_hb.errors import DefinitionError
 
@@ -31,7 +31,9 @@ _SHOWN = (
 
 
 def _hb(help: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="One HB edit", show_default=False)
+    return typer.Option(
+        *names, help=help, rich_help_panel="An HB edit for each column", show_default=False
+    )
 
 
 def check(
@@ -41,9 +43,13 @@ def check(
     prior: Annotated[
         list[str] | None, typer.Option(help="The reference period's file, or LAG=FILE. May repeat.")
     ] = None,
-    suite: Annotated[list[Path] | None, typer.Option(help="A suite file to run.")] = None,
-    rules: Annotated[Path | None, typer.Option(help="A text file of rules, one to a line.")] = None,
-    column: Annotated[str | None, _hb("The column to judge.")] = None,
+    suite: Annotated[
+        list[Path] | None, typer.Option(help="A suite file to run. May repeat.")
+    ] = None,
+    rules: Annotated[
+        list[Path] | None, typer.Option(help="A text file of rules, one to a line. May repeat.")
+    ] = None,
+    column: Annotated[list[str] | None, _hb("A column to judge. May repeat.")] = None,
     against: Annotated[str | None, _hb("Another column to compare with.")] = None,
     by: Annotated[list[str] | None, _hb("The column that forms strata. May repeat.")] = None,
     c: Annotated[
@@ -68,28 +74,25 @@ def check(
     decimal: options.Decimal = None,
     codes: options.Codes = None,
 ) -> None:
-    """Run an HB edit, or a suite, on files, and print the flags."""
+    """Run HB edits, rules or a suite, on files, and print the flags."""
     given = {
-        **{"column": column, "against": against, "by": by, "u": u, "a": a, "weight": weight},
+        **{"against": against, "by": by, "u": u, "a": a, "weight": weight},
         **{"quantiles": quantiles, "quantile_method": quantile_method, "min_units": min_units},
         **{"ties": ties, "c": c and (c[0] if len(c) == 1 else c)},
     }
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if bool(suite) + bool(rules) + bool(settings) != 1 or (suite and hard):
+    chosen = [choice for choice in (column, suite, rules) if choice]
+    if len(chosen) != 1 or (settings and not column) or (suite and hard):
         raise DefinitionError(
-            "give either --column with the options of one HB edit, or --suite, or --rules"
+            "give either --column with the options of an HB edit, or --suite, or --rules"
         )
     if suite:
         checks = Suite.load(*suite)
     else:
-        checks = Suite(
-            [
-                Check(
-                    Rules.load(rules) if rules else HB(**settings),
-                    severity="critical" if hard else "warning",
-                )
-            ]
-        )
+        edits: list[Edit] = [HB(name, **settings) for name in dict.fromkeys(column or ())]
+        if rules:
+            edits.append(files.read_rules(rules))
+        checks = Suite(Check(edit, severity="critical" if hard else "warning") for edit in edits)
     layout, paths = options.layout_of(context.params), files.prior_files(prior or ())
     files.require_priors(paths, checks)
     paths = paths if checks.lags else {}

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.cli.output import say, working
+from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import BaselineError, DefinitionError
 from dq_hb.survey.reading.header import respelling
@@ -32,6 +33,11 @@ def require_priors(files: Mapping[int, Path], suite: Suite) -> None:
         if not files.keys() & {0, *lags}:
             wanted = f"--prior {lags[0]}=FILE" if files else "--prior FILE"
             raise BaselineError(f"{name} could not run: it needs an earlier period, {wanted}")
+
+
+def read_rules(paths: Sequence[Path]) -> Rules:
+    """The files' rules as one set, so that errors are located against all of them at once."""
+    return Rules(list(dict.fromkeys(rule for path in paths for rule in Rules.load(path).rules)))
 
 
 def read(

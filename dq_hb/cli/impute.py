@@ -12,7 +12,6 @@ from dq_hb.cli.output import aligned, say, working
 from dq_hb.edits.check import Check
 from dq_hb.edits.document import read_value
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.rules import Rules
 from dq_hb.edits.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.report import text
@@ -32,7 +31,9 @@ def impute(
     prior: Annotated[
         list[str] | None, typer.Option(help="The period before, or LAG=FILE. May repeat.")
     ] = None,
-    rules: Annotated[Path | None, typer.Option(help="A text file of rules that must hold.")] = None,
+    rules: Annotated[
+        list[Path] | None, typer.Option(help="A text file of rules that must hold. May repeat.")
+    ] = None,
     suite: Annotated[
         list[Path] | None, typer.Option(help="A suite, whose flagged values are not learned from.")
     ] = None,
@@ -59,7 +60,7 @@ def impute(
     layout, earlier = options.layout_of(context.params), files.prior_files(prior or ())
     _require_new([out, *filter(None, [cells])], [current, *earlier.values()])
     checks = [*(Suite.load(*suite).checks.values() if suite else ())]
-    checks += [Check(Rules.load(rules), severity="critical")] if rules else []
+    checks += [Check(files.read_rules(rules), severity="critical")] if rules else []
     edits = Suite(checks) if checks else None
     hard = edits.hard_rules if edits else None
     steps = chain_of(chain)

@@ -2,11 +2,16 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import dq_hb
+from dq_hb.cli.check import check as check_command
+from dq_hb.cli.command import StrictCommand
 from tests.support import flagged, panel, shared
 from tests.surveys import cli
 
@@ -41,6 +46,36 @@ def test_a_failed_hard_edit_exits_1(check):
     assert check("--suite s.yaml").code == 0
 
 
+def test_each_column_is_checked(check):
+    def units(columns):
+        return json.loads(check(f"--prior prior.csv {columns} -c 5 --all --format json").out)
+
+    both = units("--column revenue --column sales --column revenue")
+    assert both == units("--column revenue") + units("--column sales")
+    assert {row["edit"] for row in both} == {"revenue_hb", "sales_hb"}
+
+
+def test_each_file_of_rules_counts(check):
+    pd.DataFrame({"id": ["x", "y"], "a": [-1, 1], "b": [1, -1]}).to_csv("current.csv", index=False)
+    Path("a.txt").write_text("a >= 0")
+    Path("b.txt").write_text("b >= 0")
+    options = "--rules a.txt --rules b.txt"
+    flags = json.loads(check(f"{options} --format json").out)
+    assert {row["id"]: row["broken"] for row in flags} == {"x": "a >= 0", "y": "b >= 0"}
+    assert cli("impute", "current.csv", "--out", "out.csv", *options.split()).code == 0
+    assert (pd.read_csv("out.csv")[["a", "b"]] >= 0).all(axis=None)
+
+
+def test_an_option_that_takes_one_value_is_refused_twice(check):
+    app = typer.Typer()
+    app.command(cls=StrictCommand)(check_command)
+    given = "current.csv --key id --column revenue --against sales -c 4 -c 9 --all --all"
+    assert CliRunner().invoke(app, given).exit_code == 0
+    twice = CliRunner().invoke(app, f"{given} --against revenue")
+    assert twice.exit_code == 2
+    assert "takes one value, but was given 2 times" in twice.output
+
+
 def test_a_prior_for_each_lag(check):
     dq_hb.Suite([dq_hb.HB("revenue"), dq_hb.HB("revenue", lag=12)]).save("s.yaml")
     rows = json.loads(
@@ -59,6 +94,7 @@ def test_a_prior_for_each_lag(check):
         ("--column revenu --prior prior.csv", "current.csv: has no column 'revenu'. Did you mean"),
         ("--column revenue --prior prior.csv -u 3", "u: input should be less than or equal to 1"),
         ("--column revenue --suite s.yaml", "give either"),
+        ("--against sales", "give either"),
         ("--suite absent.yaml", "absent.yaml: cannot be read"),
         ("--column revenue --against sales --encoding klingon", "no known encoding"),
     ],
