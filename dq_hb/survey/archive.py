@@ -22,7 +22,7 @@ from dq_hb.imputation.chain import Chain
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.entries import Entry, with_decided_marks
 from dq_hb.survey.id_map import read_id_map
-from dq_hb.survey.inbox import Delivery, Inbox, UnsettledError
+from dq_hb.survey.inbox import Inbox, Submission, UnsettledError
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.reader import read_table
 from dq_hb.survey.source import PERIOD, expand, locate
@@ -187,7 +187,7 @@ class Archive:
         """Learn of an outcome that was recorded after the first look at the store."""
         _note_stop(self._stopped, check)
 
-    def _receive(self, period: str, kind: Kind, delivery: Delivery | None) -> Version | None:
+    def _receive(self, period: str, kind: Kind, delivery: Submission | None) -> Version | None:
         def is_known(version: Version | None) -> bool:
             return not delivery or bool(version and version.version == delivery.version)
 

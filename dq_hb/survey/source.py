@@ -18,8 +18,7 @@ from dq_hb.errors import DataError, DefinitionError, located
 from dq_hb.survey.periods import Calendar
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, interpret, read_table
-
-PERIOD = "{period}"
+from dq_hb.survey.templates import PERIOD, as_glob, names_period, period_text
 
 
 def expand(text: str) -> str:
@@ -49,17 +48,20 @@ def locate(text: str, folder: Path) -> Path:
     return cast(Path, path)
 
 
-def _pattern(template: str) -> re.Pattern[str]:
-    """A template's `{period}` as a group, and its `*` as anything within one part of a path."""
-    escaped = re.escape(template).replace(r"\*", "[^/]*")
-    return re.compile(escaped.replace(re.escape(PERIOD), "(.+?)"), re.IGNORECASE)
+def split_path(text: str, folder: Path) -> tuple[Path, list[str]]:
+    """The last folder of a path that has no `*` or `{period}`, and the parts that follow it."""
+    root = locate(text, folder)
+    parts: list[str] = []
+    while "*" in str(root) or PERIOD in str(root) or not parts:
+        root, parts = root.parent, [root.name, *parts]
+    return root, parts
 
 
 class Source(Layout):
     """Files, or rows of a database, and how to tell their periods apart.
 
     Attributes:
-        path: A path or URL, in which `*` matches any text. With `{period}`, a file is one period.
+        path: A path or URL, in which `*` matches any text. With `{period}`, a file has one period.
         url: A database's URL, in place of `path`. It needs `table` or `query`.
         period: The column that holds the period, or the year and month (or quarter) columns.
         wide: For a column per period: each new column's name, and the headers that fill it,
@@ -88,27 +90,21 @@ class Source(Layout):
 
     def files(self, folder: Path, calendar: Calendar) -> dict[Path, str | None]:
         """The files that are there now, each with the period in its name, if it has one."""
-        root = locate(str(self.path), folder)
-        parts: list[str] = []
-        while "*" in str(root) or PERIOD in str(root) or not parts:
-            root, parts = root.parent, [root.name, *parts]
+        root, parts = split_path(str(self.path), folder)
         template = "/".join(parts)
-        glob = re.sub(r"\*+", "*", template.replace(PERIOD, "*").replace("[", "[[]"))
+        glob = as_glob(template)
         # Editors and transfer programs keep lock files and partial copies under such names.
         paths = [path for path in sorted(root.glob(glob)) if not path.name.startswith((".", "~$"))]
         if PERIOD not in template:
             return dict.fromkeys(paths)
-        names = {
-            path: _pattern(template).fullmatch("/".join(path.parts[-len(parts) :]))
-            for path in paths
-        }
-        spelt = {path: " ".join(dict.fromkeys(m.groups())) for path, m in names.items() if m}
+        names = {path: "/".join(path.parts[-len(parts) :]) for path in paths}
+        spelt = {path: period_text(template, name, calendar) or "" for path, name in names.items()}
         periods = self._parse(spelt.values(), calendar)
         return {path: periods[text] for path, text in spelt.items() if text in periods}
 
     def _parse(self, texts: Iterable[str], calendar: Calendar) -> dict[str, str]:
         """The period of each text that names one. An ambiguous date is an error."""
-        texts = [text for text in texts if calendar.day(text, True) or calendar.day(text, False)]
+        texts = [text for text in texts if names_period(text, calendar)]
         day_first = calendar.day_order(texts) if self.day_first is None else self.day_first
         return {text: calendar.parse(text, day_first) for text in texts}
 
@@ -153,8 +149,8 @@ class Source(Layout):
     def _by_column(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
         columns: dict[str, dict[str, str]] = {}
         for name, template in self.wide.items():
-            matches = {own: _pattern(template).fullmatch(own) for own in sheet.table.columns}
-            spelt = {own: match[1] for own, match in matches.items() if match}
+            headers = sheet.table.columns
+            spelt = {header: period_text(template, header, calendar) or "" for header in headers}
             if not (periods := self._parse(spelt.values(), calendar)):
                 raise DataError(f"has no column like {template!r}, with a period in it")
             for own, text in spelt.items():

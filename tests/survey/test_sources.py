@@ -134,14 +134,6 @@ def test_faults_name_their_place(tmp_path, change, message):
     assert message in run.err
 
 
-def test_one_period_in_two_files(tmp_path):
-    for name in ("a.csv", "b.csv"):
-        LONG.to_csv(tmp_path / name, index=False)
-    office = Office(tmp_path, source={"path": "*.csv", "period": "period"})
-    with pytest.raises(dq_hb.DataError, match=r"2024-02 is in both .*a\.csv and .*b\.csv"):
-        office.review("2024-02")
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ import polars as pl
 
 from dq_hb.errors import DataError
 from dq_hb.survey.periods import Calendar, Frequency
+from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.reader import Sheet
-from dq_hb.survey.source import PERIOD, Source
+from dq_hb.survey.source import Source
+from dq_hb.survey.templates import PERIOD
 
 _YEAR = r"(?:19|20)\d\d"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -34,7 +36,9 @@ def guess_periods(
 ) -> tuple[dict[str, dict[str, Any]], str, str]:
     """The settings of the source (and perhaps of the finals), the frequency, and a period."""
     paths = [Path(os.path.relpath(path, folder)) for path in sheets]
-    tables = [sheet.table for sheet in sheets.values()]
+    # A late file may have too few rows to judge by, so the longest one leads.
+    tables = sorted((sheet.table for sheet in sheets.values()), key=len, reverse=True)
+    tables = [table.rename(respelling(table.columns, tables[0].columns)) for table in tables]
     source: dict[str, Any] = {"path": _glob(paths)}
     located = {"source": source}
     named = _templates([path.as_posix() for path in paths])
@@ -50,7 +54,7 @@ def guess_periods(
         texts = {text for table in tables for text in Source(**source).spellings(table)}
     elif sum(map(len, named.values())) == len(paths):
         finals = [own for own in named if re.search(r"rv\b|revis|final", own, re.IGNORECASE)]
-        if len(named) == 2 and len(finals) == 1:
+        if len(named) > 1 and len(finals) == 1:
             located["finals"] = {"path": finals[0]}
             del named[finals[0]]
         source["path"] = _merge(list(named))
@@ -86,12 +90,21 @@ def _templates(names: list[str]) -> dict[str, list[str]]:
 
 
 def _common(texts: Collection[str]) -> str:
-    """What the texts share at their ends, with * for the rest."""
+    """The whole words that the texts share at their ends, with * for the rest."""
     if len(set(texts)) == 1:
         return next(iter(texts))
-    start = os.path.commonprefix(list(texts))  # noqa: RUF071
-    end = os.path.commonprefix([text[len(start) :][::-1] for text in texts])[::-1]  # noqa: RUF071
-    return f"{start.rstrip('0123456789')}*{end.lstrip('0123456789')}"
+    # A year that they happen to share would shut out next year's files.
+    words = [re.findall(r"\d+|[^\W\d_]+|.", _IN_TEXT.sub("*", text)) for text in texts]
+    start = _shared_start(words)
+    if all(text == start for text in words):
+        return "".join(start)
+    end = _shared_start([text[len(start) :][::-1] for text in words])[::-1]
+    return re.sub(r"\*+", "*", "".join([*start, "*", *end]))
+
+
+def _shared_start(texts: list[list[str]]) -> list[str]:
+    shared = takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False))
+    return [words[0] for words in shared]
 
 
 def _glob(paths: list[Path]) -> str:

@@ -1,0 +1,42 @@
+"""Files that lie beside a source's own and look like data, but that nothing reads."""
+
+from pathlib import Path, PurePosixPath
+
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.source import Source, locate, split_path
+from dq_hb.survey.templates import as_glob
+
+# Without .txt and .dat, which are mostly notes. They count where the source's files end so.
+_TABLE_SUFFIXES = {
+    *(".csv", ".tsv", ".tab", ".parquet", ".pq", ".gz", ".zip"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+}
+
+
+def unread_files(survey: Survey, source: Source) -> list[Path]:
+    """The tables in the source's folders that are none of the survey's files."""
+    if not source.path:
+        return []
+    root, parts = split_path(source.path, survey.folder)
+    suffixes = _TABLE_SUFFIXES | {PurePosixPath(parts[-1]).suffix.lower()} - {""}
+    store = locate(survey.store, survey.folder)
+    tables = set()
+    for depth in range(len(parts)):
+        for path in root.glob(as_glob("/".join([*parts[:depth], "*"]))):
+            hidden = any(part.startswith((".", "~$")) for part in path.parts[-depth - 1 :])
+            stored = depth > 0 and store in path.parents[:depth]
+            if path.suffix.lower() in suffixes and not (hidden or stored):
+                tables.add(path)
+    return sorted(path for path in tables - _files_in_use(survey) if path.is_file())
+
+
+def _files_in_use(survey: Survey) -> set[Path]:
+    files: set[Path] = set()
+    for source in (survey.source, survey.final_source):
+        if source and source.path:
+            files.update(source.files(survey.folder, survey.calendar))
+    other_paths = [*survey.suites, survey.id_map]  # each may hold {period}
+    for path in filter(None, other_paths):
+        root, parts = split_path(path, survey.folder)
+        files.update(root.glob(as_glob("/".join(parts))))
+    return files
