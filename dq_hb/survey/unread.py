@@ -35,7 +35,7 @@ def _files_in_use(survey: Survey) -> set[Path]:
     for source in (survey.source, survey.final_source):
         if source and source.path:
             files.update(source.files(survey.folder, survey.calendar))
-    other_paths = [*survey.suites, survey.id_map]  # each may hold {period}
+    other_paths = [*survey.suites, survey.id_map, survey.frame]  # each may hold {period}
     for path in filter(None, other_paths):
         root, parts = split_path(path, survey.folder)
         files.update(root.glob(as_glob("/".join(parts))))

@@ -175,13 +175,14 @@ def test_a_lone_prior_serves_only_the_nearest_lag(partitioned, given_as):
     assert flagged_against(run([YEAR_AGO])["year"]) == (["U07"], "prior")
 
 
-def test_an_edit_of_many_lags_uses_the_partitions_that_load(instance):
-    edit = dq_hb.Check(dq_hb.AdaptiveHB("revenue", season=12), name="adaptive")
-    assert len(edit.edit.lags) == 25
+@pytest.mark.parametrize("kind", [dq_hb.AdaptiveHB, dq_hb.Delivery])
+def test_an_edit_of_many_lags_uses_the_partitions_that_load(instance, kind):
+    edit = dq_hb.Check(kind("revenue", season=12), name="long")
+    assert len(edit.edit.lags) >= 25
     for period in ("2024-03", "2024-05"):
         assert evaluate([sales], period, instance)[0]
     success, checks = evaluate([sales, build_checks(sales, [edit], key="id")], "2024-06", instance)
-    metadata = {name: entry.value for name, entry in checks["adaptive"].metadata.items()}
+    metadata = {name: entry.value for name, entry in checks["long"].metadata.items()}
     assert (success, metadata["excluded"]) == (True, 0)
     assert metadata["baseline"] == "2024-05, 2024-03"
     assert metadata["not loaded"] == "2024-04, 2024-02, 2024-01"

@@ -229,9 +229,9 @@ def test_a_final_beside_the_responses_is_not_merged_into_them(tmp_path):
 )
 def test_files_that_are_not_read_are_named(tmp_path, path, read, unread):
     others = {"id_map": "in/ids.csv", "finals": {"path": "in/{period} final.csv"}}
-    office = Office(tmp_path, source={"path": f"in/{path}"}, **others)
+    office = Office(tmp_path, source={"path": f"in/{path}"}, frame="in/due {period}.csv", **others)
     ignored = ["ids.csv", "2024-01 final.csv", ".2024-03.csv", "~$a.xlsx", "a.txt", ".old/a.csv"]
-    for name in [read, *unread, *ignored]:
+    for name in [read, *unread, *ignored, "due 2024-02.csv"]:
         send(office, name, LATE)
     assert office.archive.inbox.unread == [tmp_path / "in" / name for name in unread]
 

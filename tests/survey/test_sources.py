@@ -17,7 +17,8 @@ DATES = pd.to_datetime(LONG.period)
 
 
 def assert_flags(folder, **settings):
-    result = Office(folder, source=settings, finals="source").review("2024-02").result["hb"]
+    office = Office(folder, source=settings, finals="source", nonresponse=False)
+    result = office.review("2024-02").result["hb"]
     expected = dq_hb.HB("revenue", c=30).run(*reversed(TABLES.values()), key="id")
     pd.testing.assert_frame_equal(result.units, expected.units)
     assert len(result.flags) == 2
@@ -80,7 +81,7 @@ def test_the_ipeds_provisional_and_revised_files(tmp_path):
     files = {"source": {"path": f"{folder}/efia{{period}}.csv"}}
     files["finals"] = {"path": f"{folder}/efia{{period}}_rv.csv"}
     annual = {"frequency": "annual", "start": 2018, "key": "UNITID", "label": None}
-    office = Office(tmp_path, [dq_hb.HB("FTEUG", c=20)], **annual, **files)
+    office = Office(tmp_path, [dq_hb.HB("FTEUG", c=20)], nonresponse=False, **annual, **files)
     assert office.cli("run", "--all-periods").code == 0
     assert office.states() == dict.fromkeys(["2018", "2019", "2020"], "final")
     for year in (2018, 2019, 2020):
