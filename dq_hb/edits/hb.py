@@ -17,6 +17,7 @@ from dq_hb.stats.groups import QuantileMethod, Ranked
 Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Widths = Width | tuple[Width, Width]
 Exponent = Annotated[float, Field(ge=0, le=1)]
+Zeros = Literal["flag", "large", "exclude"]
 Share = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Quantiles = tuple[Annotated[float, Field(gt=0, lt=0.5)], Annotated[float, Field(gt=0.5, lt=1)]]
 
@@ -62,7 +63,8 @@ class HB(Comparison):
         c_error: A second, wider c, beyond which a flag is marked `likely_error`.
         weight: A column of sampling weights. They multiply the magnitude.
         per_stratum: Parameters for single strata, such as `{"CA": {"c": 10}}`.
-        zeros: Whether a move to or from zero is flagged or excluded.
+        zeros: What becomes of a move to or from zero: "flag" flags each one, "large" only those
+            that score above 1 as a tenfold change, and "exclude" judges none.
         max_shift: A stratum whose median ratio is off by more than this factor is flagged. The
             default is 5 between periods, and 100 (from the survey's median) between columns.
         rescale: Bring `against` to the scale of `column` before taking the magnitude, so that
@@ -85,7 +87,7 @@ class HB(Comparison):
     per_stratum: Annotated[dict[str, StratumSettings], BeforeValidator(_name_strata)] = Field(
         default_factory=dict
     )
-    zeros: Literal["flag", "exclude"] = "flag"
+    zeros: Zeros = "flag"
     max_shift: float | None = Field(default=None, gt=1, allow_inf_nan=False)
     rescale: bool = False
 

@@ -14,6 +14,9 @@ from dq_hb.stats.groups import Groups
 if TYPE_CHECKING:
     from dq_hb.edits.hb import HB
 
+# The flags of pairs that have no ratio to judge.
+JUMPS = (Reason.FELL_TO_ZERO, Reason.ROSE_FROM_ZERO, Reason.CHANGED_SIGN)
+
 
 class HBPairs:
     """Each unit's value and reference, with a reason for those that are not both positive."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dq_hb.edits.comparison import Pairs
-from dq_hb.edits.hb_pairs import HBPairs
+from dq_hb.edits.hb_pairs import JUMPS, HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
@@ -37,6 +37,8 @@ class HBRun(HBPairs):
         lower, upper = self.fit.bounds(*self.c)
         lower[self.shifted] = np.inf
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
+        if edit.zeros == "large":
+            self._accept_small_jumps()
 
     def _setting(self, name: str) -> Floats:
         """A parameter's value in each stratum: for quantiles and widths, one for each side."""
@@ -117,6 +119,13 @@ class HBRun(HBPairs):
             reasons[shifted[codes]] = Reason.STRATUM_SHIFT
         self.reasons[rows] = reasons * (score > 1 + ON_BOUND)
 
+    def _accept_small_jumps(self) -> None:
+        """Take back the flags of jumps that score at most 1. With no fit, they all stand."""
+        rows = np.flatnonzero(np.isin(self.reasons, JUMPS))
+        fitted = ~np.isnan(self.fit.median_ratio[self.codes[rows]])
+        small = self.columns(rows, limits=False)["score"] <= 1 + ON_BOUND
+        self.reasons[rows[small & fitted]] = Reason.ACCEPTED
+
     @property
     def judgement(self) -> Judgement:
         return Judgement(
@@ -159,6 +168,11 @@ class HBRun(HBPairs):
             upper = np.where(shifted, expected * self.edit.shift_limit, upper)
         lower[reference == 0] = 0
         upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
+        if self.edit.zeros == "large":
+            weight = 1 if self.weight is None else self.weight[rows]
+            upper = np.where(reference == 0, fit.largest_rise_from_zero(*c) / weight, upper)
+            # A small unit may fall to zero, though not to just above it.
+            lower = np.where(at_zero & ~flagged, np.minimum(lower, value), lower)
         columns: Columns = {
             "value": value,
             "reference": reference,

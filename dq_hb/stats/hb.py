@@ -68,6 +68,12 @@ class Fit(NamedTuple):
         )
         return self._floored(low, high, c_lower, c_upper)
 
+    def largest_rise_from_zero(self, c_lower: Floats, c_upper: Floats) -> Floats:
+        """The greatest magnitude at which a rise from zero scores at most 1."""
+        bound = np.maximum(self.bounds(c_lower, c_upper)[1], 0)
+        largest = (bound / ZERO_SYMMETRIC_RATIO) ** (1 / self.u)
+        return np.where(c_upper * self.floor >= ZERO_SYMMETRIC_RATIO, np.inf, largest)
+
     def ratios_at(
         self, magnitude: Floats, c_lower: Floats, c_upper: Floats
     ) -> tuple[Floats, Floats]:

@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dq_hb
 from dq_hb import HB
+from dq_hb.evaluation.workload import stretches
 from tests.support import clean_panel, flagged, panel
 
 # The ratio edit with limits from quartiles has to survive the same cases.
@@ -133,6 +136,48 @@ def test_a_large_unit_that_falls_to_zero_ranks_above_a_small_one():
     current.loc[[small, large], "revenue"] = 0
     score = HB("revenue").run(current, prior, key="id").units.score
     assert np.inf > score[large] > score[small] > 1
+
+
+def with_zeros(seed=0):
+    """Units 0 to 19 fall to zero and 20 to 39 rise from it, at sizes from tiny to huge."""
+    current, prior = clean_panel(200, seed, noise=0.1)
+    sizes = np.geomspace(1e-4, 1e6, 20)
+    current.loc[:39, "revenue"] = [*0 * sizes, *sizes]
+    prior.loc[:39, "revenue"] = [*sizes, *0 * sizes]
+    return current.assign(weight=1 + current.index % 3), prior
+
+
+def test_only_large_moves_to_or_from_zero_can_be_flagged():
+    found = reasons(HB("revenue", zeros="large").run(*with_zeros(), key="id")).fillna("-")
+    assert list(found.iloc[[0, 19, 20, 39]]) == ["-", "fell_to_zero", "-", "rose_from_zero"]
+
+
+@given(
+    seed=st.integers(0, 10_000),
+    u=st.sampled_from([0, 0.1, 0.5, 1]),
+    c=st.floats(1, 500),
+    side=st.sampled_from(["both", "lower", "upper"]),
+)
+def test_small_moves_to_or_from_zero_have_limits_and_scores_that_agree(seed, u, c, side):
+    edit = HB("revenue", u=u, c=c, side=side, weight="weight", zeros="large")
+    units = edit.run(*with_zeros(seed), key="id").units
+    assert (units.score > 1).equals(units.status == "flagged")
+    assert units.value.between(units.lower, units.upper).equals(units.status == "accepted")
+
+
+def test_a_file_of_zeros_is_flagged_though_nothing_can_be_fitted():
+    current, prior = clean_panel()
+    result = HB("revenue", zeros="large").run(current.assign(revenue=0), prior, key="id")
+    assert set(result.units.reason) == {"fell_to_zero"}
+
+
+@pytest.mark.parametrize("zeros", ["flag", "large"])
+@pytest.mark.parametrize("factor", [0.3, 1, 40])
+def test_one_run_tells_the_flags_at_any_c(zeros, factor):
+    edit = HB("revenue", zeros=zeros)
+    foreseen = stretches(edit.run(*with_zeros(), key="id")) > factor
+    found = edit.replace(c=edit.c * factor).run(*with_zeros(), key="id").is_flagged()
+    np.testing.assert_array_equal(foreseen, found)
 
 
 def test_zeros_can_be_excluded_as_in_banff():
