@@ -12,6 +12,7 @@ from dq_hb.edits.judgement import Judgement
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.stats import Floats
+from dq_hb.stats.cluster import rank_ratios
 from dq_hb.stats.fences import Fences
 from dq_hb.stats.groups import Groups
 
@@ -44,10 +45,10 @@ class Accumulation(Comparison):
 
     def judge(self, panel: Panel) -> Judgement:
         def fit(ratios: Floats, groups: Groups, _: float) -> Fences:
-            ranked = groups.rank(ratios.__getitem__)
+            units, cluster, ranked = rank_ratios(ratios.__getitem__, groups, robust=self.trend)
             one = np.ones(groups.count)
             usual = ranked.quantile(0.5) if self.trend else one
-            return Fences(ranked.counts, usual, usual, usual, one, one)
+            return Fences(units, usual, usual, usual, one, one, cluster.has_far)
 
         value, reference, reasons = self.positive_pairs(panel)
         fencing = Fencing(

@@ -13,6 +13,10 @@ from dq_hb.stats.fences import Fences
 from dq_hb.stats.groups import Groups
 
 Side = Literal["both", "lower", "upper"]
+FAR_CLUSTER = (
+    "Many ratios lie in a far cluster, as when units report in the wrong unit of measure, so the "
+    "bounds are fitted to the rest"
+)
 
 
 class Fencing(NamedTuple):
@@ -70,10 +74,12 @@ class Fencing(NamedTuple):
                 own["likely_error"] = beyond & (own["score"] > 1) & (reasons[rows] < Reason.MISSING)
             return own
 
+        def notes() -> list[str]:
+            used = fit.units > 0
+            notes = strata.pooling_note(pooled & used, self.min_units)
+            if (split := fit.far_cluster & used).any():
+                notes.append(f"{FAR_CLUSTER}: {strata.naming(split)}.")
+            return notes
+
         figures = {"units": fit.units, "median": fit.median, "lower": lower, "upper": upper}
-        return Judgement(
-            reasons,
-            columns,
-            lambda: strata.table(**figures, pooled=pooled),
-            lambda: strata.pooling_note(pooled & (fit.units > 0), self.min_units),
-        )
+        return Judgement(reasons, columns, lambda: strata.table(**figures, pooled=pooled), notes)

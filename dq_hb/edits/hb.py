@@ -12,6 +12,7 @@ from dq_hb.edits.judgement import ON_BOUND, Judgement, Reasons
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Panel
 from dq_hb.stats import Floats, Ints, Mask, hb
+from dq_hb.stats.cluster import Cluster
 from dq_hb.stats.groups import QuantileMethod, Ranked
 
 Width = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -44,8 +45,9 @@ def _name_strata(settings: Any) -> Any:
 class HB(Comparison):
     """Flag ratios that are unusual for their stratum, allowing large units less room.
 
-    Follows Hidiroglou and Berthelot (1986), as set out by Winkler et al. at the US EIA. It needs
-    positive values, and breaks down if over a quarter of a stratum is wrong in one direction.
+    Follows Hidiroglou and Berthelot (1986), as set out by Winkler et al. at the US EIA. It is
+    fitted to positive values. It breaks down if over a quarter of a stratum is wrong in one
+    direction, unless those units are so far out that they form a cluster of their own.
 
     Attributes:
         column: The column to judge.
@@ -58,7 +60,8 @@ class HB(Comparison):
         quantiles: The quantiles whose distances from the median are the spreads.
         quantile_method: As in `numpy.quantile`. Banff uses "weibull".
         min_units: A stratum with fewer usable units is judged by the whole survey's bounds.
-        ties: "robust" widens the bounds where over a quarter of a stratum share a ratio.
+        ties: "robust" widens the bounds where over a quarter of a stratum share a ratio, and
+            leaves a far cluster of ratios out of the fit. "textbook" does neither.
         side: Which tails to flag.
         c_error: A second, wider c, beyond which a flag is marked `likely_error`.
         weight: A column of sampling weights. They multiply the magnitude.
@@ -127,6 +130,10 @@ class HB(Comparison):
         return panel.weights(self.weight, reasons == 0) if self.weight else None
 
     @property
+    def robust(self) -> bool:
+        return self.ties == "robust"
+
+    @property
     def shift_limit(self) -> float:
         return self.max_shift or (100 if self.against else 5)
 
@@ -143,17 +150,16 @@ class HB(Comparison):
 
     def fit(
         self,
-        rank_ratios: Callable[[], Ranked],
-        rank_effects: Callable[[Floats], Ranked],
+        rank_ratios: Callable[[Cluster], Ranked],
+        rank_effects: Callable[[Cluster, Floats], Ranked],
         **strata: Floats,
     ) -> hb.Fit:
         """Fit one group with the edit's parameters, or `strata` with u, a and quantiles each."""
         strata = strata or {
             name: np.array([getattr(self, name)]) for name in ("u", "a", "quantiles")
         }
-        robust = self.ties == "robust"
         return hb.fit(
-            rank_ratios, rank_effects, method=self.quantile_method, robust_to_ties=robust, **strata
+            rank_ratios, rank_effects, method=self.quantile_method, robust=self.robust, **strata
         )
 
     def judge(self, panel: Panel) -> Judgement:

@@ -1,6 +1,5 @@
 """HB applied to one period: the fit, the verdicts, and the figures that explain them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dq_hb.edits.comparison import Pairs
+from dq_hb.edits.fenced import FAR_CLUSTER
 from dq_hb.edits.hb_pairs import JUMPS, HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark
 from dq_hb.edits.panel import Panel
@@ -15,6 +15,7 @@ from dq_hb.edits.table import Rows
 from dq_hb.errors import listing
 from dq_hb.stats import Floats, hb
 from dq_hb.stats.blocks import by_blocks
+from dq_hb.stats.cluster import ByBlock, Cluster
 from dq_hb.stats.groups import Groups, Ranked
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class HBRun(HBPairs):
         effect = self._fit(panel)
         # Strata that moved as one, which HB by itself would take for normal.
         self.shifted = edit.shift(self.fit.median_ratio, self.level) > 1 + ON_BOUND
+        # In those, the units that are far from the rest are the right ones.
+        self.far_cluster = self.fit.far_cluster & ~self.shifted
         lower, upper = self.fit.bounds(*self.c)
         lower[self.shifted] = np.inf
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
@@ -59,11 +62,14 @@ class HBRun(HBPairs):
         """Fit the strata, giving small ones the whole survey's fit. Returns the effects."""
         edit, groups, effect = self.edit, self.strata.groups, np.empty(self.codes.size)
         settings = {name: self._setting(name) for name in ("u", "a", "quantiles")}
-        self.fit = edit.fit(
-            lambda: groups.rank(self.ratio),
-            lambda median: groups.rank(self._effects(groups, median, settings["u"], effect)),
-            **settings,
-        )
+
+        def rank(cluster: Cluster, median: Floats | None = None) -> Ranked:
+            values: ByBlock = self.ratio
+            if median is not None:
+                values = self._effects(groups, median, settings["u"], effect)
+            return groups.rank(cluster.confine(values, self.ratio, groups))
+
+        self.fit = edit.fit(rank, rank, **settings)
         self.units = self.fit.units
         self.pooled = self.units < edit.min_units
         if not (self.pooled.any() or (panel.is_part and not edit.by)):
@@ -81,7 +87,7 @@ class HBRun(HBPairs):
 
     def _effects(
         self, groups: Groups, median: Floats, u: Floats, kept: Floats | None = None
-    ) -> Callable[[slice], Floats]:
+    ) -> ByBlock:
         def of(rows: slice) -> Floats:
             figures = groups.each(median, rows), groups.each(u, rows)
             effects = hb.effect_of(self.ratio(rows), self.magnitude(rows), *figures)
@@ -96,12 +102,12 @@ class HBRun(HBPairs):
         left_out = self.edit.unfit_to_pool(self.units, self.fit.median_ratio, self.level)
         factor, u = np.where(left_out, np.nan, 1), np.array([self.edit.u])
 
-        def rank(values: Callable[[slice], Floats]) -> Ranked:
-            return everyone.rank(lambda rows: values(rows) * groups.each(factor, rows))
+        def rank(cluster: Cluster, median: Floats | None = None) -> Ranked:
+            values = self.ratio if median is None else self._effects(everyone, median, u)
+            confined = cluster.confine(values, self.ratio, everyone)
+            return everyone.rank(lambda rows: confined(rows) * groups.each(factor, rows))
 
-        return self.edit.fit(
-            lambda: rank(self.ratio), lambda median: rank(self._effects(everyone, median, u))
-        )
+        return self.edit.fit(rank, rank)
 
     def _judge(self, block: slice, effect: Floats, lower: Floats, upper: Floats) -> None:
         # A cheap test finds the suspects. The score, which knows of floors and shifts, decides.
@@ -205,6 +211,7 @@ class HBRun(HBPairs):
             pooled=self.pooled,
             tied=fit.tied,
             shifted=self.shifted,
+            far_cluster=self.far_cluster,
         )
 
     def boundary(self, magnitude: Floats, rows: Rows, *, symmetric: bool = False) -> Floats:
@@ -225,6 +232,7 @@ class HBRun(HBPairs):
             "Many ties (over a quarter share a ratio), so the bounds use wider quantiles and a "
             f"spread of at least {hb.TIE_FLOOR:.0%}": self.fit.tied,
             f"The median ratio is off by a factor of over {self.edit.shift_limit:g}": self.shifted,
+            FAR_CLUSTER: self.far_cluster,
         }
         notes = self.strata.pooling_note(self.pooled & used, self.edit.min_units)
         notes += [

@@ -30,12 +30,14 @@ class Regression(RegressionEdit):
 
     def judge(self, panel: Panel) -> Judgement:
         terms, strata = Terms(self, panel), panel.strata(self.by)
-        design, target, weights = terms.design, terms.target, terms.usable.astype(float)
+        design, target = terms.design, terms.target
         shared = {name: getattr(self, name) for name in ("column", "by", "u", "c", "weight")}
-        plain, start = HB(**shared, min_units=UNITS_PER_TERM * len(design)), terms.unremarkable()
+        plain = HB(**shared, min_units=UNITS_PER_TERM * len(design))
 
         def fit(groups: Groups) -> Floats:
-            return regression.robust_fit(design, target, weights, groups, start)[0]
+            kept = terms.in_main_cluster(groups)
+            start = terms.unremarkable(among=kept)
+            return regression.robust_fit(design, target, kept.astype(float), groups, start)[0]
 
         whole = fit(Groups.single(len(panel)))
         # A stratum in the wrong unit of measure would fit itself well.

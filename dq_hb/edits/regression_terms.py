@@ -11,7 +11,8 @@ from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats import Floats, Mask
-from dq_hb.stats.groups import median
+from dq_hb.stats.cluster import main_cluster
+from dq_hb.stats.groups import Groups, median
 from dq_hb.stats.regression import NORMAL_MAD
 
 UNITS_PER_TERM = 10
@@ -100,9 +101,22 @@ class Terms:
         slopes = {f"slope {name}": coefficients[:, n] for n, name in enumerate(self.names, 1)}
         return {"intercept": coefficients[:, 0] - coefficients[:, 1:] @ self.centres} | slopes
 
-    def unremarkable(self, rows: Rows = ALL) -> Mask:
-        """Which of the rows have no wild ratio. An error in a term would drag any other start."""
-        usable = self.usable[rows]
+    def in_main_cluster(self, groups: Groups) -> Mask:
+        """The usable units, but for those in a far cluster of their group's ratios to a term."""
+        kept: Mask = self.usable.copy()
+        for log_ratio in self.target - self.design[1:]:
+            ratios = np.where(self.usable, np.exp(log_ratio), np.nan).__getitem__
+            kept &= ~np.isnan(
+                main_cluster(groups.rank(ratios)).confine(ratios, ratios, groups)(ALL)
+            )
+        return kept
+
+    def unremarkable(self, rows: Rows = ALL, among: Mask | None = None) -> Mask:
+        """Which of the rows have no wild ratio. An error in a term would drag any other start.
+
+        Only the units `among` count, which by default are all the usable ones.
+        """
+        usable = (self.usable if among is None else among)[rows]
         start: Mask = usable.copy()
         for own in self.target[rows] - self.design[1:, rows]:
             distance = np.abs(own - median(own[usable]))

@@ -1,5 +1,6 @@
 """The sigma-gap edit."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -26,6 +27,8 @@ class SigmaGap(Comparison):
         start: The quantile from which to look upwards. The way down starts at 1 - start.
         side: Which tails to flag.
         min_units: A stratum with fewer usable units is judged by the whole survey's limits.
+        main_cluster: Whether to leave a far cluster of ratios out of the fit. Without that, as in
+            Banff, a gap that lies before `start` is never seen.
     """
 
     kind: ClassVar[str] = "sigma_gap"
@@ -37,6 +40,7 @@ class SigmaGap(Comparison):
     start: float = Field(default=0.75, ge=0.5, lt=1)
     side: Side = "both"
     min_units: int = Field(default=10, ge=1)
+    main_cluster: bool = True
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
@@ -53,8 +57,9 @@ class SigmaGap(Comparison):
         return f"{what} must not lie past a gap of {self.beta:g} sigma{within}"
 
     def judge(self, panel: Panel) -> Judgement:
+        main_only = self.main_cluster and self.lag > 0
         fencing = Fencing(
-            lambda values, groups, beta: fences.sigma_gap(values, groups, beta, self.start),
+            partial(fences.sigma_gap, start=self.start, main_only=main_only),
             *(self.beta, self.beta_error, self.side, self.by, self.min_units),
         )
         if not self.lag:

@@ -20,6 +20,7 @@ from dq_hb.errors import DefinitionError
 from dq_hb.spark.matched import Matched
 from dq_hb.spark.ranked import SparkRanked
 from dq_hb.stats import Floats, hb
+from dq_hb.stats.cluster import Cluster, rank_ratios
 from dq_hb.stats.groups import Groups
 
 
@@ -56,21 +57,21 @@ def _median(values: DataFrame) -> float:
 
 
 def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
-    def pairs(level: float, median: Floats | None = None) -> DataFrame:
-        """The usable units' strata and ratios, or their effects about a median."""
+    def pairs(level: float, cluster: Cluster, median: Floats | None = None) -> DataFrame:
+        """The strata and ratios of a cluster's units, or their effects about a median."""
 
         def work(panel: Panel) -> pl.DataFrame:
             with np.errstate(all="ignore"):
-                own = _pairs(edit, check, panel)
-                values = own.ratio(ALL)
+                part = _pairs(edit, check, panel)
+                values = cluster.confine(part.ratio, part.ratio, Groups.single(len(panel)))(ALL)
                 if median is not None:
-                    values = hb.effect_of(values, own.magnitude(ALL), median, np.array([edit.u]))
+                    values = hb.effect_of(values, part.magnitude(ALL), median, np.array([edit.u]))
             table = pl.DataFrame({"value": values, "stratum": _strata(edit, panel)})
             return table.filter(pl.col("value").is_not_nan())
 
         return matched.apply(work, {"median ratio": level})
 
-    level = _median(pairs(1).select("value")) if edit.against else 1.0
+    level = _median(pairs(1, Cluster.of_all()).select("value")) if edit.against else 1.0
     left_out: list[str] = []
     if edit.by:
         strata = matched.apply(
@@ -82,9 +83,9 @@ def _for_hb(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:
         with np.errstate(all="ignore"):
             left_out = names[edit.unfit_to_pool(units, medians, level)].tolist()
 
-    def rank(median: Floats | None = None) -> SparkRanked:
+    def rank(cluster: Cluster, median: Floats | None = None) -> SparkRanked:
         return SparkRanked(
-            pairs(level, median).filter(~sql.col("stratum").isin(left_out)).select("value")
+            pairs(level, cluster, median).filter(~sql.col("stratum").isin(left_out)).select("value")
         )
 
     with np.errstate(all="ignore"):
@@ -106,6 +107,7 @@ def _strata(edit: HB, panel: Panel) -> pl.Series:
 def _stratum(edit: HB, check: Check, panel: Panel) -> pl.DataFrame:
     """A stratum's name, usable units and median ratio."""
     with np.errstate(all="ignore"):
-        ratios = Groups.single(len(panel)).rank(_pairs(edit, check, panel).ratio)
-    row = {"units": ratios.counts, "median": ratios.quantile(0.5)}
+        ratio, stratum = _pairs(edit, check, panel).ratio, Groups.single(len(panel))
+        units, _, ratios = rank_ratios(ratio, stratum, robust=edit.robust)
+    row = {"units": units, "median": ratios.quantile(0.5)}
     return pl.DataFrame(row)[: len(panel)].select(_strata(edit, panel)[:1].alias("name"), pl.all())

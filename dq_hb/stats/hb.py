@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.cluster import Cluster, rank_main_cluster
 from dq_hb.stats.groups import QuantileMethod, Ranked
 
 # Ratios this close count as shared, so that values rounded to cents still tie.
@@ -33,6 +34,7 @@ class Fit(NamedTuple):
     lower_spread: Floats
     upper_spread: Floats
     tied: Mask
+    far_cluster: Mask
 
     def take(self, strata: Ints) -> "Fit":
         return Fit._make(field.take(strata) for field in self)
@@ -137,31 +139,32 @@ def effect_of(ratio: Floats, magnitude: Floats, median: Floats, u: Floats) -> Fl
 
 
 def fit(
-    rank_ratios: Callable[[], Ranked],
-    rank_effects: Callable[[Floats], Ranked],
+    rank_ratios: Callable[[Cluster], Ranked],
+    rank_effects: Callable[[Cluster, Floats], Ranked],
     *,
     u: Floats,
     a: Floats,
     quantiles: Floats,
     method: QuantileMethod,
-    robust_to_ties: bool,
+    robust: bool,
 ) -> Fit:
-    """Fit each group. `rank_effects` is given their median ratios.
+    """Fit each group. Both functions rank the units of a cluster, the effects about median ratios.
 
-    `u`, `a` and `quantiles` (a pair) have a row per group.
+    `u`, `a` and `quantiles` (a pair) have a row per group. A `robust` fit allows for ties, and
+    leaves out any far cluster.
     """
-    ratios = rank_ratios()
-    units, median_ratio = ratios.counts, ratios.quantile(0.5)
-    tied = ratios.quarter_tied(TIE_TOLERANCE) if robust_to_ties else np.zeros(units.shape, bool)
+    units, cluster, ratios = rank_main_cluster(rank_ratios, robust=robust)
+    median_ratio = ratios.quantile(0.5)
+    tied = ratios.quarter_tied(TIE_TOLERANCE) if robust else np.zeros(units.shape, bool)
     del ratios  # so that the effects can have its memory
-    effects = rank_effects(median_ratio)
+    effects = rank_effects(cluster, median_ratio)
 
     # Ties pull the quartiles onto the median, so move out to the deciles, but stay clear of the
     # two most extreme units, lest an error in a small stratum widen its own bound.
-    tail = np.where(tied, np.maximum(0.1, 2 / np.maximum(units - 1, 1)), 1)
+    tail = np.where(tied, np.maximum(0.1, 2 / np.maximum(effects.counts - 1, 1)), 1)
     lower = effects.quantile(np.minimum(quantiles[:, 0], tail), method)
     upper = effects.quantile(np.maximum(quantiles[:, 1], 1 - tail), method)
     median = effects.quantile(0.5)
     least = np.abs(a * median)
     spreads = np.maximum(median - lower, least), np.maximum(upper - median, least)
-    return Fit(units, u, median_ratio, lower, median, upper, *spreads, tied)
+    return Fit(units, u, median_ratio, lower, median, upper, *spreads, tied, cluster.has_far)
