@@ -50,8 +50,9 @@ class Accumulation(Comparison):
             usual = ranked.quantile(0.5) if self.trend else one
             return Fences(units, usual, usual, usual, one, one, cluster.has_far)
 
-        value, reference, reasons = self.positive_pairs(panel)
+        pairs = self.pairs(panel)
+        pairs.exclude_zeros()
         fencing = Fencing(
-            fit, self.margin, None, "upper", self.by, self.min_units if self.trend else 1
+            fit, self.margin, None, "upper", self.by, self.min_units if self.trend else 0
         )
-        return fencing.judge(panel, reasons, value, reference)
+        return fencing.judge_ratios(panel, pairs)

@@ -6,12 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits.edit import ColumnEdit
-from dq_hb.edits.judgement import Reason, Reasons, mark, screen
+from dq_hb.edits.judgement import Reason, mark, screen
+from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
-from dq_hb.stats import Floats
-
-# Values, their references, and a reason for each pair that is settled already.
-Pairs = tuple[Floats, Floats, Reasons]
 
 
 class Comparison(ColumnEdit):
@@ -57,15 +54,4 @@ class Comparison(ColumnEdit):
         else:
             reference = np.full(value.shape, np.nan)
             mark(reasons, slice(None), Reason.NO_BASELINE)
-        odd = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
-        mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
-        mark(reasons, odd[reference[odd] < 0], Reason.NEGATIVE)
-        mark(reasons, odd[value[odd] == 0], Reason.BOTH_ZERO)
-        return value, reference, reasons
-
-    def positive_pairs(self, panel: Panel) -> Pairs:
-        """The same, with every pair set aside that has a value of zero or less."""
-        value, reference, reasons = self.pairs(panel)
-        mark(reasons, value < 0, Reason.NEGATIVE)
-        mark(reasons, (value == 0) | (reference == 0), Reason.ZERO)
-        return value, reference, reasons
+        return Pairs.of(value, reference, reasons)

@@ -1,11 +1,13 @@
 """What the edits have in common that fit a pair of fences to each stratum."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from dq_hb.edits.judgement import Columns, Judgement, Reason, Reasons, judge_limits, mark
+from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats import Floats, Mask
@@ -35,13 +37,27 @@ class Fencing(NamedTuple):
     by: tuple[str, ...]
     min_units: int
 
-    def judge(
-        self, panel: Panel, reasons: Reasons, value: Floats, reference: Floats | None = None
+    def judge(self, panel: Panel, reasons: Reasons, value: Floats) -> Judgement:
+        """Judge the values themselves."""
+        fitted = np.where(reasons == 0, value, np.nan)
+        flag = partial(judge_limits, panel, reasons, value)
+        return self._judge(panel, reasons, fitted, 1, flag)
+
+    def judge_ratios(self, panel: Panel, pairs: Pairs) -> Judgement:
+        """Judge the ratios of the values to their references."""
+        fitted, flag = pairs.ratios_to_fit(), partial(pairs.judge_limits, panel)
+        return pairs.as_reported(self._judge(panel, pairs.reasons, fitted, pairs.reference, flag))
+
+    def _judge(
+        self,
+        panel: Panel,
+        reasons: Reasons,
+        fitted: Floats,
+        base: Floats | float,
+        flag: Callable[[Floats, Floats], Callable[[Rows], Columns]],
     ) -> Judgement:
-        """Judge the values or, given a reference, their ratios to it."""
-        strata, base = panel.strata(self.by), 1 if reference is None else reference
-        usable = (reasons == 0) & (reference is None or (value != 0) & (reference != 0))
-        fitted = np.where(usable, value / base, np.nan)
+        """Fit fences to `fitted`, and give them to `flag` as limits, multiplied by `base`."""
+        strata = panel.strata(self.by)
 
         def fences(width: float) -> tuple[Fences, Mask, Floats, Floats]:
             own, pooled = strata.fit(lambda groups: self.fit(fitted, groups, width), self.min_units)
@@ -59,20 +75,19 @@ class Fencing(NamedTuple):
             return np.where(np.isinf(own), own, own * base)
 
         fit, pooled, lower, upper = fences(self.width)
-        if usable.sum() < self.min_units:
+        if np.count_nonzero(~np.isnan(fitted)) < self.min_units:
             mark(reasons, ALL, Reason.TOO_FEW_UNITS)
-        limits = judge_limits(panel, reasons, value, for_units(lower), for_units(upper))
+        limits = flag(for_units(lower), for_units(upper))
         expected = for_units(fit.median)
         wide = [*map(for_units, fences(self.error_width)[2:])] if self.error_width else None
 
         def columns(rows: Rows) -> Columns:
-            own = limits(rows) | {"expected": expected[rows]}
-            if reference is not None:
-                own |= {"reference": reference[rows], "ratio": value[rows] / reference[rows]}
+            figures = limits(rows) | {"expected": expected[rows]}
             if wide:
-                beyond = (value[rows] < wide[0][rows]) | (value[rows] > wide[1][rows])
-                own["likely_error"] = beyond & (own["score"] > 1) & (reasons[rows] < Reason.MISSING)
-            return own
+                value, judged = figures["value"], reasons[rows] < Reason.MISSING
+                beyond = (value < wide[0][rows]) | (value > wide[1][rows])
+                figures["likely_error"] = beyond & (figures["score"] > 1) & judged
+            return figures
 
         def notes() -> list[str]:
             used = fit.units > 0

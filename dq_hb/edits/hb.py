@@ -46,8 +46,9 @@ class HB(Comparison):
     """Flag ratios that are unusual for their stratum, allowing large units less room.
 
     Follows Hidiroglou and Berthelot (1986), as set out by Winkler et al. at the US EIA. It is
-    fitted to positive values. It breaks down if over a quarter of a stratum is wrong in one
-    direction, unless those units are so far out that they form a cluster of their own.
+    fitted to the positive pairs, and judges a negative pair by its absolute values. It breaks down
+    if over a quarter of a stratum is wrong in one direction, unless those units are so far out
+    that they form a cluster of their own.
 
     Attributes:
         column: The column to judge.
@@ -66,8 +67,9 @@ class HB(Comparison):
         c_error: A second, wider c, beyond which a flag is marked `likely_error`.
         weight: A column of sampling weights. They multiply the magnitude.
         per_stratum: Parameters for single strata, such as `{"CA": {"c": 10}}`.
-        zeros: What becomes of a move to or from zero: "flag" flags each one, "large" only those
-            that score above 1 as a tenfold change, and "exclude" judges none.
+        zeros: What becomes of a move to or from zero, or a change of sign: "flag" flags each one,
+            and "large" those that score above 1 as a tenfold change. "exclude" judges only
+            pairs of positive values.
         max_shift: A stratum whose median ratio is off by more than this factor is flagged. The
             default is 5 between periods, and 100 (from the survey's median) between columns.
         rescale: Bring `against` to the scale of `column` before taking the magnitude, so that

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dq_hb.edits.comparison import Pairs
 from dq_hb.edits.judgement import Reason, mark
+from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.stats import Floats, Mask
@@ -19,14 +19,22 @@ JUMPS = (Reason.FELL_TO_ZERO, Reason.ROSE_FROM_ZERO, Reason.CHANGED_SIGN)
 
 
 class HBPairs:
-    """Each unit's value and reference, with a reason for those that are not both positive."""
+    """Each unit's value and reference, with a reason for those that have no ratio to judge.
+
+    Attributes:
+        unusable: The units that take no part in the fit.
+        negative_rows: Those of them with two negative values, which the fit is to judge.
+    """
 
     def __init__(self, edit: "HB", panel: Panel, pairs: Pairs) -> None:
         self.edit = edit
-        self.value, self.reference, self.reasons = pairs
-        mark(self.reasons, self.value < 0, Reason.NEGATIVE)
+        self.value, self.reference, self.reasons = pairs.value, pairs.reference, pairs.reasons
+        if edit.zeros == "exclude":
+            mark(self.reasons, pairs.mirrored | (self.value < 0), Reason.NEGATIVE)
         self.weight = edit.weights(panel, self.reasons)
-        self.unusable = self._judge_zeros()
+        self.unusable = self._judge_jumps()
+        self.negative_rows = np.flatnonzero(pairs.mirrored & ~self.unusable)
+        self.unusable[self.negative_rows] = True
         # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
         self.level = panel.overall("median ratio", self._median_ratio) if edit.against else 1.0
         self.scale = self.level if edit.rescale else 1.0
@@ -41,20 +49,21 @@ class HBPairs:
 
     def magnitude(self, rows: Rows) -> Floats:
         reference = self.reference[rows] if self.scale == 1 else self.reference[rows] * self.scale
-        magnitude: Floats = np.maximum(self.value[rows], reference)
+        magnitude: Floats = np.maximum(np.abs(self.value[rows]), reference)
         return magnitude if self.weight is None else magnitude * self.weight[rows]
 
-    def _judge_zeros(self) -> Mask:
-        """Settle the pairs with one zero, and give the units that take no part in the fit."""
+    def _judge_jumps(self) -> Mask:
+        """Settle moves to or from zero and changes of sign, and give the units with no ratio."""
         unusable = self.reasons > 0
-        for side, reason, unedited in (
-            (self.value, Reason.FELL_TO_ZERO, "upper"),
-            (self.reference, Reason.ROSE_FROM_ZERO, "lower"),
-        ):
-            rows = np.flatnonzero(side == 0)
-            unusable[rows] = True
-            if self.edit.zeros == "exclude":
-                mark(self.reasons, rows, Reason.ZERO)
-            elif self.edit.side != unedited:
-                mark(self.reasons, rows, reason)
+        rows = np.flatnonzero((self.value <= 0) | (self.reference == 0))
+        unusable[rows] = True
+        if self.edit.zeros == "exclude":
+            mark(self.reasons, rows, Reason.ZERO)
+            return unusable
+        value, reference = self.value[rows], self.reference[rows]
+        if self.edit.side != "upper":
+            mark(self.reasons, rows[value == 0], Reason.FELL_TO_ZERO)
+        if self.edit.side != "lower":
+            mark(self.reasons, rows[reference == 0], Reason.ROSE_FROM_ZERO)
+        mark(self.reasons, rows[(value < 0) & (reference > 0)], Reason.CHANGED_SIGN)
         return unusable

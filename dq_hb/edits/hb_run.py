@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.comparison import Pairs
 from dq_hb.edits.fenced import FAR_CLUSTER
 from dq_hb.edits.hb_pairs import JUMPS, HBPairs
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, mark
+from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import listing
-from dq_hb.stats import Floats, hb
+from dq_hb.stats import Floats, Ints, Mask, hb
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.cluster import ByBlock, Cluster
 from dq_hb.stats.groups import Groups, Ranked
@@ -31,6 +31,7 @@ class HBRun(HBPairs):
         super().__init__(edit, panel, pairs)
         self.strata = panel.strata(edit.by)
         self.codes = self.strata.groups.codes
+        self.pairs = pairs
         self.c = self._widths("c")
         effect = self._fit(panel)
         # Strata that moved as one, which HB by itself would take for normal.
@@ -40,6 +41,7 @@ class HBRun(HBPairs):
         lower, upper = self.fit.bounds(*self.c)
         lower[self.shifted] = np.inf
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
+        self._judge_negative_pairs()
         if edit.zeros == "large":
             self._accept_small_jumps()
 
@@ -57,6 +59,12 @@ class HBRun(HBPairs):
         """The lower and the upper c of each stratum, infinite on a side that is not edited."""
         edited = [[self.edit.side != "upper"], [self.edit.side != "lower"]]
         return np.where(edited, self._setting(name).T, np.inf)
+
+    def _to_score(self, name: str, codes: Ints, changed_sign: Mask) -> Floats:
+        """The widths that score some units. A change of sign counts whichever side is edited."""
+        widths = self._widths(name).take(codes, axis=1)
+        widths[:, changed_sign] = self._setting(name)[codes[changed_sign]].T
+        return widths
 
     def _fit(self, panel: Panel) -> Floats:
         """Fit the strata, giving small ones the whole survey's fit. Returns the effects."""
@@ -77,6 +85,7 @@ class HBRun(HBPairs):
         whole = panel.overall("fit", self._fit_whole)
         if whole.units[0] < edit.min_units:
             mark(self.reasons, ~self.unusable, Reason.TOO_FEW_UNITS)
+            mark(self.reasons, self.negative_rows, Reason.TOO_FEW_UNITS)
             whole = whole._replace(median_ratio=np.array([np.nan]))
         self.fit = self.fit.replace(self.pooled | (not edit.by), whole)
         if not edit.by:
@@ -111,19 +120,26 @@ class HBRun(HBPairs):
 
     def _judge(self, block: slice, effect: Floats, lower: Floats, upper: Floats) -> None:
         # A cheap test finds the suspects. The score, which knows of floors and shifts, decides.
-        groups, shifted = self.strata.groups, self.shifted
+        groups = self.strata.groups
         outside = (effect < groups.each(lower, block)) | (effect > groups.each(upper, block))
         rows = np.flatnonzero(outside)
-        effect, rows = effect[rows], rows + block.start
-        codes = self.codes[rows].astype(np.intp)
+        self._decide(rows + block.start, effect[rows])
+
+    def _judge_negative_pairs(self) -> None:
+        rows = self.negative_rows[self.reasons[self.negative_rows] == 0]
+        fit, ratio = self.fit.take(self.codes[rows]), self.value[rows] / self.reference[rows]
+        self._decide(rows, hb.effect_of(ratio, self.magnitude(rows), fit.median_ratio, fit.u))
+
+    def _decide(self, rows: Ints, effect: Floats) -> None:
+        codes, shifted = self.codes[rows].astype(np.intp), self.shifted
         fit, ratio = self.fit.take(codes), self.value[rows] / self.reference[rows]
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
         score = fit.score(symmetric, effect, *self.c.take(codes, axis=1))
-        reasons = np.uint8(Reason.HIGH) - (symmetric < 0)  # LOW is the code before HIGH
+        reasons = np.where(symmetric < 0, np.uint8(Reason.LOW), np.uint8(Reason.HIGH))
         if shifted.any():
             score = np.where(shifted[codes], self.edit.shift(ratio, self.level), score)
             reasons[shifted[codes]] = Reason.STRATUM_SHIFT
-        self.reasons[rows] = reasons * (score > 1 + ON_BOUND)
+        self.reasons[rows] = np.where(score > 1 + ON_BOUND, reasons, 0)
 
     def _accept_small_jumps(self) -> None:
         """Take back the flags of jumps that score at most 1. With no fit, they all stand."""
@@ -134,7 +150,7 @@ class HBRun(HBPairs):
 
     @property
     def judgement(self) -> Judgement:
-        return Judgement(
+        judgement = Judgement(
             self.reasons,
             self.columns,
             self.bounds,
@@ -143,42 +159,46 @@ class HBRun(HBPairs):
             scores=partial(self.columns, limits=False),
             symmetric_boundary=partial(self.boundary, symmetric=True),
         )
+        return self.pairs.as_reported(judgement)
 
     def columns(self, rows: Rows, *, limits: bool = True) -> Columns:
         value, reference = self.value[rows], self.reference[rows]
         reasons, codes = self.reasons[rows], self.codes[rows].astype(np.intp)
-        fit, c = self.fit.take(codes), self.c.take(codes, axis=1)
+        fit = self.fit.take(codes)
         ratio, magnitude = value / reference, self.magnitude(rows)
         importance = hb.power(magnitude, fit.u)
         symmetric = hb.symmetric_ratio(ratio, fit.median_ratio)
+        jump = (value <= 0) | (reference == 0)
+        direction = np.where(reference[jump] == 0, 1, -1)
+        finite = symmetric.copy()
+        finite[jump], symmetric[jump] = direction * hb.ZERO_SYMMETRIC_RATIO, direction * np.inf
         symmetric[reasons >= Reason.MISSING.value] = np.nan
-        at_zero = (value == 0) | (reference == 0)
-        finite = np.where(at_zero, np.sign(value - reference) * hb.ZERO_SYMMETRIC_RATIO, symmetric)
-        score = fit.score(finite, finite * importance, *c)
+        changed_sign = (value < 0) & (reference > 0)
+        score = fit.score(finite, finite * importance, *self._to_score("c", codes, changed_sign))
         expected = reference * fit.median_ratio
         if (shifted := self.shifted.take(codes)).any():
             expected = np.where(shifted, reference * self.level, expected)
-            score = np.where(shifted & ~at_zero, self.edit.shift(ratio, self.level), score)
+            score = np.where(shifted & ~jump, self.edit.shift(ratio, self.level), score)
         expected[reference == 0] = 0
         flagged = (reasons > 0) & (reasons < Reason.MISSING.value)
         score = np.where(flagged, np.fmax(score, 1 + ON_BOUND), score)
         if not limits:
             return {"value": value, "expected": expected, "score": score}
 
-        base = reference * self.scale
+        base, c = reference * self.scale, self.c.take(codes, axis=1)
         size = base if self.weight is None else base * self.weight[rows]
         rescaled = fit._replace(median_ratio=fit.median_ratio / self.scale)
         lower, upper = (base * limit for limit in rescaled.accepted_ratios(size, *c))
         if shifted.any():
             lower = np.where(shifted, expected / self.edit.shift_limit, lower)
             upper = np.where(shifted, expected * self.edit.shift_limit, upper)
-        lower[reference == 0] = 0
         upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
         if self.edit.zeros == "large":
             weight = 1 if self.weight is None else self.weight[rows]
             upper = np.where(reference == 0, fit.largest_rise_from_zero(*c) / weight, upper)
-            # A small unit may fall to zero, though not to just above it.
-            lower = np.where(at_zero & ~flagged, np.minimum(lower, value), lower)
+            # A small unit may fall to zero or change sign, though not fall to just above zero.
+            lower = np.where(jump & ~flagged, np.minimum(lower, value), lower)
+        lower[reference == 0] = 0 - upper[reference == 0]
         columns: Columns = {
             "value": value,
             "reference": reference,
@@ -192,7 +212,7 @@ class HBRun(HBPairs):
             "effect": symmetric * importance,
         }
         if self.edit.c_error or any(own.c_error for own in self.edit.per_stratum.values()):
-            wide = self._widths("c_error").take(codes, axis=1)
+            wide = self._to_score("c_error", codes, changed_sign)
             beyond = fit.score(finite, finite * importance, *wide) > 1 + ON_BOUND
             columns["likely_error"] = flagged & (beyond | shifted | np.isinf(value))
         return columns

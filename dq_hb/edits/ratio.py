@@ -8,15 +8,15 @@ import numpy as np
 from pydantic import Field, FiniteFloat
 
 from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.hb import HB, Widths
-from dq_hb.edits.judgement import Columns, Judgement, judge_limits, level_lines, name_zeros
+from dq_hb.edits.hb import HB, Widths, Zeros
+from dq_hb.edits.judgement import Columns, Judgement, level_lines
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.range import describe_limits, limits
 from dq_hb.edits.table import Rows
 from dq_hb.stats.groups import QuantileMethod
 
-_FITTING = {"by", "c", "quantile_method", "min_units", "max_shift"}
+_FITTING = {"by", "c", "quantile_method", "min_units", "max_shift", "zeros"}
 
 
 class Ratio(Comparison):
@@ -36,6 +36,7 @@ class Ratio(Comparison):
     quantile_method: QuantileMethod = "linear"
     min_units: int = Field(default=10, ge=1)
     max_shift: float | None = Field(default=None, gt=1, allow_inf_nan=False)
+    zeros: Zeros = "flag"
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
@@ -46,6 +47,13 @@ class Ratio(Comparison):
     @property
     def _fixed(self) -> bool:
         return self.min is not None or self.max is not None
+
+    @property
+    def _keeps_sign(self) -> bool:
+        """Whether fixed limits rule out a negative ratio. Profit to sales, say, may have no min."""
+        if self.min is not None:
+            return self.min >= 0
+        return not self.against and self.max is not None and self.max >= 0
 
     @property
     def as_hb(self) -> HB | None:
@@ -68,13 +76,13 @@ class Ratio(Comparison):
         return self._judge_fitted(self.as_hb, panel) if self.as_hb else self._judge_fixed(panel)
 
     def _judge_fixed(self, panel: Panel) -> Judgement:
-        value, reference, reasons = self.pairs(panel)
+        pairs = self.pairs(panel)
+        value, reference, reasons = pairs.value, pairs.reference, pairs.reasons
         lower, upper = (
             np.broadcast_to(limit, value.shape) if np.isinf(limit) else limit * reference
             for limit in limits(self.min, self.max)
         )
-        beyond = judge_limits(panel, reasons, value, lower, upper)
-        name_zeros(reasons, value, reference)
+        beyond = pairs.judge_limits(panel, lower, upper, keep_sign=self._keeps_sign)
 
         def median_accepted() -> float:
             accepted = (value / reference)[reasons == 0]
@@ -83,11 +91,11 @@ class Ratio(Comparison):
         usual = cache(lambda: panel.overall("median accepted", median_accepted))
 
         def columns(rows: Rows) -> Columns:
-            own = {"reference": reference[rows], "ratio": value[rows] / reference[rows]}
             typical = {} if np.isnan(usual()) else {"expected": reference[rows] * usual()}
-            return beyond(rows) | own | typical
+            return beyond(rows) | typical
 
-        return Judgement(reasons, columns, boundary=level_lines(*limits(self.min, self.max)))
+        boundary = level_lines(*limits(self.min, self.max))
+        return pairs.as_reported(Judgement(reasons, columns, boundary=boundary))
 
     def _judge_fitted(self, as_hb: HB, panel: Panel) -> Judgement:
         judgement = as_hb.judge(panel)

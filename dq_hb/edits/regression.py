@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.hb import HB, Exponent, Widths
+from dq_hb.edits.hb import HB, Exponent, Widths, Zeros
 from dq_hb.edits.hb_run import HBRun
 from dq_hb.edits.judgement import Judgement
+from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.regression_terms import UNITS_PER_TERM, RegressionEdit, Terms
 from dq_hb.stats import Floats, regression
@@ -20,18 +21,22 @@ class Regression(RegressionEdit):
 
     The regression is of logarithms, by Tukey's biweight. A stratum with under 10 usable units for
     each coefficient takes the whole survey's. HB then judges the ratio of each value to its fitted
-    one, and `u`, `c` and `weight` mean what they do there.
+    one, and `u`, `c`, `weight` and `zeros` mean what they do there.
     """
 
     kind: ClassVar[str] = "regression"
 
     u: Exponent = 0.5
     c: Widths = 4
+    zeros: Zeros = "flag"
 
     def judge(self, panel: Panel) -> Judgement:
-        terms, strata = Terms(self, panel), panel.strata(self.by)
+        terms = Terms(self, panel, allow_negative=self.zeros != "exclude")
+        strata = panel.strata(self.by)
         design, target = terms.design, terms.target
-        shared = {name: getattr(self, name) for name in ("column", "by", "u", "c", "weight")}
+        shared = {
+            name: getattr(self, name) for name in ("column", "by", "u", "c", "weight", "zeros")
+        }
         plain = HB(**shared, min_units=UNITS_PER_TERM * len(design))
 
         def fit(groups: Groups) -> Floats:
@@ -47,9 +52,8 @@ class Regression(RegressionEdit):
         pooled = (ranked.counts < plain.min_units) | shifted
         coefficients = np.where(pooled[:, None], whole, fit(strata.groups) if self.by else whole)
         fitted = np.exp(regression.predict(design, coefficients, strata.groups))
-        run = HBRun(
-            plain, panel, (terms.value, np.where(terms.reasons == 0, fitted, np.nan), terms.reasons)
-        )
+        reference = np.where(terms.reasons == 0, terms.sign * fitted, np.nan)
+        run = HBRun(plain, panel, Pairs.of(terms.value, reference, terms.reasons))
 
         def bounds() -> pd.DataFrame:
             model = strata.table(**terms.spelt(coefficients)).drop(columns=list(self.by))

@@ -68,12 +68,16 @@ class RegressionEdit(ColumnEdit):
 class Terms:
     """A regression of logarithms, and a reason for each unit that lacks a positive term.
 
+    With `allow_negative`, a negative term counts by its absolute value instead.
+
     Attributes:
         usable: The units that can be fitted to. The others have zeros for logarithms.
         design: A row of ones, and each term's logarithm less its `centre`.
+        sign: The sign that each value should have: that of its nearest earlier value or, with no
+            lags, of the first column that it is regressed on.
     """
 
-    def __init__(self, edit: RegressionEdit, panel: Panel) -> None:
+    def __init__(self, edit: RegressionEdit, panel: Panel, *, allow_negative: bool = False) -> None:
         self.value, history = panel.values(edit.column), panel.history(edit.lags)
         self.reasons = reasons = screen(self.value)
         terms = {name: panel.values(name) for name in edit.on}
@@ -84,14 +88,18 @@ class Terms:
         for lag, baseline in history.items():
             terms[f"lag {lag}"] = baseline.values(edit.column)
             mark(reasons, baseline.entries, Reason.NEW_UNIT)
-        for own in terms.values():
-            mark(reasons, ~np.isfinite(own), Reason.MISSING)
-            mark(reasons, own < 0, Reason.NEGATIVE)
-            mark(reasons, (own == 0) & (self.value == 0), Reason.BOTH_ZERO)
-            mark(reasons, own == 0, Reason.ZERO)
-        self.names, self.usable = list(terms), (reasons == 0) & (self.value > 0)
+        for term in terms.values():
+            mark(reasons, ~np.isfinite(term), Reason.MISSING)
+            if not allow_negative:
+                mark(reasons, term < 0, Reason.NEGATIVE)
+            mark(reasons, (term == 0) & (self.value == 0), Reason.BOTH_ZERO)
+            mark(reasons, term == 0, Reason.ZERO)
+        table = np.reshape([*terms.values()], (len(terms), len(panel)))
+        self.names = list(terms)
+        self.usable = (reasons == 0) & (self.value > 0) & (table > 0).all(axis=0)
+        self.sign = np.sign(table[len(edit.on) if history else 0]) if terms else 1
         self.target = np.log(np.where(self.usable, self.value, 1))
-        logs = np.where(reasons == 0, np.log([*terms.values()]).reshape(len(terms), len(panel)), 0)
+        logs = np.where(reasons == 0, np.log(np.abs(table)), 0)
         # Centring keeps the equations well conditioned, whatever the unit of measure.
         self.centres = np.nan_to_num([median(own[self.usable]) for own in logs])
         self.design = np.vstack([np.ones(len(panel)), logs - self.centres[:, None]])

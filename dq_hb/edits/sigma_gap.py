@@ -8,7 +8,7 @@ from pydantic import Field
 from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.fenced import Fencing, Side
 from dq_hb.edits.hb import Width
-from dq_hb.edits.judgement import Judgement, name_zeros, screen
+from dq_hb.edits.judgement import Judgement, screen
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.stats import fences
@@ -65,7 +65,4 @@ class SigmaGap(Comparison):
         if not self.lag:
             value = panel.values(self.column)
             return fencing.judge(panel, screen(value), value)
-        value, reference, reasons = self.pairs(panel)
-        judgement = fencing.judge(panel, reasons, value, reference)
-        name_zeros(reasons, value, reference)
-        return judgement
+        return fencing.judge_ratios(panel, self.pairs(panel))

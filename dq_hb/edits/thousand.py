@@ -6,14 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.judgement import Columns, Judgement, judge_limits, level_lines
+from dq_hb.edits.judgement import Columns, Judgement, Reason, level_lines, mark
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import Rows
+from dq_hb.edits.table import ALL, Rows
 from dq_hb.stats.groups import median
 
 
 class Thousand(Comparison):
-    """Flag values that are about a thousand times too large or too small, and nothing else.
+    """Flag values that are about a thousand times too large or too small, or of the wrong sign.
 
     Attributes:
         column: The column to judge.
@@ -33,13 +33,16 @@ class Thousand(Comparison):
         )
 
     def judge(self, panel: Panel) -> Judgement:
-        value, reference, reasons = self.positive_pairs(panel)
-        level = median((value / reference)[reasons == 0]) if self.against else 1
-        expected, factor = np.multiply(reference, level), 10**self.digits
-        limits = judge_limits(panel, reasons, value, expected / factor, expected * factor)
+        pairs = self.pairs(panel)
+        pairs.exclude_zeros()
+        level = median(pairs.ratios_to_fit()) if self.against else 1
+        if np.isnan(level):
+            mark(pairs.reasons, ALL, Reason.TOO_FEW_UNITS)
+        expected, factor = np.multiply(pairs.reference, level), 10**self.digits
+        limits = pairs.judge_limits(panel, expected / factor, expected * factor)
 
         def columns(rows: Rows) -> Columns:
-            own = {"reference": reference[rows], "ratio": value[rows] / reference[rows]}
-            return limits(rows) | own | {"expected": expected[rows]}
+            return limits(rows) | {"expected": expected[rows]}
 
-        return Judgement(reasons, columns, boundary=level_lines(level / factor, level * factor))
+        boundary = level_lines(level / factor, level * factor)
+        return pairs.as_reported(Judgement(pairs.reasons, columns, boundary=boundary))

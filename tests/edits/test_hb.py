@@ -118,7 +118,7 @@ def test_every_unit_is_accounted_for(make):
         "U0003": "fell_to_zero",
         "U0004": "both_zero",
         "U0005": "missing",
-        "U0006": "negative",
+        "U0006": "changed_sign",
         "U0007": "rose_from_zero",
         "U0009": "new_unit",
         "U0010": "infinite",
@@ -245,7 +245,11 @@ def test_unit_errors_are_named_in_each_direction():
 
 
 @pytest.mark.parametrize(
-    ("side", "kept"), [("lower", ["low", "fell_to_zero"]), ("upper", ["high", "rose_from_zero"])]
+    ("side", "kept"),
+    [
+        ("lower", ["low", "fell_to_zero", "changed_sign"]),
+        ("upper", ["high", "rose_from_zero", "changed_sign"]),
+    ],
 )
 def test_one_side(side, kept):
     both = HB("revenue").run(*panel(), key="id").flags

@@ -49,7 +49,7 @@ def test_fixed_ratio_of_two_columns():
     result = dq_hb.Ratio("y", against="x", min=0.1, max=0.6).run(current, key="id")
     assert reasons(result) == [
         *("-", "-", "low", "high", "both_zero", "fell_to_zero", "rose_from_zero"),
-        *("low", "negative"),
+        *("changed_sign", "changed_sign"),
     ]
     assert list(result.units.loc[3, ["lower", "upper"]]) == pytest.approx([0.3, 1.8])
 

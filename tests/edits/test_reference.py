@@ -42,6 +42,13 @@ def test_equals_banff(name):
     assert_close(bounds.upper_effect, data.banff_excl_bnd_r, judged)
 
 
+@pytest.mark.parametrize("name", PANELS)
+def test_with_zeros_excluded_it_flags_nothing_that_banff_does_not(name):
+    data, units, bounds, _ = run(name, quantile_method="weibull", zeros="exclude")
+    fitted = ~bounds.pooled  # Banff does not judge small strata
+    assert (units.status == "flagged")[fitted].equals((data.banff_flag == 1)[fitted])
+
+
 # univOutl lets the negative pairs of g3 into its quantiles.
 @pytest.mark.parametrize("name", [name for name in PANELS if "g3" not in name])
 def test_equals_univoutl(name):
