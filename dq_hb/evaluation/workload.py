@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_hb.edits.adaptive_hb import AdaptiveHB
-from dq_hb.edits.edit import Edit
 from dq_hb.edits.hb_pairs import JUMPS
 from dq_hb.edits.judgement import ON_BOUND, Reason
 from dq_hb.edits.result import Result
@@ -15,17 +13,14 @@ from dq_hb.stats import Floats
 
 def stretches(result: Result) -> Floats:
     """The factor by which c must grow to accept each unit: infinite if no c would."""
-    score, reasons = result.scores()["score"], result.judgement.reasons
-    by_width = np.isin(reasons, (Reason.LOW, Reason.HIGH, Reason.REPEATED))
-    if _judges_jumps_by_score(result.edit):
+    scores, reasons = result.scores(), result.judgement.reasons
+    opposite_signs = np.sign(scores["value"]) * np.sign(scores["expected"]) < 0
+    jump = np.isin(reasons, JUMPS) | opposite_signs
+    by_width = np.isin(reasons, (Reason.LOW, Reason.HIGH, Reason.REPEATED)) & ~jump
+    if getattr(result.edit, "zeros", None) == "large":
         # A flag that stands whatever its score is given the least score of a flag.
-        by_width |= np.isin(reasons, JUMPS) & (score > 1 + ON_BOUND)
-    return np.where(result.is_flagged() & ~by_width, np.inf, np.fmax(score, 0))
-
-
-def _judges_jumps_by_score(edit: Edit) -> bool:
-    """Whether a wide enough c accepts a move to or from zero, or a change of sign."""
-    return isinstance(edit, AdaptiveHB) or getattr(edit, "zeros", None) == "large"
+        by_width |= jump & (scores["score"] > 1 + ON_BOUND)
+    return np.where(result.is_flagged() & ~by_width, np.inf, np.fmax(scores["score"], 0))
 
 
 def stretch_for(periods: Sequence[Floats], budget: float) -> float:
