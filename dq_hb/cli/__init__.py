@@ -8,6 +8,7 @@ from collections.abc import Callable
 import typer
 
 from dq_hb.cli import check, demo, evaluate, explore, impute, init, review, serve, survey, tune
+from dq_hb.cli.command import StrictCommand
 from dq_hb.cli.output import say
 from dq_hb.errors import DqHbError, describe
 
@@ -37,7 +38,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(cls=StrictCommand, rich_help_panel=_panel)(_command)
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ def init(
     codes: options.Codes = None,
 ) -> None:
     """Write survey.yaml and a starter suite for your own files, and say what was guessed."""
+    from dq_hb.evaluation.starter import starter
     from dq_hb.survey.guessing import Guess
 
     survey, suite = folder / "survey.yaml", folder / "suite.yaml"
@@ -41,10 +42,12 @@ def init(
     layout = options.layout_of(context.params)
     with working("Reading"):
         guess = Guess(files, folder, layout, name=name, key=key or [], frequency=frequency)
+    with working("Trying the edits on your periods"):
+        edits = starter(guess)
     folder.mkdir(parents=True, exist_ok=True)
-    guess.suite.save(suite)
+    edits.suite.save(suite)
     write_document(survey, guess.definition | {"suites": [suite.name], "watch": True})
-    say("\n".join(["Guessed:", *(f"- {note}" for note in guess.notes)]))
+    say("\n".join(["Guessed:", *(f"- {note}" for note in [*guess.notes, *edits.notes])]))
     say(f"\nWrote {survey} and {suite}. Look them over, then:")
     say(f"  dq-hb run {survey}    checks the latest period")
     say(f"  dq-hb ui {survey}     runs every period in Dagster, and watches the files")

@@ -41,6 +41,10 @@ def layout_of(given: Mapping[str, Any]) -> Layout:
     rename, codes = settings["rename"], settings["codes"]
     if not all("=" in pair for pair in rename or ()):
         raise DefinitionError("write --rename as OLD=NEW")
+    for option, pairs in (("--rename", rename), ("--codes", codes)):
+        names = [pair.partition("=")[0] for pair in set(pairs or ())]
+        if len(set(names)) < len(names):
+            raise DefinitionError(f"{option} gives one name two meanings")
     settings["rename"] = dict(pair.split("=", 1) for pair in rename or ())
     meanings = (code.partition("=") for code in codes or ())
     settings["codes"] = {code: value or None for code, _, value in meanings}

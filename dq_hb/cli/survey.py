@@ -117,6 +117,8 @@ def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     archive = open_archive(survey)
     rows = list(overview.statuses(archive, progress(archive.periods, "Looking")))
     show(pl.DataFrame(rows, infer_schema_length=None), form)
+    if archive.unread:
+        say(archive.unread)
     for error in archive.inbox.errors:
         raise error
     if not rows:

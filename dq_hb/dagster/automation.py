@@ -73,7 +73,7 @@ def build_sensor(
             if not (requests or isinstance(fault, UnsettledError)):
                 raise fault  # no period can answer for a file whose periods are unknown
             waiting.append(str(fault))
-        reason = None if requests else next(iter(waiting), "Nothing has changed.")
+        reason = None if requests else next(iter(waiting), archive.unread or "Nothing has changed.")
         return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(seen))
 
     return changes

@@ -61,13 +61,14 @@ class AdaptiveRun:
     def _believed(self, panel: Panel) -> dict[str, Floats]:
         """By column, the earlier values to go by: a row for each period that is at hand."""
         baselines, columns = self.history.values(), self.edit.earlier_columns
-        for name in columns:
-            if not any(baseline.table.has(name) for baseline in baselines):
-                next(iter(baselines)).values(name)  # raises the error that names the column
         claims = {name: claims_of(baselines, name) for name in columns}
         places = {lag: place for place, lag in enumerate(self.history)}
         season = self.edit.season or 0
-        years = [(places[lag], places[lag + season]) for lag in places if season and lag + season in places]
+        years = [
+            (places[lag], places[lag + season])
+            for lag in places
+            if season and lag + season in places
+        ]
         found = {}
         for name in columns:
             others = [other for other in columns if other != name]
@@ -75,7 +76,9 @@ class AdaptiveRun:
             if others:
                 partner = panel.values(others[0])
                 guess = partner * median(panel.values(name) / partner)
-            found[name] = believed(claims[name], [claims[other] for other in others], guess=guess, years=years)
+            found[name] = believed(
+                claims[name], [claims[other] for other in others], guess=guess, years=years
+            )
         return found
 
     def _series(self, panel: Panel, current: Floats, earlier: Floats) -> Floats:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from dq_hb.edits.edit import ColumnEdit
 from dq_hb.edits.judgement import Reason, mark, screen
+from dq_hb.edits.last_trusted import reference_at
 from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
 
@@ -48,9 +49,8 @@ class Comparison(ColumnEdit):
         if self.against:
             reference = panel.values(self.against)
             mark(reasons, np.isinf(reference), Reason.INFINITE)
-        elif baselines := panel.baselines(self.lags):
-            reference = baselines[0].values(self.column)
-            mark(reasons, baselines[0].entries, Reason.NEW_UNIT)
+        elif panel.baselines(self.lags):
+            reference = reference_at(panel, self.column, self.lag, reasons)
         else:
             reference = np.full(value.shape, np.nan)
             mark(reasons, slice(None), Reason.NO_BASELINE)

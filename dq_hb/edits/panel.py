@@ -186,7 +186,7 @@ class Panel:
         """The lags for which tables were given by name. A lone table has none."""
         if not isinstance(self._prior, Mapping):
             return []
-        return sorted({*self._prior, *filter(self._baselines.get, self._baselines)})
+        return sorted({*self._prior, *(lag for lag, known in self._baselines.items() if known)})
 
     def title(self, lag: int) -> str:
         """What a sentence calls an earlier period."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from dq_hb.edits.edit import ColumnEdit
 from dq_hb.edits.judgement import Reason, mark, screen
+from dq_hb.edits.last_trusted import reference_at
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import ALL, Rows
@@ -85,9 +86,8 @@ class Terms:
             mark(reasons, np.isinf(own), Reason.INFINITE)
         if edit.lags and not history:
             mark(reasons, ALL, Reason.NO_BASELINE)
-        for lag, baseline in history.items():
-            terms[f"lag {lag}"] = baseline.values(edit.column)
-            mark(reasons, baseline.entries, Reason.NEW_UNIT)
+        for lag in history:
+            terms[f"lag {lag}"] = reference_at(panel, edit.column, lag, reasons)
         for term in terms.values():
             mark(reasons, ~np.isfinite(term), Reason.MISSING)
             if not allow_negative:

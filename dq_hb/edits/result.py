@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dq_hb.edits import provenance
+from dq_hb.edits.blanks import blanks, mostly_blank
 from dq_hb.edits.judgement import Columns, Judgement, Reason
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.result_tables import frame, ranked_flags, stacked
@@ -18,7 +19,6 @@ from dq_hb.edits.summary import (
     Summary,
     Tally,
     few_match,
-    mostly_blank,
     nothing_judged,
 )
 from dq_hb.edits.table import ALL, Rows
@@ -129,25 +129,13 @@ class Result(Tally):
 
     @cached_property
     def blank(self) -> str | None:
-        reasons, panel = self.judgement.reasons, self.panel
+        reasons = self.judgement.reasons
         missing = np.count_nonzero(reasons == Reason.MISSING.value)
         if not missing or self.edit.judges_blanks or self.edit.keeps_hosts_verdict:
             return None
-        in_scope = reasons < Reason.OUT_OF_SCOPE.value
-        if missing <= np.count_nonzero(in_scope) / 2:
+        if missing <= np.count_nonzero(reasons < Reason.OUT_OF_SCOPE.value) / 2:
             return None
-        # Even an edit that reads no earlier period can learn from one that a column is sparse.
-        nearest = panel.baselines(panel.lags[:1] or [1]) if panel.key else []
-        for name in self.edit.number_columns:
-            blank = np.isnan(panel.table.numbers(name))
-            if nearest and nearest[0].has_numbers(name) and nearest[0].matched:
-                had = in_scope & ~np.isnan(nearest[0].values(name))
-                why = mostly_blank(name, int(blank[had].sum()), int(had.sum()), of_earlier=True)
-            else:
-                why = mostly_blank(name, int(blank[in_scope].sum()), int(in_scope.sum()))
-            if why:
-                return why
-        return None
+        return mostly_blank(blanks(self.panel, self.edit.number_columns))
 
     def columns(self, rows: Rows) -> Columns:
         """The numeric columns of some rows, as arrays of their own."""

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits.edit import ColumnEdit
+from dq_hb.edits.history import claims_of
 from dq_hb.edits.judgement import (
     Columns,
     Judgement,
@@ -18,6 +19,7 @@ from dq_hb.edits.judgement import (
 )
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
+from dq_hb.stats.levels import believed
 
 
 class RollingRange(ColumnEdit):
@@ -53,11 +55,10 @@ class RollingRange(ColumnEdit):
         least, most = np.full((2, len(panel)), np.nan)
         new = np.ones(len(panel), bool)
         baselines = panel.baselines(self.lags)
+        if baselines:
+            earlier = believed(claims_of(baselines, self.column))
+            least, most = np.fmin.reduce(earlier), np.fmax.reduce(earlier)
         for baseline in baselines:
-            earlier = baseline.values(self.column)
-            earlier[np.isinf(earlier)] = np.nan
-            np.fmin(least, earlier, out=least)
-            np.fmax(most, earlier, out=most)
             new &= baseline.rows < 0
 
         reasons = screen(value)

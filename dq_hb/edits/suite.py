@@ -15,6 +15,7 @@ import pandas as pd
 from dq_hb.edits import suite_file
 from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.edit import Edit
+from dq_hb.edits.last_trusted import RESERVE
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.result_tables import ranked_flags
@@ -22,9 +23,6 @@ from dq_hb.edits.rules import Rules
 from dq_hb.edits.table import Frame
 from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
 from dq_hb.stats.blocks import spread
-
-# How many periods past its baseline an edit may look for a unit's last trusted value.
-_RESERVE = 12
 
 
 class Suite:
@@ -71,7 +69,7 @@ class Suite:
         """Its lags, and others in which to look for a value that a baseline lacks."""
         if not self.lags:
             return []
-        return sorted({*self.lags, *range(1, self.nearest_lags[-1] + _RESERVE + 1)})
+        return sorted({*self.lags, *range(1, self.nearest_lags[-1] + RESERVE + 1)})
 
     @property
     def nearest_lags(self) -> list[int]:

@@ -19,14 +19,6 @@ def few_match(matched: int, units: int, earlier_units: int) -> str | None:
     return None
 
 
-def mostly_blank(column: str, blank: int, units: int, *, of_earlier: bool = False) -> str | None:
-    """With `of_earlier`, the units are those that had a value before, so fewer blanks suffice."""
-    if blank <= units * (0.5 if of_earlier else 0.75):
-        return None
-    which = " that had a value before" if of_earlier else ""
-    return f"{column} is blank in {blank:,} of the {counted(units, 'unit')}{which}."
-
-
 def nothing_judged(counts: Counts) -> str | None:
     if Reason.TOO_FEW_UNITS in counts:
         return "Too few usable units to fit bounds: see min_units."

@@ -48,7 +48,7 @@ def judge_batch(
     columns: dict[str, Any] = {name: table.series(name, listed).array for name in names}
     if result.judgement.suspects:
         columns |= {name: result.columns(listed)[name] for name in ("fields", "value")}
-    else:
+    elif edit.subject:
         columns[edit.subject] = table.series(edit.subject, listed).array
     units = pd.DataFrame(columns, index=table.index(listed, ()))
     top, bounds = result.table(result.ranked_rows[:shown]), result.bounds[:_MOST_STRATA]

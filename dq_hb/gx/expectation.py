@@ -27,7 +27,7 @@ from great_expectations.render.renderer.renderer import renderer
 from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.edits.check import Check, Outcome
 from dq_hb.edits.edit import EDITS, Edit
-from dq_hb.errors import describe
+from dq_hb.errors import DefinitionError, describe
 from dq_hb.gx.batches import judge_batch
 
 
@@ -78,6 +78,8 @@ class EditExpectation(BatchExpectation):
         form = parse_result_format(self._get_result_format(runtime_configuration))
         try:
             edit, name = self._edit(dict(self)), str(self.prior)
+            if self.row_condition and edit.judges_delivery:
+                raise DefinitionError("a delivery is judged as a whole: drop the row_condition")
             prior, key = bound_prior(edit, name), bound_key(name, self.key)
             rows = execution_engine.get_domain_records(domain_kwargs=self._get_domain_kwargs())
             result, found = judge_batch(execution_engine, rows, edit, prior, key, form)
@@ -96,8 +98,11 @@ class EditExpectation(BatchExpectation):
                 },
             )
         if outcome is Outcome.UNCHECKED:
-            configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
+            if not result.blank:  # a hard edit still blocks a column that is mostly blank
+                configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
             found["observed_value"] = result.unchecked
+        elif result.failure:
+            found["observed_value"] = result.failure
         # Set afterwards, because GX's constructor walks every flagged row to check its types.
         validation = ExpectationValidationResult(outcome is Outcome.PASSED, configuration)
         validation.result = found

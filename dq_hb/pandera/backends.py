@@ -15,7 +15,7 @@ from pandera.config import ValidationDepth, get_config_context, get_config_globa
 from pandera.errors import SchemaDefinitionError, SchemaErrorReason, SchemaErrors, SchemaWarning
 
 from dq_hb.errors import counted, listing
-from dq_hb.pandera.check import NEEDS_WHOLE_TABLE, EditCheck
+from dq_hb.pandera.check import NEEDS_WHOLE_TABLE, EditCheck, TableFailureError
 
 _MOST_SPELT = 20
 
@@ -36,9 +36,12 @@ def _guard(schema_type: Any, frame_type: type) -> None:
             return super().validate(check_obj, schema, **options)
 
         def run_check(self, table: Any, schema: Any, check: Any, index: int, *args: Any) -> Any:
-            if isinstance(check, EditCheck) and isinstance(table, pd.DataFrame):
-                return _brief_outcome(check, index, check(table, *args))
-            return super().run_check(table, schema, check, index, *args)
+            try:
+                if isinstance(check, EditCheck) and isinstance(table, pd.DataFrame):
+                    return _brief_outcome(check, index, check(table, *args))
+                return super().run_check(table, schema, check, index, *args)
+            except TableFailureError as failure:
+                return _table_outcome(check, index, str(failure))
 
         def drop_invalid_rows(self, check_obj: Any, error_handler: Any) -> Any:
             # Pandera forgets every error here, even one for which it drops no row.
@@ -53,9 +56,8 @@ def _guard(schema_type: Any, frame_type: type) -> None:
 
 
 def _drops_rows(backend: Any, error: Any) -> bool:
-    """An edit that could not run names no rows, and Narwhals drops them only by expression."""
-    could_not_run = error.reason_code is SchemaErrorReason.CHECK_ERROR
-    return not could_not_run and not isinstance(backend, NarwhalsSchemaBackend)
+    """An error or a whole table's failure names no rows. Narwhals drops only by expression."""
+    return error.check_output is not None and not isinstance(backend, NarwhalsSchemaBackend)
 
 
 def _has_edits(schema: Any) -> bool:
@@ -79,6 +81,21 @@ def _refuse_to_skip_edits(table: Any, schema: Any, options: dict[str, Any]) -> N
         raise SchemaDefinitionError(
             "Pandera would skip the edits on a LazyFrame: validate frame.collect()"
         )
+
+
+def _table_outcome(check: EditCheck, index: int, why: str) -> CoreCheckResult:
+    message = f"{check.error}. {why}"
+    if check.raise_warning:
+        warnings.warn(message, SchemaWarning, 2)
+        return CoreCheckResult(passed=True, check=check)
+    return CoreCheckResult(
+        passed=False,
+        check=check,
+        check_index=index,
+        reason_code=SchemaErrorReason.DATAFRAME_CHECK,
+        message=message,
+        failure_cases=why,
+    )
 
 
 def _brief_outcome(check: EditCheck, index: int, found: CheckResult) -> CoreCheckResult:

@@ -26,6 +26,10 @@ NEEDS_WHOLE_TABLE = "an edit needs the whole table: put it in the schema's own c
 _OPTIONS = ("raise_warning", "n_failure_cases", "title", "description", "error", "ignore_na")
 
 
+class TableFailureError(DataError):
+    """The table fails as a whole, so there are no rows to name."""
+
+
 def as_check(
     edit: Edit, prior: Prior | str = DEFAULT_NAME, key: Key = None, **options: Any
 ) -> Check:
@@ -63,6 +67,8 @@ class _Runner:
     def run(self, frame: Frame) -> Result:
         prior, key = bound_prior(self.edit, self.prior), bound_key(self.prior, self.key)
         result = self.edit.apply(Panel(frame, prior, key))
+        if why := result.failure or result.blank:
+            raise TableFailureError(why)
         if result.unchecked:
             warnings.warn(f"{self.edit.default_name}: {result.unchecked}", SchemaWarning, 2)
         return result

@@ -32,6 +32,8 @@ def explained(
     figures = {name: columns[name] for name in _FIGURES}
     figures["effect_on_total"] = result.effect_on_total(chosen, columns, weights)
     details = {name: _series(columns[name]) for name in DETAILS if name in columns}
+    if isinstance(edit := result.edit, Comparison) and (baselines := panel.baselines(edit.lags)):
+        details["stand_in"] = pl.Series(np.isnan(baselines[0].values(edit.column)[chosen]))
     details.setdefault(
         "field", pl.repeat(result.edit.subject, chosen.size, dtype=pl.String, eager=True)
     )

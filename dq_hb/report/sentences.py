@@ -78,7 +78,7 @@ def delivery_verdict(finding: Finding) -> str:
 def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Expr:
     """What was reported, what it was compared with, what would pass, and any unit error.
 
-    `details` are those of `DETAILS` that the edit gives.
+    `details` are those of `DETAILS` that the edit gives, and `stand_in` for a comparison.
     """
     of_columns = isinstance(edit, Comparison) and edit.against
     ratio = _value / _reference
@@ -130,6 +130,9 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Ex
     if "broken" in details:
         implied = pl.lit(". No values for its gaps would satisfy the rules")
         parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
+    if "stand_in" in details:
+        origin = ". The unit has no trusted value there, so this rests on its last trusted one"
+        parts.append(pl.when(pl.col("stand_in") & _reference.is_not_null()).then(pl.lit(origin)))
     if "basis" in details:
         parts.append(pl.when(_reference > 0).then(_origin()))
     return pl.concat_str(parts, ignore_nulls=True)

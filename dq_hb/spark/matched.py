@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from dq_hb.edits import matching
+from dq_hb.edits import matching, provenance
 from dq_hb.edits.check import Check
 from dq_hb.edits.panel import Key, Panel
 from dq_hb.edits.suite import Suite
@@ -62,16 +62,25 @@ class Matched:
         frame = self._select(current, [*self.key, *suite.columns], "the current table")
         lagged = suite.earlier_columns
         # One table serves whatever the lag.
-        lags = {lag: lag if isinstance(prior, Mapping) else 0 for lag in suite.lags}
+        lags = dict.fromkeys(suite.lags, 0)
+        if isinstance(prior, Mapping):
+            lags = {lag: lag for lag in suite.reserve_lags}
+        # The figures of the whole survey that every check on this join may ask for.
+        self.figures: dict[str, Any] = {}
         self.baselines: dict[int, DataFrame] = {}
         for lag in dict.fromkeys(lags.values()):
             table = prior.get(lag) if isinstance(prior, Mapping) else prior
-            if table is not None and not isinstance(table, DataFrame):
-                own = Table(table, "the prior table").labels([*self.key, *lagged])
-                table = current.sparkSession.createDataFrame(own.to_arrow())
-            if table is not None and not table.isEmpty():
-                self.baselines[lag] = self._select(table, [*self.key, *lagged], "the prior table")
-                frame = self._join(frame, self.baselines[lag], lag, lagged)
+            if table is None:
+                continue
+            local = None if isinstance(table, DataFrame) else Table(table, "the prior table")
+            present = table.columns if local is None else local.columns
+            names = [*lagged, *(name for name in provenance.markers(lagged) if name in present)]
+            if local is not None:
+                wanted = local.labels([*self.key, *names])
+                table = current.sparkSession.createDataFrame(wanted.to_arrow())
+            if not table.isEmpty():
+                self.baselines[lag] = self._select(table, [*self.key, *names], "the prior table")
+                frame = self._join(frame, self.baselines[lag], lag, names)
         self.recipe = _Recipe(
             self.key, {n: lag for n, lag in lags.items() if lag in self.baselines}
         )
@@ -135,6 +144,7 @@ class Matched:
         With no `overall` figures, one executor takes the whole survey.
         """
         recipe, names = self.recipe, self.frame.columns
+        overall = None if overall is None else {**self.figures, **overall}
         nothing = to_arrow_schema(self.frame.schema).empty_table()
         schema = from_arrow_schema(work(recipe.panel(nothing, overall)).to_arrow().schema)
         expected = to_arrow_schema(schema)

@@ -9,8 +9,10 @@ from pyspark.sql import functions as sql
 
 from dq_hb.edits.builtin import BuiltIn
 from dq_hb.edits.check import Check
+from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.hb import HB
 from dq_hb.edits.hb_pairs import HBPairs
+from dq_hb.edits.last_trusted import movement_name, movement_ratios
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
@@ -27,6 +29,8 @@ from dq_hb.stats.groups import Groups
 def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
     """None for an edit that must see the whole survey at once."""
     edit = check.edit
+    if isinstance(edit, Comparison) and edit.lags:
+        matched.figures |= _movements(edit, matched)
     if fitted := edit if type(edit) is HB else isinstance(edit, Ratio) and edit.as_hb:
         return _for_hb(fitted, check, matched)
     if isinstance(edit, BuiltIn):
@@ -50,6 +54,25 @@ def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
     if isinstance(edit, Ratio):
         figures["median accepted"] = _median(units.select("accepted"))
     return figures
+
+
+def _movements(edit: Comparison, matched: Matched) -> dict[str, float]:
+    """How the survey moved between the baseline and each period that may stand in for it."""
+    joined = set(matched.recipe.lags.values())
+    others = sorted(joined - {edit.lag}) if edit.lag in joined else []
+    if not others:
+        return {}
+
+    def ratios(panel: Panel) -> pl.DataFrame:
+        history = panel.history(joined)
+        with np.errstate(all="ignore"):
+            found = [movement_ratios(history[edit.lag], history[n], edit.column) for n in others]
+        return pl.DataFrame(found, [f"lag{lag}" for lag in others], nan_to_null=True, orient="col")
+
+    table = matched.apply(ratios, {})
+    [medians] = table.agg(*map(sql.median, table.columns)).collect()
+    names = [movement_name(edit.column, edit.lag, other) for other in others]
+    return {name: found or np.nan for name, found in zip(names, medians, strict=True)}
 
 
 def _median(values: DataFrame) -> float:

@@ -10,6 +10,7 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
+from dq_hb.edits.blanks import Blanks, blanks, mostly_blank
 from dq_hb.edits.check import Check, Outcome
 from dq_hb.edits.edit import Edit
 from dq_hb.edits.judgement import Reason
@@ -25,6 +26,7 @@ from dq_hb.edits.summary import (
     nothing_judged,
 )
 from dq_hb.errors import UncheckedWarning
+from dq_hb.spark.gathered import GatheredResult
 from dq_hb.spark.matched import Matched
 from dq_hb.spark.overall import overall_figures
 
@@ -76,10 +78,29 @@ class SparkResult(Tally):
 
     @cached_property
     def unchecked(self) -> str | None:
-        if not self._nearest:
-            return NO_BASELINE if self.check.edit.lags else nothing_judged(self.counts)
-        why = few_match(self._nearest[0], sum(self.counts.values()), self._nearest[1])
-        return f"{why} {WHY_FEW_MATCH}" if why else nothing_judged(self.counts)
+        if self.check.edit.lags and not self._nearest:
+            return NO_BASELINE
+        if self._nearest:
+            matched, earlier = self._nearest
+            if why := few_match(matched, sum(self.counts.values()), earlier):
+                return f"{why} {WHY_FEW_MATCH}"
+        return self.blank or nothing_judged(self.counts)
+
+    @cached_property
+    def blank(self) -> str | None:
+        check, counts = self.check, self.counts
+        in_scope = sum(counts.values()) - counts.get(Reason.OUT_OF_SCOPE, 0)
+        if counts.get(Reason.MISSING, 0) <= in_scope / 2:
+            return None
+
+        def count(panel: Panel) -> pl.DataFrame:
+            found = blanks(check.scoped(panel), check.edit.number_columns)
+            schema = {"column": pl.String, "blank": pl.Int64, "units": pl.Int64, "had": pl.Boolean}
+            return pl.DataFrame(found, schema, orient="row")
+
+        totals = self._matched.apply(count, {}).groupBy("column", "had").sum("blank", "units")
+        found = {name: Blanks(name, n, units, had) for name, had, n, units in totals.collect()}
+        return mostly_blank(found[name] for name in check.edit.number_columns)
 
     @property
     def summary(self) -> Summary:
@@ -91,13 +112,16 @@ class SparkResult(Tally):
         return self.check.outcome(self)
 
 
+AnyResult = SparkResult | GatheredResult
+
+
 @dataclass(frozen=True)
 class SparkSuiteResult:
     """Each check's result by name, and all of their flags with an `edit` column."""
 
-    results: Mapping[str, SparkResult]
+    results: Mapping[str, AnyResult]
 
-    def __getitem__(self, name: str) -> SparkResult:
+    def __getitem__(self, name: str) -> AnyResult:
         return self.results[name]
 
     def unpersist(self) -> None:
@@ -115,15 +139,23 @@ class SparkSuiteResult:
 
     @property
     def blocked(self) -> bool:
-        """A hard edit failed."""
-        return any(
-            own.check.hard and own.outcome is Outcome.FAILED for own in self.results.values()
-        )
+        """A hard edit failed, or found its column mostly blank."""
+        hard = [result for result in self.results.values() if result.check.hard]
+        return any(result.outcome is Outcome.FAILED or result.blank for result in hard)
 
 
-def judge(suite: Suite, current: DataFrame, prior: Any, key: Key) -> dict[str, SparkResult]:
-    matched = Matched(suite, current, prior, key)
-    return {name: SparkResult(check, matched) for name, check in suite.checks.items()}
+def judge(suite: Suite, current: DataFrame, prior: Any, key: Key) -> dict[str, AnyResult]:
+    if len(suite.nearest_lags) > 1 and not isinstance(prior, Mapping | None):
+        prior = {suite.nearest_lags[0]: prior}  # last month must not pass for last year
+    by_unit = {name: check for name, check in suite.checks.items() if not check.edit.judges_blanks}
+    results: dict[str, AnyResult] = {}
+    if by_unit:
+        matched = Matched(Suite(by_unit.values()), current, prior, key)
+        results = {name: SparkResult(check, matched) for name, check in by_unit.items()}
+    return {
+        name: results.get(name) or GatheredResult(check, current, prior, key)
+        for name, check in suite.checks.items()
+    }
 
 
 def run_suite(suite: Suite, current: DataFrame, prior: Any = None, *, key: Key) -> SparkSuiteResult:
@@ -135,7 +167,7 @@ def run_suite(suite: Suite, current: DataFrame, prior: Any = None, *, key: Key) 
     return SparkSuiteResult(results)
 
 
-def run(edit: Edit, current: DataFrame, prior: Any = None, *, key: Key) -> SparkResult:
+def run(edit: Edit, current: DataFrame, prior: Any = None, *, key: Key) -> AnyResult:
     """`Edit.run` for a Spark DataFrame."""
     [result] = run_suite(Suite([edit]), current, prior, key=key).results.values()
     return result

@@ -73,7 +73,9 @@ def latest(values: Floats) -> Floats:
     return found
 
 
-def _walk(claims: Claims, related: list[Claims], guess: Floats | float, years: Sequence[tuple[int, int]]) -> Floats:
+def _walk(
+    claims: Claims, related: list[Claims], guess: Floats | float, years: Sequence[tuple[int, int]]
+) -> Floats:
     """Go from the oldest period to the newest, keeping each unit's last believed level."""
     values, undecided = claims.values, claims.undecided
     usual = _middle(np.where(claims.trusted > 0, values, np.nan))

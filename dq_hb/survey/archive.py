@@ -17,7 +17,7 @@ from dq_hb.edits.check import Check
 from dq_hb.edits.id_map import remap
 from dq_hb.edits.suite import Suite
 from dq_hb.edits.table import as_text
-from dq_hb.errors import DataError, DefinitionError
+from dq_hb.errors import DataError, DefinitionError, listing
 from dq_hb.imputation.chain import Chain
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.entries import Entry, with_decided_marks
@@ -25,8 +25,9 @@ from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.inbox import Inbox, Submission, UnsettledError
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.reader import read_table
-from dq_hb.survey.source import PERIOD, expand, locate
+from dq_hb.survey.source import expand, locate
 from dq_hb.survey.store import CHECKS, DECISIONS, TABLES, Records, Store
+from dq_hb.survey.templates import PERIOD
 
 Kind = Literal["responses", "final"]
 Version = sa.Row[Any]
@@ -162,6 +163,14 @@ class Archive:
         """What the reader left out of the file that holds the period's responses."""
         delivery = self.inbox.get(period)
         return delivery.notes if delivery else ["The source no longer has this period."]
+
+    @property
+    def unread(self) -> str | None:
+        """A sentence on the files in the source's folder that no period reads, if there are any."""
+        if not (paths := self.inbox.unread):
+            return None
+        names = listing([path.name for path in paths], most=10)
+        return f"Not read, as the source's path fits no period to it: {names}."
 
     def final(self, period: str) -> Version | None:
         """The period's final, if it has one. One that the agency supplies comes first."""

@@ -59,9 +59,8 @@ class Baselines:
     def require(self, edit: Edit) -> None:
         """Refuse to run an edit whose baseline is unusable, or is owed and has no stand-in."""
         archive, used = self.archive, self.used_by(edit)
-        for lag, period in self.periods.items():
-            if period in used:
-                archive.require_numbers(period, "final", self.tables[lag], edit.earlier_columns)
+        for lag, table in self.tables.items() if edit.lags else ():
+            archive.require_numbers(self.periods[lag], "final", table, edit.earlier_columns)
         for period in [] if used else (self.periods[lag] for lag in edit.lags):
             if archive.survey.expects(period):
                 why = archive.unreadable.get(period, "finalise it first")

@@ -230,6 +230,8 @@ class Review:
     def notes(self) -> list[str]:
         """What a reader should know about the period's file and its history."""
         notes = [*self.archive.notes(self.period), *self.baselines.notes]
+        if unread := self.archive.unread:
+            notes.append(unread)
         if entry := self.acceptance:
             notes.append(f"{entry.who} accepted this delivery on {entry.at[:10]}: {entry.note}")
         return notes

@@ -18,8 +18,7 @@ from dq_hb.errors import DataError, DefinitionError, located
 from dq_hb.survey.periods import Calendar
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, interpret, read_table
-from dq_hb.survey.templates import PERIOD as PERIOD
-from dq_hb.survey.templates import as_glob, names_period, period_text
+from dq_hb.survey.templates import PERIOD, as_glob, names_period, period_text
 
 
 def expand(text: str) -> str:

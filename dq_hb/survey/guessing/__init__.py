@@ -1,34 +1,38 @@
-"""A first definition and suite for someone's files."""
+"""A first definition for someone's files."""
 
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
-from dq_hb.edits.range import Range
-from dq_hb.edits.suite import Suite
+from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, counted, listing
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
 from dq_hb.survey.guessing.periods import guess_periods
+from dq_hb.survey.merging import merge_sheets, oldest_first
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, read_table
 from dq_hb.survey.reading.workbook import SeveralSheetsError
 
-_MOST_MEASURES = 12
-# The textbook's 4 flags a tenth or more of the units in real surveys.
-_STARTER_C = 20
+_MOST_STRATA = 200
 
 
 class Guess:
-    """A `definition` (without its suites), a starter `suite`, and `notes` on what was guessed."""
+    """What some files seem to be.
+
+    Attributes:
+        definition: The survey's fields, without its suites.
+        notes: Sentences on what was guessed.
+        tables: Each period's respondents, oldest first.
+        figures: The columns of amounts.
+        labels: The columns that could form strata.
+    """
 
     def __init__(
         self,
@@ -57,7 +61,12 @@ class Guess:
         survey = Survey(
             **self.definition | {"key": "?", "suites": "?", "folder": folder.absolute()}
         )
-        tables = self._periods(survey, sheets)
+        parts = self._periods(survey, sheets)
+        # A late file has few rows, so each period's longest one shows what it is like.
+        tables = {
+            period: max((sheet.table for sheet in files), key=len)
+            for period, files in parts.items()
+        }
         self.definition["start"] = min(tables)
         how = survey.source.period or survey.source.wide.values() or ["the files' names"]
         self.notes.append(
@@ -68,7 +77,13 @@ class Guess:
         alike = [own.rename(respelling(own.columns, latest.columns)) for own in tables.values()]
         self._describe_units(alike, survey)
         self._choose_finals(located.get("finals"))
-        self.suite = self._starter_suite(alike, survey, sheets)
+        self.key, self.calendar = self.definition["key"], survey.calendar
+        self.tables = {
+            period: self._respondents(files, latest.columns, layout)
+            for period, files in parts.items()
+        }
+        self.figures = self._figures(survey, sheets)
+        self.labels = self._labels(survey)
 
     def _read(
         self, files: Sequence[Path], layout: Layout, key: Sequence[str]
@@ -79,19 +94,29 @@ class Guess:
             self.notes.append(f"The data is on the first of several sheets, {error.sheets[0]!r}.")
             return self._read(files, layout.replace(sheet=error.sheets[0]), key)
 
-    def _periods(self, survey: Survey, sheets: dict[Path, Sheet]) -> dict[str, pl.DataFrame]:
-        """Each period's table, as the definition so far would find it."""
+    def _periods(self, survey: Survey, sheets: dict[Path, Sheet]) -> dict[str, list[Sheet]]:
+        """Each period's sheets, oldest first, as the definition so far would find them."""
         given = {Path(os.path.abspath(path)): sheet for path, sheet in sheets.items()}  # noqa: PTH100
-        tables = {}
-        for path, period in survey.source.files(survey.folder, survey.calendar).items():
+        files = survey.source.files(survey.folder, survey.calendar)
+        periods: dict[str, list[Sheet]] = {}
+        for path in oldest_first(files):
             if path not in given:
                 self.notes.append(f"The path also matches {path.name}, which you did not name.")
-            elif period:
-                tables[period] = given[path].table
-            else:
-                parts = survey.source.split(given[path], survey.calendar)
-                tables |= {period: sheet.table for period, sheet in parts.items()}
-        return dict(sorted(tables.items()))
+                continue
+            named, sheet = files[path], given[path]
+            parts = {named: sheet} if named else survey.source.split(sheet, survey.calendar)
+            for period, part in parts.items():
+                periods.setdefault(period, []).append(part)
+        return dict(sorted(periods.items()))
+
+    def _respondents(self, sheets: list[Sheet], columns: list[str], layout: Layout) -> pl.DataFrame:
+        kept = []
+        for sheet in sheets:
+            table = sheet.table.rename(respelling(sheet.table.columns, columns))
+            for name, ids in self.definition.get("exclude", {}).items():
+                table = table.filter(~as_text(table[name]).is_in(ids).fill_null(False))
+            kept.append(replace(sheet, table=table))
+        return merge_sheets(kept, self.key, layout).table
 
     def _describe_units(self, tables: list[pl.DataFrame], survey: Survey) -> None:
         key, exclude = guess_key(tables, self.definition["key"], survey.source.period)
@@ -110,37 +135,39 @@ class Guess:
         else:
             self.definition["finalise"] = "unattended"
             self.notes.append(
-                "Each period becomes final unattended, and its flagged values are kept out of "
-                "later baselines. Remove `finalise: unattended` to wait for review."
+                "Each period becomes final unattended, unless its delivery is stopped, and its "
+                "flagged values are kept out of later baselines. "
+                "Remove `finalise: unattended` to wait for review."
             )
 
-    def _starter_suite(
-        self, tables: list[pl.DataFrame], survey: Survey, sheets: dict[Path, Sheet]
-    ) -> Suite:
-        taken = [*self.definition["key"], *survey.source.period]
-        measures = list(survey.source.wide) or guess_measures(tables, taken)
+    def _figures(self, survey: Survey, sheets: dict[Path, Sheet]) -> list[str]:
+        tables, taken = list(self.tables.values()), [*self.key, *survey.source.period]
+        figures = list(survey.source.wide) or guess_measures(tables, taken)
         problems = [sheet.problems for sheet in sheets.values()]
+        explained = []
         for name in guess_measures(tables, taken, mostly=True):
-            if name not in measures and (
-                why := next((own[name] for own in problems if name in own), None)
-            ):
+            why = next((found[name] for found in problems if name in found), None)
+            if why and name not in figures:
                 self.notes.append(f"No edit yet, because {why}")
-        if not measures:
+                explained.append(name)
+        if not figures:
             raise DataError(" ".join(["no column looks like an amount.", *self.notes[3:]]))
-        measures, left = measures[:_MOST_MEASURES], measures[_MOST_MEASURES:]
-        season = survey.calendar.season or 1
-        lag = season if len(tables) > season else 1
-        edits: list[Edit] = [HB(name, lag=lag, c=_STARTER_C) for name in measures]
-        edits += [
-            Range(n, min=0)
-            for n in measures
-            if not any(
-                (t[n] < 0).any() for t in tables if n in t.columns and t[n].dtype.is_numeric()
+        self.notes.append(f"To edit: {', '.join(figures)}.")
+        numbers = [name for name, kind in tables[-1].schema.items() if kind.is_numeric()]
+        if left := [name for name in numbers if name not in (*figures, *taken, *explained)]:
+            self.notes.append(
+                "Not edited, as they look like codes or are not in every period: "
+                f"{listing(left, most=30)}."
             )
+        return figures
+
+    def _labels(self, survey: Survey) -> list[str]:
+        tables = list(self.tables.values())
+        most = min(_MOST_STRATA, len(tables[-1]) / 5)
+        return [
+            column.name
+            for column in tables[-1]
+            if column.name not in (*self.figures, *survey.source.period)
+            and all(column.name in table.columns for table in tables)
+            and 1 < column.n_unique() <= most
         ]
-        self.notes.append(
-            f"To edit: {', '.join(measures)}{f' (not {listing(left)})' if left else ''}. Each gets "
-            f"a soft HB edit against {edits[0].reference_name}, with c = {_STARTER_C}, and must "
-            "not be negative if it never is."
-        )
-        return Suite(Check(edit) for edit in edits)

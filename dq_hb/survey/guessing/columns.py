@@ -81,17 +81,21 @@ def guess_measures(
     tables: list[pl.DataFrame], taken: Sequence[str], *, mostly: bool = False
 ) -> list[str]:
     """The columns of amounts. With `mostly`, also those that have some text among them."""
-    latest, measures = tables[-1], []
-    for name in latest.columns:
+    measures, few_valued = [], []
+    for name in tables[-1].columns:
         if name in taken or _ID.search(name) or _NO_AMOUNT.search(name):
             continue
-        column = latest[name]
+        columns = [table[name] for table in tables if name in table.columns]
         if mostly:
-            numeric = as_text(column).str.contains(r"^[\d\s.,-]+$").sum() > column.count() / 2
+            digits = as_text(columns[-1]).str.contains(r"^[\d\s.,-]+$").sum()
+            numeric = digits > columns[-1].count() / 2
         else:
-            numeric = all(
-                name in table.columns and table[name].dtype.is_numeric() for table in tables
-            )
-        if numeric and column.n_unique() >= min(20, len(latest) / 2):
+            numeric = len(columns) == len(tables) and all(c.dtype.is_numeric() for c in columns)
+        if numeric and any(c.n_unique() >= min(20, len(c) / 2) for c in columns[-3:]):
             measures.append(name)
-    return measures
+        elif numeric:
+            few_valued.append(name)
+    # A count with few values is an amount if its namesakes are, as with each sector's customers.
+    endings = {name.split()[-1] for name in measures if " " in name}
+    measures += [name for name in few_valued if name.split()[-1] in endings]
+    return [name for name in tables[-1].columns if name in measures]
