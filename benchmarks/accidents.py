@@ -29,15 +29,15 @@ class Period:
 
 
 DELIVERIES: dict[str, Callable[[Period], pl.DataFrame]] = {
-    "The last period's file again": lambda period: period.prior,
-    "Cut at 70%": lambda period: period.table.head(int(0.7 * len(period.table))),
-    "A column 60% blank": lambda period: period.times(None, period.some(0.6)),
-    "Two columns swapped": Period.swapped,
-    "Values one row off their keys": lambda period: period.table.with_columns(
+    "the last period's file again": lambda period: period.prior,
+    "cut at 70%": lambda period: period.table.head(int(0.7 * len(period.table))),
+    "a column 60% blank": lambda period: period.times(None, period.some(0.6)),
+    "two columns swapped": Period.swapped,
+    "values one row off their keys": lambda period: period.table.with_columns(
         pl.col(period.figures).shift()
     ),
     "35% of units in another unit of measure": lambda period: period.times(1000, period.some(0.35)),
-    "Every amount doubled": lambda period: period.table.with_columns(pl.col(period.figures) * 2),
+    "every amount doubled": lambda period: period.table.with_columns(pl.col(period.figures) * 2),
 }
 
 ABSENT = "absent"
@@ -46,9 +46,9 @@ ABSENT = "absent"
 UNITS: dict[str, list[float | str | None]] = {
     "x1000": [1000],
     "x1.5": [1.5],
-    "Negated": [-1],
-    "Blank": [None],
-    "Absent": [ABSENT],
+    "negated": [-1],
+    "blank": [None],
+    "absent": [ABSENT],
     "x1000, two periods running": [1000, 1000],
     "x1000, after a flagged period": [3, 1000],
     "x1000, after a blank period": [None, 1000],

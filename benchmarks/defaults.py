@@ -2,10 +2,10 @@
 
 import io
 import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -76,14 +76,6 @@ class Office:
         shutil.rmtree(self.folder)
         backup.rename(self.folder)
 
-    def each_month(self) -> Iterator[str]:
-        """Give each month before it has arrived, and then send it as it was published."""
-        self.published: list[Run] = []
-        for period in self.judged:
-            yield period
-            self.published.append(self.send(period, self.months[period]))
-            shutil.rmtree(self.folder / ".dq-hb/reports")
-
     def period(self, name: str) -> accidents.Period:
         names = list(self.months)
         prior = self.months[names[names.index(name) - 1]]
@@ -104,17 +96,21 @@ class Office:
 
 
 def everything(folder: Path) -> None:
-    archives = as_published(folder)
-    eia = archives["eia861m"]
+    eia = as_published(folder)["eia861m"]
     months = {name: eia.table(eia.responses(name).version) for name in eia.periods}
     forms = {"3 figures": eia.figures[:3], "15 figures": eia.figures}
-    for part in (deliveries, large_units, workload):
-        print()
-        part(
-            {
-                name: Office(folder / f"{part.__name__} {name}", months, figures)
-                for name, figures in forms.items()
-            }
+    offices = [Office(folder / name, months, figures) for name, figures in forms.items()]
+    outcomes = [trials(office) for office in offices]
+    print()
+    heading("Case", *forms)
+    for case in outcomes[0].met:
+        row(case, *(f"{sum(own.met[case])} of {len(own.met[case])}" for own in outcomes))
+    print()
+    heading("Form", "Suite", "Units flagged, mean", "Median", "Most", "Planted error left")
+    for name, office, outcome in zip(forms, offices, outcomes, strict=True):
+        row(name, "`init`'s", *outcome.workload())
+        row(
+            name, "HB against last year, c = 20", *trials(_plain_hb(office), spoil=False).workload()
         )
 
 
@@ -132,30 +128,37 @@ def as_published(folder: Path) -> dict[str, Archive]:
     return archives
 
 
-def deliveries(offices: dict[str, Office]) -> None:
-    stopped = {name: Counter[str]() for name in offices}
-    for name, office in offices.items():
-        for period in office.each_month():
-            for accident, spoil in accidents.DELIVERIES.items():
-                with office.undone():
-                    stopped[name][accident] += office.send(
-                        period, spoil(office.period(period))
-                    ).stopped
-        stopped[name]["Nothing"] = sum(own.stopped for own in office.published)
-    heading(f"Accident, in each of {len(office.judged)} months", *offices)
-    for accident in [*accidents.DELIVERIES, "Nothing"]:
-        row(accident, *(counts[accident] for counts in stopped.values()))
+@dataclass
+class Outcomes:
+    """For each case, whether it was met in each month; and each clean month's flags and errors."""
+
+    met: dict[str, list[bool]] = field(default_factory=lambda: defaultdict(list))
+    flagged: list[int] = field(default_factory=list)
+    errors: list[np.ndarray] = field(default_factory=list)
+
+    def workload(self) -> list[str]:
+        left, planted = np.sum(self.errors, axis=0)
+        counts = f"{np.mean(self.flagged):.1f}", f"{np.median(self.flagged):.0f}"
+        return [*counts, f"{max(self.flagged)}", f"{100 * np.mean(left / planted):.2g}%"]
 
 
-def large_units(offices: dict[str, Office]) -> None:
-    found: dict[str, dict[str, list[bool]]] = {}
-    for name, office in offices.items():
-        for period in office.each_month():
+def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 5) -> Outcomes:
+    """Go through the months, trying each accident before the month arrives as it was published."""
+    outcomes = Outcomes()
+    for place, period in enumerate(office.judged):
+        for accident, spoilt in accidents.DELIVERIES.items() if spoil else ():
+            with office.undone():
+                outcome = office.send(period, spoilt(office.period(period)))
+            outcomes.met[f"Stopped: {accident}"].append(outcome.stopped)
+        if spoil and place % unit_cases_every == 0:
             for case, is_met in _unit_cases(office, period):
-                found.setdefault(case, {}).setdefault(name, []).append(is_met)
-    heading("A large unit", *offices)
-    for case, by_form in found.items():
-        row(case, *(f"{sum(met)} of {len(met)}" for met in by_form.values()))
+                outcomes.met[f"Flagged: a large unit {case}"].append(is_met)
+        outcomes.errors.append(_planted_error(office, period))
+        published = office.send(period, office.months[period])
+        outcomes.met["Not stopped: the month as published"].append(not published.stopped)
+        outcomes.flagged.append(len(published.units))
+        shutil.rmtree(office.folder / ".dq-hb/reports")
+    return outcomes
 
 
 def _unit_cases(office: Office, period: str) -> Iterator[tuple[str, bool]]:
@@ -182,26 +185,15 @@ def _unit_cases(office: Office, period: str) -> Iterator[tuple[str, bool]]:
         newcomer = spoilt(period, 1000).filter(office.rows_of(unit, period))
         newcomer = newcomer.with_columns(pl.lit("70001").alias(KEY[0]))
         outcome = office.send(period, pl.concat([office.months[period], newcomer]))
-    yield "New, in dollars", joined(newcomer.select(KEY))[0] in outcome.units
+    yield "that is new, and reports in dollars", joined(newcomer.select(KEY))[0] in outcome.units
 
     if names := office.following(period, 9):
         with office.undone():
             figure, flags = pl.col(office.figures), []
             for name in names:
-                doubled = pl.when(office.rows_of(unit, name)).then(2 * figure).otherwise(figure)
+                doubled = figure * (1 + office.rows_of(unit, name).cast(int))
                 flags.append(flagged(name, office.months[name].with_columns(doubled)))
-        yield "Really doubles: flagged, then in at most 3 of 8", flags[0] and sum(flags[1:]) <= 3
-
-
-def workload(offices: dict[str, Office]) -> None:
-    heading("Form", "Suite", "Units flagged, mean", "Median", "Most", "Planted error left")
-    for name, office in offices.items():
-        plain = _plain_hb(office)
-        for suite, own in {"`init`'s": office, "HB against last year, c = 20": plain}.items():
-            left = np.sum([_planted_error(own, period) for period in own.each_month()], axis=0)
-            counts = [len(outcome.units) for outcome in own.published]
-            workloads = f"{np.mean(counts):.1f}", f"{np.median(counts):.0f}", max(counts)
-            row(name, suite, *workloads, f"{np.mean(left[0] / left[1]):.2%}")
+        yield "that really doubles, then in at most 3 of 8 months", flags[0] and sum(flags[1:]) <= 3
 
 
 def _plain_hb(office: Office) -> Office:

@@ -51,7 +51,8 @@ def test_definitions_and_suites(page):
 def test_the_alert_names_the_failed_hard_edit():
     names = run_python(ROOT / "docs/dagster.md")
     path = "dq-hb-demo/responses/2025-12.csv"
-    pd.read_csv(path).assign(revenue=-1).to_csv(path, index=False)
+    table = pd.read_csv(path)
+    table.assign(revenue=table.revenue.mask(table.index == 0, -1)).to_csv(path, index=False)
     job = names["defs"].resolve_job_def("simulated_utilities_check")
     with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
         run = job.execute_in_process(
@@ -69,6 +70,8 @@ def test_the_alert_names_the_failed_hard_edit():
     [
         (dq_hb.HB, "edits"),
         (dq_hb.AdaptiveHB, "adaptive-hb"),
+        (dq_hb.Delivery, "deliveries"),
+        (dq_hb.Response, "deliveries"),
         (Survey, "surveys"),
         (Layout, "files"),
     ],

@@ -32,8 +32,9 @@ def through_dagster(edit, current, prior, folder):
     office = Office(folder, [edit], label=None, finals="source")
     office.deliver("2024-01", prior), office.deliver("2024-02", current)
     job = dq_hb.dagster.build_definitions(office.path).resolve_job_def("firms_check")
-    _, check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()
-    ids = pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet")).id
+    check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()[1]
+    flags = pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet"))
+    ids = flags.id[flags.edit == check.check_name]
     assert check.metadata["flagged"].value == len(ids)
     return ids
 

@@ -144,3 +144,27 @@ def test_the_documented_example(spark, tmp_path):
     page = tmp_path / "scaling.md"
     page.write_text((ROOT / "docs/scaling.md").read_text().replace('"dq-hb', f'"{tmp_path}/dq-hb'))
     assert run_python(page, spark=spark)["result"].flags.first().utility_id == 1247
+
+
+def test_a_delivery_is_stopped(spark):
+    current, prior = clean_panel()
+    suite = dq_hb.Suite([dq_hb.Delivery(["revenue", "sales"])])
+    assert dq_hb.spark.run_suite(suite, spread(spark, current), prior, key="id").passed
+    there = dq_hb.spark.run_suite(suite, spread(spark, current[:200]), prior, key="id")
+    assert there.blocked
+    assert there["delivery"].failure == suite.run(current[:200], prior, "id")["delivery"].failure
+
+
+def test_a_mostly_blank_column_is_no_pass(spark):
+    current, prior = clean_panel()
+    current.loc[40:, "revenue"] = None
+    suite = dq_hb.Suite([dq_hb.HB("revenue", c=30)])
+    with pytest.warns(dq_hb.UncheckedWarning, match="blank in 360 of the 400"):
+        assert not dq_hb.spark.run_suite(suite, spread(spark, current), prior, key="id").passed
+
+
+def test_last_trusted_values_and_marks(spark):
+    current, earlier = history()
+    earlier = {lag: earlier[lag] for lag in (1, 2, 3)}
+    earlier[1] = earlier[1][20:].assign(**{"revenue undecided": lambda t: t.id % 9 == 0})
+    assert_same(spark, [dq_hb.HB("revenue"), dq_hb.Response("revenue")], current, earlier)

@@ -32,7 +32,7 @@ class AdaptiveHB(ColumnEdit):
         min_units: The fewest units with a history that the survey can be judged on.
         zeros: Whether every move to or from zero and change of sign is flagged, or only the
             "large" ones, which score above 1 as a tenfold change.
-        plain_c: The c of plain HB, for a period that has only one earlier one. The default is `c`.
+        plain_c: For a period with only one earlier one: plain HB gets this c, and this edit's u.
     """
 
     kind: ClassVar[str] = "adaptive_hb"
@@ -86,7 +86,7 @@ class AdaptiveHB(ColumnEdit):
             return AdaptiveRun(self, panel, history).judgement
         shared = {name: own for name, own in self.settings().items() if name in HB.model_fields}
         if self.plain_c:
-            shared["c"] = self.plain_c
+            shared |= {"c": self.plain_c, "u": self.u}
         plain = HB(**shared, lag=min(history, default=1))
         judgement = plain.judge(panel)
         note = ["Only one earlier period was at hand, so this is plain HB."] * len(history)

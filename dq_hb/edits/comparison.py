@@ -10,6 +10,7 @@ from dq_hb.edits.judgement import Reason, mark, screen
 from dq_hb.edits.last_trusted import reference_at
 from dq_hb.edits.pairs import Pairs
 from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import NO_ROWS
 
 
 class Comparison(ColumnEdit):
@@ -45,13 +46,13 @@ class Comparison(ColumnEdit):
     def pairs(self, panel: Panel) -> Pairs:
         """Each unit's value and reference, and a reason where the pair cannot be compared."""
         value = panel.values(self.column)
-        reasons = screen(value)
+        reasons, stand_ins = screen(value), NO_ROWS
         if self.against:
             reference = panel.values(self.against)
             mark(reasons, np.isinf(reference), Reason.INFINITE)
         elif panel.baselines(self.lags):
-            reference = reference_at(panel, self.column, self.lag, reasons)
+            reference, stand_ins = reference_at(panel, self.column, self.lag, reasons)
         else:
             reference = np.full(value.shape, np.nan)
             mark(reasons, slice(None), Reason.NO_BASELINE)
-        return Pairs.of(value, reference, reasons)
+        return Pairs.of(value, reference, reasons, stand_ins)

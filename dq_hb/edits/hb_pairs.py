@@ -23,7 +23,7 @@ class HBPairs:
 
     Attributes:
         unusable: The units that take no part in the fit.
-        negative_rows: Those of them with two negative values, which the fit is to judge.
+        outsiders: Those of them that it is to judge: negative pairs, and those with a stand-in.
     """
 
     def __init__(self, edit: "HB", panel: Panel, pairs: Pairs) -> None:
@@ -33,8 +33,9 @@ class HBPairs:
             mark(self.reasons, pairs.mirrored | (self.value < 0), Reason.NEGATIVE)
         self.weight = edit.weights(panel, self.reasons)
         self.unusable = self._judge_jumps()
-        self.negative_rows = np.flatnonzero(pairs.mirrored & ~self.unusable)
-        self.unusable[self.negative_rows] = True
+        outsiders = np.union1d(np.flatnonzero(pairs.mirrored), pairs.stand_ins)
+        self.outsiders = outsiders[~self.unusable[outsiders]]
+        self.unusable[self.outsiders] = True
         # The ratio that an unremarkable stratum has, and the factor that puts x on y's scale.
         self.level = panel.overall("median ratio", self._median_ratio) if edit.against else 1.0
         self.scale = self.level if edit.rescale else 1.0

@@ -41,8 +41,12 @@ class HBRun(HBPairs):
         lower, upper = self.fit.bounds(*self.c)
         lower[self.shifted] = np.inf
         by_blocks(lambda rows: self._judge(rows, effect[rows], lower, upper), effect.size)
-        self._judge_negative_pairs()
-        if edit.zeros == "large":
+        self._judge_outsiders()
+        # The units whose jumps are flagged only if they are large. A stand-in may be from another
+        # season, so a small move between it and zero says little.
+        self._lenient = np.full(effect.size, edit.zeros == "large")
+        self._lenient[pairs.stand_ins[self.value[pairs.stand_ins] >= 0]] = True
+        if self._lenient.any():
             self._accept_small_jumps()
 
     def _setting(self, name: str) -> Floats:
@@ -85,7 +89,7 @@ class HBRun(HBPairs):
         whole = panel.overall("fit", self._fit_whole)
         if whole.units[0] < edit.min_units:
             mark(self.reasons, ~self.unusable, Reason.TOO_FEW_UNITS)
-            mark(self.reasons, self.negative_rows, Reason.TOO_FEW_UNITS)
+            mark(self.reasons, self.outsiders, Reason.TOO_FEW_UNITS)
             whole = whole._replace(median_ratio=np.array([np.nan]))
         self.fit = self.fit.replace(self.pooled | (not edit.by), whole)
         if not edit.by:
@@ -125,8 +129,8 @@ class HBRun(HBPairs):
         rows = np.flatnonzero(outside)
         self._decide(rows + block.start, effect[rows])
 
-    def _judge_negative_pairs(self) -> None:
-        rows = self.negative_rows[self.reasons[self.negative_rows] == 0]
+    def _judge_outsiders(self) -> None:
+        rows = self.outsiders[self.reasons[self.outsiders] == 0]
         fit, ratio = self.fit.take(self.codes[rows]), self.value[rows] / self.reference[rows]
         self._decide(rows, hb.effect_of(ratio, self.magnitude(rows), fit.median_ratio, fit.u))
 
@@ -143,7 +147,7 @@ class HBRun(HBPairs):
 
     def _accept_small_jumps(self) -> None:
         """Take back the flags of jumps that score at most 1. With no fit, they all stand."""
-        rows = np.flatnonzero(np.isin(self.reasons, JUMPS))
+        rows = np.flatnonzero(self._lenient & np.isin(self.reasons, JUMPS))
         fitted = ~np.isnan(self.fit.median_ratio[self.codes[rows]])
         small = self.columns(rows, limits=False)["score"] <= 1 + ON_BOUND
         self.reasons[rows[small & fitted]] = Reason.ACCEPTED
@@ -193,9 +197,10 @@ class HBRun(HBPairs):
             lower = np.where(shifted, expected / self.edit.shift_limit, lower)
             upper = np.where(shifted, expected * self.edit.shift_limit, upper)
         upper[reference == 0] = np.inf if self.edit.side == "lower" else 0
-        if self.edit.zeros == "large":
+        if (lenient := self._lenient[rows]).any():
             weight = 1 if self.weight is None else self.weight[rows]
-            upper = np.where(reference == 0, fit.largest_rise_from_zero(*c) / weight, upper)
+            rise = fit.largest_rise_from_zero(*c) / weight
+            upper = np.where(lenient & (reference == 0), rise, upper)
             # A small unit may fall to zero or change sign, though not fall to just above zero.
             lower = np.where(jump & ~flagged, np.minimum(lower, value), lower)
         lower[reference == 0] = 0 - upper[reference == 0]

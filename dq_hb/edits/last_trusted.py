@@ -1,11 +1,14 @@
 """A reference for the units whose baseline has no trusted value."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dq_hb.edits.history import claims_of
 from dq_hb.edits.judgement import Reason, Reasons, mark
 from dq_hb.edits.panel import Baseline, Panel
-from dq_hb.stats import Floats
+from dq_hb.edits.table import NO_ROWS
+from dq_hb.stats import Floats, Ints
 from dq_hb.stats.groups import median
 from dq_hb.stats.levels import believed
 
@@ -13,14 +16,21 @@ from dq_hb.stats.levels import believed
 RESERVE = 12
 
 
-def reference_at(panel: Panel, column: str, lag: int, reasons: Reasons) -> Floats:
+class Reference(NamedTuple):
+    """Each unit's reference, and the rows in which another value stands in for the baseline's."""
+
+    values: Floats
+    stand_ins: Ints
+
+
+def reference_at(panel: Panel, column: str, lag: int, reasons: Reasons) -> Reference:
     """Each unit's trusted value at a lag, which must be at hand. New units get their reason.
 
     Where there is none, the unit's nearest believed value in another given period stands in, moved
     as the survey's median moved between the two.
     """
     [baseline] = panel.baselines([lag])
-    reference = baseline.values(column)
+    reference, stand_ins = baseline.values(column), NO_ROWS
     if (lags := reserve_lags(panel, lag)) and (holes := np.isnan(reference) & (reasons == 0)).any():
         units, history = np.flatnonzero(holes), panel.history([lag, *lags])
         values = believed(claims_of(history.values(), column, units))
@@ -29,15 +39,15 @@ def reference_at(panel: Panel, column: str, lag: int, reasons: Reasons) -> Float
             if (usable := np.isnan(found) & ~np.isnan(by_lag[other])).any():
                 factor = 1 if other == lag else _movement(panel, column, lag, other)
                 found[usable] = by_lag[other][usable] * factor
-        reference[units] = found
+        reference[units], stand_ins = found, units[~np.isnan(found)]
     mark(reasons, baseline.entries[np.isnan(reference[baseline.entries])], Reason.NEW_UNIT)
-    return reference
+    return Reference(reference, stand_ins)
 
 
 def reserve_lags(panel: Panel, lag: int) -> list[int]:
-    """The other given periods, in the order in which they stand in: the same season comes first."""
+    """The other given periods in the order in which they stand in: by season, then the latest."""
     others = [other for other in panel.lags if other != lag and other <= lag + RESERVE]
-    return sorted(others, key=lambda other: (other % lag != 0, abs(other - lag), -other))
+    return sorted(others, key=lambda other: (min(other % lag, -other % lag), other))
 
 
 def movement_name(column: str, lag: int, other: int) -> str:

@@ -15,8 +15,8 @@ from dq_hb.edits.judgement import (
     name_zeros,
 )
 from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import Rows
-from dq_hb.stats import Floats, Mask
+from dq_hb.edits.table import NO_ROWS, Rows
+from dq_hb.stats import Floats, Ints, Mask
 
 # Each column that a mirror negates, and the column that it then becomes.
 _MIRROR_IMAGES = {
@@ -37,15 +37,19 @@ class Pairs:
     Attributes:
         reasons: A reason for each pair that is settled already.
         mirrored: The pairs that were negated. They are judged, but take no part in a fit.
+        stand_ins: The rows whose reference is not the baseline's. The same holds for them.
     """
 
     value: Floats
     reference: Floats
     reasons: Reasons
     mirrored: Mask
+    stand_ins: Ints
 
     @classmethod
-    def of(cls, value: Floats, reference: Floats, reasons: Reasons) -> "Pairs":
+    def of(
+        cls, value: Floats, reference: Floats, reasons: Reasons, stand_ins: Ints = NO_ROWS
+    ) -> "Pairs":
         """Pair reported figures, setting aside those with no reference and those both zero."""
         odd = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
         mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
@@ -53,7 +57,7 @@ class Pairs:
         mirrored = reference < 0
         if mirrored.any():
             value, reference = np.where(mirrored, _negated(value), value), np.abs(reference)
-        return cls(value, reference, reasons, mirrored)
+        return cls(value, reference, reasons, mirrored, stand_ins)
 
     def exclude_zeros(self) -> None:
         mark(self.reasons, (self.value == 0) | (self.reference == 0), Reason.ZERO)
@@ -61,6 +65,7 @@ class Pairs:
     def ratios_to_fit(self) -> Floats:
         """The ratio of each pair that was reported as two positive values, and else NaN."""
         usable = (self.reasons == 0) & (self.value > 0) & (self.reference > 0) & ~self.mirrored
+        usable[self.stand_ins] = False
         return np.where(usable, self.value / self.reference, np.nan)
 
     def judge_limits(

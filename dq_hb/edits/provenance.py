@@ -182,10 +182,13 @@ def reported_name(column: str) -> str:
 def _is_set(table: Table, marker: str) -> Mask:
     if not table.has(marker):
         return np.zeros(len(table), bool)
-    marks = table.labels([marker]).to_series()
-    if marks.dtype != pl.Boolean:
-        marks = ~as_text(marks).str.strip_chars().str.to_lowercase().is_in(_UNSET)
-    return marks.fill_null(False).to_numpy()
+    if marker not in table.marks:
+        marks = table.labels([marker]).to_series()
+        if marks.dtype != pl.Boolean:
+            marks = ~as_text(marks).str.strip_chars().str.to_lowercase().is_in(_UNSET)
+        table.marks[marker] = marks.fill_null(False).to_numpy()
+        table.marks[marker].flags.writeable = False
+    return table.marks[marker]
 
 
 def _without(table: Table, column: str, marker_columns: list[str]) -> Floats:

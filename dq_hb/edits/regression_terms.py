@@ -87,7 +87,7 @@ class Terms:
         if edit.lags and not history:
             mark(reasons, ALL, Reason.NO_BASELINE)
         for lag in history:
-            terms[f"lag {lag}"] = reference_at(panel, edit.column, lag, reasons)
+            terms[f"lag {lag}"] = reference_at(panel, edit.column, lag, reasons).values
         for term in terms.values():
             mark(reasons, ~np.isfinite(term), Reason.MISSING)
             if not allow_negative:

@@ -10,11 +10,12 @@ import polars as pl
 import pyarrow as pa
 
 from dq_hb.errors import DataError, suggest
-from dq_hb.stats import Floats, Ints
+from dq_hb.stats import Floats, Ints, Mask
 
 Frame: TypeAlias = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
+NO_ROWS: Ints = np.zeros(0, np.intp)
 
 
 class Table:
@@ -29,6 +30,8 @@ class Table:
         self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame.clone()
         self.name = name
         self._labels: dict[str, pl.Series] = {}
+        # What provenance has made of the marker columns, which every edit asks about.
+        self.marks: dict[str, Mask] = {}
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -24,8 +24,12 @@ from dq_hb.survey.guessing.relations import guess_related, guess_strata
 
 # The share of units to flag on a form of up to three figures. A longer form has more to get wrong.
 _WORKLOAD, _SHORT_FORM = 0.02, 3
-# Clean data must not make an edit fussy, nor dirty data make it pass over a large error.
-_WIDTHS: dict[type[Edit], tuple[float, float]] = {AdaptiveHB: (4, 40), HB: (10, 100)}
+# However clean the data, no edit is narrower than this.
+_NARROWEST: dict[type[Edit], float] = {AdaptiveHB: 4, HB: 10}
+# However wild the data, an edit must flag an error of this factor in most of its largest units.
+_LARGE_ERROR, _LARGEST_UNITS, _MOST_OF_THEM = 1.5, 20, 0.9
+# Size counts for more than in textbook HB, so that the few flags go to what moves the totals.
+_U = 0.8
 # Widths are set on up to so many of the latest periods, and about so many values.
 _MOST_PERIODS, _MOST_VALUES = 12, 1_000_000
 # The share of those periods that must keep to the workload.
@@ -66,14 +70,16 @@ def starter(guess: Guess) -> Starter:
 
 def _edits(guess: Guess, periods: "_Periods", budget: float) -> list[Tunable]:
     figures = guess.figures
-    plain: list[Tunable] = [HB(name, c=20, zeros="large") for name in figures]
-    steps = [periods.panel(period, [1], guess.tables) for period in periods.trials]
+    plain: list[Tunable] = [HB(name, u=_U, c=20, zeros="large") for name in figures]
     if len(guess.tables) < 3:
         return plain
     # The second period has only the first to go by, and plain HB needs other widths.
-    plain = _rescaled(plain, periods.replay(plain, [], periods.usable[:1]), budget)
-    related, by = guess_related(steps, figures), guess_strata(steps, figures, guess.labels)
-    settings = {"by": by, "season": guess.calendar.season, "c": 8, "zeros": "large"}
+    plain = periods.rescaled(plain, [], periods.usable[:1], budget)
+    season = guess.calendar.season
+    lags = [1, season, season + 1] if season else [1]
+    steps = [periods.panel(period, lags, guess.tables) for period in periods.trials]
+    related, by = guess_related(steps, figures), guess_strata(steps, figures, guess.labels, season)
+    settings = {"by": by, "season": season, "u": _U, "c": 8, "zeros": "large"}
     return [
         AdaptiveHB(edit.column, related[edit.column], **settings, plain_c=edit.c) for edit in plain
     ]
@@ -120,24 +126,44 @@ class _Periods:
         self, edits: list[Tunable], others: Sequence[Edit], budget: float
     ) -> tuple[list[Tunable], list[int]]:
         """The edits with their widths, and how many units each trial period then has flagged."""
-        edits = _rescaled(edits, self.replay(edits, others, self.trials), budget)
+        edits = self.rescaled(edits, others, self.trials, budget)
         found = self.replay(edits, others, self.trials)
         return edits, [int(np.count_nonzero(period.max(axis=0) > 1)) for period in found]
 
+    def rescaled(
+        self, edits: list[Tunable], others: Sequence[Edit], periods: Sequence[str], budget: float
+    ) -> list[Tunable]:
+        """The edits at widths that flag like shares of their units, and together the budget."""
+        found = self.replay(edits, others, periods)
+        tails = np.array([_tail(row) for row in np.hstack(found)[:-1]])
+        widths = np.array([np.max(edit.c) for edit in edits])
+        narrowest = _NARROWEST[type(edits[0])]
+        widest = np.fmax([self.widest(edit, periods[-1]) for edit in edits], narrowest)
+        for scale in np.geomspace(0.01, 1000, 250):
+            chosen = np.clip(widths * tails * scale, narrowest, widest)
+            factors = np.append(chosen / widths, 1)[:, None]
+            counts = [np.count_nonzero((period > factors).any(axis=0)) for period in found]
+            if np.quantile(counts, _WITHIN) <= budget:
+                break
+        return [edit.replace(c=float(f"{c:.2g}")) for edit, c in zip(edits, chosen, strict=True)]
 
-def _rescaled(edits: list[Tunable], periods: list[Floats], budget: float) -> list[Tunable]:
-    """The widths at which the edits flag like shares of their units, and together the budget."""
-    pooled = np.hstack(periods)[:-1]
-    tails = np.array([_tail(row) for row in pooled])
-    widths = np.array([np.max(edit.c) for edit in edits])
-    least, most = _WIDTHS[type(edits[0])]
-    for scale in np.geomspace(0.01, 100, 200):
-        chosen = np.clip(widths * tails * scale, least, most)
-        factors = np.append(chosen / widths, 1)[:, None]
-        counts = [np.count_nonzero((period > factors).any(axis=0)) for period in periods]
-        if np.quantile(counts, _WITHIN) <= budget:
-            break
-    return [edit.replace(c=float(f"{c:.2g}")) for edit, c in zip(edits, chosen, strict=True)]
+    def widest(self, edit: Tunable, period: str) -> float:
+        """The greatest c at which the edit would still find a large error in that period."""
+        panel = self.panel(period, edit.lags, self.guess.tables)
+        values = panel.values(edit.column)
+        judged = np.flatnonzero((edit.apply(panel).judgement.reasons == 0) & (values > 0))
+        # So few that their errors do not bend the fit.
+        count = int(np.clip(judged.size // 20, 1, _LARGEST_UNITS))
+        largest = judged[np.argsort(-values[judged])[:count]]
+        if not largest.size:
+            return float(np.max(edit.c))
+        wrong = values.copy()
+        wrong[largest] *= _LARGE_ERROR
+        table = self.guess.tables[period].with_columns(
+            pl.Series(edit.column, wrong, nan_to_null=True)
+        )
+        scores = edit.apply(panel.revised(table)).scores()["score"][largest]
+        return float(np.max(edit.c) * np.quantile(scores, 1 - _MOST_OF_THEM, method="lower"))
 
 
 def _tail(stretches: Floats) -> float:

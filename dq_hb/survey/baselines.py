@@ -42,11 +42,15 @@ class Baselines:
         return Panel(table, self.tables, key, name=self.period, prior_names=names, titles=titles)
 
     def stand_in(self, edit: Edit) -> int | None:
-        """The lag that serves an edit whose own periods are in the survey, but are not final."""
+        """The lag that serves an edit whose own periods are not at hand."""
         if not edit.lags or self.tables.keys() & set(edit.lags):
             return None
         wanted = edit.lags[0]
-        if self.periods[wanted] < self.archive.survey.first:
+        # In a survey's first year, last month must not pass for a last year that never was.
+        if (
+            self.periods[wanted] < self.archive.survey.first
+            and max(self.tables, default=0) < wanted
+        ):
             return None
         return min(self.tables, key=lambda lag: (abs(lag - wanted), -lag), default=None)
 

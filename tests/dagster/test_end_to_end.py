@@ -51,7 +51,7 @@ def test_three_periods_from_arrival_to_a_late_revision(tmp_path):
         office.deliver(FEB, U07=1000, U09=5, U11=6)
         office.deliver(MAR, U09=5, U11=6)
         report = shown(FEB, "3 of 60 units flagged, 0 decided").metadata["report"].value
-        assert shown(MAR, "2024-02, is not final").severity.value == "ERROR"
+        assert "2024-01" in shown(MAR, "2 of 60 units flagged").metadata["baseline"].value
 
         right = responses(FEB).revenue[7]
         assert office.cli("correct", FEB, "U07", "--to", right, "--note", "dollars").code == 0

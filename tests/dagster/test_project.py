@@ -46,10 +46,15 @@ def test_all_of_2021_from_the_eias_workbooks(monkeypatch):
     results = materialise("eia861m", [f"2021-{month:02}" for month in range(1, 13)])
     assert [len(own.get_asset_materialization_events()) for own in results.values()] == [3] * 12
 
+    for result in results.values():
+        checks = {own.check_name: own for own in result.get_asset_check_evaluations()}
+        assert checks["delivery"].passed
+
     checks = {own.check_name: own for own in results["2021-10"].get_asset_check_evaluations()}
     metadata = checks["hb_last_year"].metadata
     assert metadata["units"].value == 586
-    assert metadata["reasons"].value == "3 low, 12 new_unit, 80 both_zero"
+    # Of the 12 units that are new since last October, 11 have another month to stand in.
+    assert metadata["reasons"].value == "3 low, 1 new_unit, 86 both_zero"
     top = {row.data["unit"] for row in metadata["top flags"].records}
     assert top == {"14328/CA", "14354/CA", "17609/CA"}
     flags = pd.read_parquet(metadata["report"].value.replace("report.html", "flags.parquet"))
@@ -58,8 +63,9 @@ def test_all_of_2021_from_the_eias_workbooks(monkeypatch):
     archive = Archive(Survey.load(ROOT / "dagster_project/defs/eia861m/defs.yaml"))
     result = Review(archive, "2021-10").result["hb_last_year"]
     assert (result.bounds.units.item(), len(result.exits)) == (494, 31)
+    tables = [archive.table(archive.final(name).version) for name in ("2021-10", "2020-10")]
     counts = [
-        dq_hb.HB("Residential Revenue", lag=12, c=c).apply(result.panel).count("flagged")
+        len(dq_hb.HB("Residential Revenue", c=c).run(*tables, archive.survey.key).flags)
         for c in (4, 10, 40)
     ]
     assert counts == [80, 18, 3]

@@ -191,7 +191,7 @@ def test_the_sensor_follows_changes_and_nothing_else(tmp_path, instance):
     office.cli("finalise", FEB)
     assert sensor.settle() == [FEB, MAR]
     responses(JAN, U07=1000).to_csv(tmp_path / "final 2024-01.csv", index=False)
-    assert sensor.settle() == [FEB]
+    assert sensor.settle() == [FEB, MAR]
     for errors in ({"U03": 5}, {}):  # there and back
         office.deliver(MAR, **errors)
         assert sensor.settle() == [MAR]

@@ -28,7 +28,8 @@ seeds = st.integers(0, 10_000)
 
 
 def test_the_examples_cover_every_edit():
-    assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values())
+    guards = {dq_hb.Delivery, dq_hb.Response}  # their own files run them through each interface
+    assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values()) - guards
 
 
 def test_importing_loads_no_host():

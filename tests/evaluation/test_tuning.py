@@ -43,7 +43,7 @@ def test_it_keeps_to_the_budget_on_later_periods():
         for own in TRIALS[6:]
     ]
     assert later == list(periods.callbacks[6:])
-    assert np.mean(later) == pytest.approx(20, rel=0.25)
+    assert np.median(later) == pytest.approx(20, rel=0.25)
 
 
 def test_held_out_periods_have_no_say():

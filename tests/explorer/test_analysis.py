@@ -29,7 +29,7 @@ def test_the_eias_own_workbooks_give_the_known_figures(tmp_path):
     column = next(name for name in dataset.variables if name.lower() == "residential revenue")
     analysis = Analysis(dataset, dq_hb.Check(dq_hb.HB(column, lag=12, c=40)))
     counts = analysis.flag_summary()
-    assert (counts["All units"], counts["Accepted"], counts["Excluded"]) == (586, 491, 92)
+    assert (counts["All units"], counts["Accepted"], counts["Excluded"]) == (586, 495, 88)
     assert sorted(dataset.units[analysis.result.flagged_rows]) == [
         "14328/CA",
         "14354/CA",

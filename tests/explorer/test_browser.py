@@ -129,7 +129,7 @@ def test_upload_tune_sort_decide_and_save_a_suite_that_dagster_agrees_with(offic
     (pipeline.folder / "suite.yaml").write_text(suite)
     pipeline.deliver("2024-01", prior), pipeline.deliver("2024-02", current)
     job = dq_hb.dagster.build_definitions(pipeline.path).resolve_job_def("firms_check")
-    _, check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()
+    check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()[1]
     assert sorted(
         pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet")).id
     ) == flagged(expected)
@@ -142,10 +142,10 @@ def test_dagsters_link_opens_the_edit_and_decisions_by_keyboard_reach_the_audit_
         .resolve_job_def("firms_check")
         .execute_in_process(partition_key="2024-02", raise_on_error=False)
     )
-    link = run.get_asset_check_evaluations()[-1].metadata["explore"].value
+    link = run.get_asset_check_evaluations()[2].metadata["explore"].value
     with opened(link) as page:
         expect(page.locator("#c")).to_have_value("30")
-        has_flags(page, 1)
+        has_flags(page, 2)
         page.focus("#c")
         page.keyboard.press("Control+a"), page.keyboard.type("5")
         expect(page.locator(".units")).to_contain_text(
@@ -196,7 +196,7 @@ def test_every_page(office):
         tab(page, "Boundaries")
         page.select_option("#by", label="size")
         page.select_option("#stratum", label=HOSTILE)
-        expect(page.locator("#heading b")).to_contain_text("1 of 29")
+        expect(page.locator("#heading b")).to_contain_text("2 of 30")
         page.wait_for_function(
             "document.getElementById('boundary_symmetric')._fullData?.[0].x.length == 28"
         )

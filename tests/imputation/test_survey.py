@@ -30,6 +30,7 @@ def office(folder, checks=(HARD, SOFT), imputation="recommended", **settings):
 def test_it_is_off_unless_configured(tmp_path):
     own = office(tmp_path, imputation=None)
     own.deliver("2024-02", holed("2024-02"))
+    own.decide("2024-02", "late", "U03")
     finalise(own.archive, "2024-02")
     assert np.isnan(own.final("2024-02").revenue["U03"])
     assert "imputed" not in [
@@ -80,11 +81,11 @@ def test_a_reviewer_always_wins(tmp_path):
 
 def test_a_real_change_is_not_replaced_for_ever(tmp_path):
     own = office(tmp_path, imputation={"fill": "flagged"}, finalise="unattended")
-    for period in ("2024-02", "2024-03"):
+    for period in ("2024-02", "2024-03", "2024-04"):
         reported = own.deliver(period, U01=20).revenue[1]
         own.cli("run")
     assert own.final("2024-02").revenue["U01"] < reported / 10
-    assert own.final("2024-03").revenue["U01"] == reported
+    assert own.final("2024-04").revenue["U01"] == reported
 
 
 def test_flags_still_wait_for_review_by_default(tmp_path):

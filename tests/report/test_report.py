@@ -35,7 +35,7 @@ NAMES = [
     ("edit", "value", "sentence"),
     [
         (dq_hb.Ratio("x", min=0.5, max=2.0624), 117_885, "x 117,885 is 75% below October 2020 (480,119); 241,000 to 990,000 would pass"),
-        (dq_hb.Ratio("x", max=2), 480_000_000, "x 480,000,000 is 1,000 times October 2020 (480,119); 960,000 or less would pass; probably a unit error, 1,000 times too large"),
+        (dq_hb.Ratio("x", max=2), 480_000_000, "x 480,000,000 is 1,000 times October 2020 (480,119); 0 to 960,000 would pass; probably a unit error, 1,000 times too large"),
         (dq_hb.Ratio("x", min=0.5), 4_800, "x 4,800 is 0.01 times October 2020 (480,119); 241,000 or more would pass; probably a unit error, 100 times too small"),
         (dq_hb.Ratio("x", min=0.5), 0, "x 0 compares with October 2020 (480,119); 241,000 or more would pass"),
         (dq_hb.Range("x", min=0), -1234.5, "x -1,234.5 is too low; 0 or more would pass"),

@@ -86,7 +86,7 @@ def test_correcting_the_other_side_of_a_ratio_settles_its_flag(tmp_path):
     office.deliver(FEB, table)
     [entry] = office.decide(FEB, "correct", "U03", column="Sales", new=9000)
     assert entry["edits"] == ["revenue_ratio_sales"]
-    assert office.review(FEB).result.passed
+    assert outcome(office, "revenue_ratio_sales") is Outcome.PASSED
 
 
 @pytest.mark.parametrize(
@@ -110,26 +110,28 @@ def test_one_bad_decision_records_none(office, fields, message):
     assert not office.review(FEB).decisions
 
 
-def test_preliminary_data_is_no_baseline(office):
-    office.deliver(FEB), office.deliver("2024-03")
-    finding = office.review("2024-03").result.findings["hb"]
+def test_preliminary_data_is_no_baseline(tmp_path):
+    office = Office(tmp_path)
+    office.deliver("2024-01"), office.deliver(FEB)
+    finding = office.review(FEB).result.findings["hb"]
     assert finding.outcome is Outcome.COULD_NOT_RUN
-    assert "2024-02, is not final" in finding.error
-    assert office.cli("run", "2024-03").code == office.cli("finalise", "2024-03").code == 2
+    assert "2024-01, is not final" in finding.error
+    assert office.cli("run", FEB).code == office.cli("finalise", FEB).code == 2
 
 
-def test_the_first_period_and_one_after_a_gap_have_no_baseline(tmp_path):
-    office = Office(tmp_path, gaps=[FEB])
-    for period in ("2024-01", "2024-03"):
-        office.deliver(period)
-        assert outcome(office, period=period) is Outcome.UNCHECKED
-        assert "No baseline" in office.cli("run", period).err
+def test_the_first_period_has_no_baseline(tmp_path):
+    office = Office(tmp_path)
+    office.deliver("2024-01")
+    assert outcome(office, period="2024-01") is Outcome.UNCHECKED
+    assert "No baseline" in office.cli("run", "2024-01").err
 
 
-def test_declaring_a_gap_unblocks_the_period_after_it(office):
-    office.deliver("2024-03")
-    assert office.states()["2024-03"] == "blocked"
-    assert Office(office.folder, gaps=FEB).states()["2024-03"] == "ready"
+def test_a_period_after_a_gap_is_judged_by_the_one_before_it(office):
+    office.deliver("2024-03", U07=1000)
+    assert "2024-02 is not final" in office.cli("run", "2024-03").err
+    office = Office(office.folder, gaps=FEB)
+    assert "is not final" not in office.cli("run", "2024-03").err
+    assert list(office.review("2024-03").result["hb"].flags.id) == ["U07"]
 
 
 def test_unattended_finals_keep_undecided_values_out_of_the_next_baseline(tmp_path):
@@ -138,7 +140,9 @@ def test_unattended_finals_keep_undecided_values_out_of_the_next_baseline(tmp_pa
     assert office.cli("run", "2024-03").code == 0  # out of order
     assert set(office.states().values()) == {"final"}
     assert list(office.final(FEB).query("`revenue undecided`").index) == ["U07"]
-    assert office.review("2024-03").result["hb"].units.reason[7] == "missing"
+    assert office.review("2024-03").result["hb"].units.reference[7] == pytest.approx(
+        responses("2024-01").revenue[7], rel=0.02
+    )
 
     office.decide(FEB, "correct", "U07", new=2000)
     office.cli("run", "2024-03")

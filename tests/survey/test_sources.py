@@ -85,10 +85,9 @@ def test_the_ipeds_provisional_and_revised_files(tmp_path):
     assert office.cli("run", "--all-periods").code == 0
     assert office.states() == dict.fromkeys(["2018", "2019", "2020"], "final")
     for year in (2018, 2019, 2020):
-        tables = [
-            pd.read_csv(folder / name) for name in (f"efia{year}.csv", f"efia{year - 1}_rv.csv")
-        ]
-        expected = dq_hb.HB("FTEUG", c=20).run(*tables, key="UNITID").units
+        current = pd.read_csv(folder / f"efia{year}.csv")
+        finals = {year - n: pd.read_csv(folder / f"efia{n}_rv.csv") for n in range(2017, year)}
+        expected = dq_hb.HB("FTEUG", c=20).run(current, finals, key="UNITID").units
         units = office.review(str(year)).result["FTEUG_hb"].units
         pd.testing.assert_frame_equal(units.astype({"UNITID": int}), expected)
 

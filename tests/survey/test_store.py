@@ -101,6 +101,7 @@ def test_eight_processes_at_once(office, processes):
 
 def test_a_full_disk(office, processes):
     office.decide(PERIOD, "correct", "U01", column="revenue", new=1)
+    office.review(PERIOD).record()
     with processes.Pool(1) as pool:
         message = pool.apply(limited, (office.path, 500))
     assert "cannot be written: File too large" in message

@@ -113,6 +113,7 @@ def _cause(ratios: Floats, factor: float) -> str:
     far = gaps[np.abs(gaps) > np.log(factor)]
     one_way = max(np.mean(far > 0), np.mean(far < 0)) > 0.85
     if one_way and _scatter(far) < np.log(1.4):
-        times = float(f"{np.exp(median(far) - median(gaps[np.abs(gaps) <= np.log(factor)])):.2g}")
+        times = np.exp(median(far) - median(gaps[np.abs(gaps) <= np.log(factor)]))
+        times = float(f"{times:.2g}" if 0.1 < times < 10 else f"{times:.1g}")
         return f"They are about {times:,g} times the expected: is it another unit of measure?"
     return "Do the values still line up with their units?"

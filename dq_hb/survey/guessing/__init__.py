@@ -154,7 +154,8 @@ class Guess:
             raise DataError(" ".join(["no column looks like an amount.", *self.notes[3:]]))
         self.notes.append(f"To edit: {', '.join(figures)}.")
         numbers = [name for name, kind in tables[-1].schema.items() if kind.is_numeric()]
-        if left := [name for name in numbers if name not in (*figures, *taken, *explained)]:
+        varied = [name for name in numbers if tables[-1][name].n_unique() > 1]
+        if left := [name for name in varied if name not in (*figures, *taken, *explained)]:
             self.notes.append(
                 "Not edited, as they look like codes or are not in every period: "
                 f"{listing(left, most=30)}."

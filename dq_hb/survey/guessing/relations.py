@@ -60,21 +60,29 @@ def _heading(name: str) -> str:
 
 
 def guess_strata(
-    panels: Sequence[Panel], figures: Sequence[str], labels: Sequence[str]
+    panels: Sequence[Panel], figures: Sequence[str], labels: Sequence[str], season: int | None
 ) -> list[str]:
     """The column, if any, by which the changes of half of the units best foretell the others'."""
+    changes = [
+        (panel, _unseasonal(panel, name, season)) for panel in panels for name in figures[:3]
+    ]
     surprises = {}
     for by in [(), *((name,) for name in labels)]:
-        gaps = [
-            _held_out_gaps(log_changes(panel, name), panel.strata(by).groups)
-            for panel in panels
-            for name in figures[:3]
-        ]
+        gaps = [_held_out_gaps(change, panel.strata(by).groups) for panel, change in changes]
         known = np.concatenate(gaps)
         known = known[~np.isnan(known)]
         surprises[by] = np.minimum(known, 0.5).mean() if known.size else np.inf
     best = min(surprises, key=surprises.__getitem__)
     return list(best) if surprises[best] < _LEAST_GAIN * surprises[()] else []
+
+
+def _unseasonal(panel: Panel, column: str, season: int | None) -> Floats:
+    """The changes without last year's, which a unit's own history foretells."""
+    changes = log_changes(panel, column)
+    last_year = panel.baselines([season, season + 1] if season else [])
+    if len(last_year) == 2 and all(baseline.table.has(column) for baseline in last_year):
+        changes -= np.log(last_year[0].values(column) / last_year[1].values(column))
+    return np.where(np.isfinite(changes), changes, np.nan)
 
 
 def _held_out_gaps(changes: Floats, groups: Groups) -> Floats:
