@@ -12,7 +12,7 @@ from dq_hb import Check
 from dq_hb.evaluation import KINDS, Planting, Trial, evaluate, tune
 
 SECTORS = ("residential", "commercial", "industrial")
-# HB does not judge a negative value, so wrong signs would flatter any edit that does.
+# Every edit finds a wrong sign, so those would only dilute the comparison.
 MIXES = {
     "All but signs": [kind for kind in KINDS if kind != "wrong_sign"],
     "Moderate": ["slip", "swapped_digits", "repeated", "accumulated"],

@@ -13,12 +13,13 @@ import polars as pl
 
 import dq_hb
 from benchmarks import accidents
+from benchmarks.accuracy import MIXES as EVERY_MIX
 from benchmarks.agencies import data
 from benchmarks.edits import heading, row
 from dq_hb.cli import app
 from dq_hb.edits.document import read_document, write_document
 from dq_hb.edits.table import joined
-from dq_hb.evaluation import plant
+from dq_hb.evaluation import KINDS, plant
 from dq_hb.survey import Archive, Survey
 
 AGENCIES = ("eia861m", "eia861_annual", "eia7a_coal", "ipeds_efia", "ghgrp")
@@ -27,6 +28,7 @@ KEY, LABELS = ["Utility Number", "State"], ["Utility Name", "Ownership"]
 FIRST = "2019-01"
 # A large unit is one of so many with the most of the first figure.
 LARGE = 20
+MIXES = {"Every kind": KINDS, "Moderate": EVERY_MIX["Moderate"]}
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def everything(folder: Path) -> None:
     for case in outcomes[0].met:
         row(case, *(f"{sum(own.met[case])} of {len(own.met[case])}" for own in outcomes))
     print()
-    heading("Form", "Suite", "Units flagged, mean", "Median", "Most", "Planted error left")
+    heading("Form", "Suite", "Units flagged, mean", "Median", "Most", *MIXES)
     for name, office, outcome in zip(forms, offices, outcomes, strict=True):
         row(name, "`init`'s", *outcome.workload())
         row(
@@ -134,12 +136,16 @@ class Outcomes:
 
     met: dict[str, list[bool]] = field(default_factory=lambda: defaultdict(list))
     flagged: list[int] = field(default_factory=list)
-    errors: list[np.ndarray] = field(default_factory=list)
+    errors: list[list[tuple[float, float]]] = field(default_factory=list)
 
     def workload(self) -> list[str]:
-        left, planted = np.sum(self.errors, axis=0)
+        left, planted = np.sum(self.errors, axis=0).T
         counts = f"{np.mean(self.flagged):.1f}", f"{np.median(self.flagged):.0f}"
-        return [*counts, f"{max(self.flagged)}", f"{100 * np.mean(left / planted):.2g}%"]
+        return [
+            *counts,
+            f"{max(self.flagged)}",
+            *(f"{100 * share:.2g}%" for share in left / planted),
+        ]
 
 
 def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 5) -> Outcomes:
@@ -153,7 +159,7 @@ def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 5) -> 
         if spoil and place % unit_cases_every == 0:
             for case, is_met in _unit_cases(office, period):
                 outcomes.met[f"Flagged: a large unit {case}"].append(is_met)
-        outcomes.errors.append(_planted_error(office, period))
+        outcomes.errors.append([_planted_error(office, period, mix) for mix in MIXES.values()])
         published = office.send(period, office.months[period])
         outcomes.met["Not stopped: the month as published"].append(not published.stopped)
         outcomes.flagged.append(len(published.units))
@@ -209,13 +215,14 @@ def _plain_hb(office: Office) -> Office:
     return plain
 
 
-def _planted_error(office: Office, name: str) -> np.ndarray:
-    """For each figure, the absolute error in the units that are not flagged, and in all."""
-    period = office.period(name)
-    seed = office.judged.index(name)
-    planted = plant(period.table, office.figures, rate=0.01, prior=period.prior, key=KEY, seed=seed)
+def _planted_error(office: Office, name: str, kinds: Sequence[str]) -> tuple[float, float]:
+    """The absolute error that is planted in the units that are not flagged, and in all."""
+    period, figures, seed = office.period(name), office.figures, office.judged.index(name)
+    planted = plant(
+        period.table, figures, rate=0.02, kinds=kinds, prior=period.prior, key=KEY, seed=seed
+    )
     with office.undone():
         outcome = office.send(name, pl.from_pandas(planted.y3))
-    errors = (planted.y3[office.figures] - planted.truth[office.figures]).abs().fillna(0).to_numpy()
+    errors = (planted.y3[figures] - planted.truth[figures]).abs().sum(axis=1).to_numpy()
     passed = ~joined(period.table.select(KEY)).is_in(outcome.units).to_numpy()
-    return np.array([errors[passed].sum(axis=0), errors.sum(axis=0)])
+    return errors[passed].sum(), errors.sum()

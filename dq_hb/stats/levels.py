@@ -14,6 +14,8 @@ from dq_hb.stats.unit_errors import probable_factor
 # Two values in a row within this factor are one level, whatever the jump that led to them.
 _SAME_LEVEL = np.log(1.5)
 _SAME_SEASON = np.log(1.25)
+# A flagged step this small is history at once, or a restless giant would never show how restless.
+_SMALL_STEP = np.log(1.35)
 # A ratio to a related column may really move this far, as a price does, or this many usual steps.
 _RATIO_MOVE, _RATIO_STEPS = np.log(1.35), 4
 
@@ -42,9 +44,9 @@ def believed(
 ) -> Floats:
     """The values, with NaN for those that must not be the unit's reference.
 
-    An undecided value is believed once its level has held for two periods, unless it looks like a
-    unit error or contradicts a closely related column. So is one that came back a year later. A
-    value that nobody flagged is believed unless it is off the unit's usual ones as a unit error
+    An undecided value is believed if it is a small step, or once its level has held for two
+    periods, unless it looks like a unit error or contradicts a closely related column. So is one
+    that came back a year later. A value that nobody flagged is believed unless it is off the unit's usual ones as a unit error
     is, by a hundred times or more.
 
     Args:
@@ -92,6 +94,7 @@ def _walk(
         if period:
             reach = np.fmax(np.where(np.isfinite(jump), jump / 2, 0), _SAME_LEVEL)
             holds |= undecided[period - 1] & (_distance(values[period - 1], value) <= reach)
+        holds |= jump <= _SMALL_STEP
         factor = probable_factor(value, level)
         contradicts = (ratio > 0) & (_distance(value / partner.values[period], ratio) > leeway)
         contradicts &= partner.values[period] > 0

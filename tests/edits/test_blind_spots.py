@@ -98,6 +98,7 @@ def test_the_smallest_number_is_flagged():
 @pytest.mark.parametrize(
     ("factors", "is_flagged"),
     [
+        ([1.3], False),
         ([2], True),
         ([2, 2], False),
         ([2, 2, 2], False),
