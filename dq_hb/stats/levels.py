@@ -46,8 +46,8 @@ def believed(
 
     An undecided value is believed if it is a small step, or once its level has held for two
     periods, unless it looks like a unit error or contradicts a closely related column. So is one
-    that came back a year later. A value that nobody flagged is believed unless it is off the unit's usual ones as a unit error
-    is, by a hundred times or more.
+    that came back a year later. A value that nobody flagged is believed unless it is off the
+    unit's usual ones as a unit error is, by a hundred times or more.
 
     Args:
         claims: The figure's own history.
