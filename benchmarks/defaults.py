@@ -2,8 +2,11 @@
 
 import io
 import shutil
+import subprocess
+import sys
+import tarfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +14,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-import dq_hb
 from benchmarks import accidents
 from benchmarks.accuracy import MIXES as EVERY_MIX
-from benchmarks.agencies import data
+from benchmarks.agencies import ROOT, data
 from benchmarks.edits import heading, row
 from dq_hb.cli import app
-from dq_hb.edits.document import read_document, write_document
 from dq_hb.edits.table import joined
 from dq_hb.evaluation import KINDS, plant
 from dq_hb.survey import Archive, Survey
@@ -28,7 +29,10 @@ KEY, LABELS = ["Utility Number", "State"], ["Utility Name", "Ownership"]
 FIRST = "2019-01"
 # A large unit is one of so many with the most of the first figure.
 LARGE = 20
+RELEASE = "cf9177d"
 MIXES = {"Every kind": KINDS, "Moderate": EVERY_MIX["Moderate"]}
+
+Command = Callable[..., tuple[int, bytes, str]]
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,8 @@ def command(*words: object) -> tuple[int, bytes, str]:
     return code or 0, out.buffer.getvalue(), err.getvalue()
 
 
-def run(survey: Path, period: str) -> Run:
-    code, rows, said = command("run", survey, period, "--format", "csv")
+def run(survey: Path, period: str, dq_hb: Command = command) -> Run:
+    code, rows, said = dq_hb("run", survey, period, "--format", "csv")
     assert code in (0, 1), said
     return Run(code == 1, set(pl.read_csv(rows, infer_schema=False)["unit"]))
 
@@ -56,19 +60,26 @@ def run(survey: Path, period: str) -> Run:
 class Office:
     """A survey that gets a CSV file each month."""
 
-    def __init__(self, folder: Path, months: dict[str, pl.DataFrame], figures: Sequence[str]):
+    def __init__(
+        self,
+        folder: Path,
+        months: dict[str, pl.DataFrame],
+        figures: Sequence[str],
+        dq_hb: Command = command,
+    ):
+        self.dq_hb = dq_hb
         self.folder, self.survey, self.figures = folder, folder / "survey.yaml", list(figures)
         self.months = {name: own.select(*KEY, *LABELS, *figures) for name, own in months.items()}
         self.judged = [name for name in months if name >= FIRST]
         folder.mkdir()
         for name in months.keys() - self.judged:
             self.months[name].write_csv(folder / f"{name}.csv")
-        code, _, said = command("init", *sorted(folder.glob("*.csv")), "--dir", folder)
+        code, _, said = dq_hb("init", *sorted(folder.glob("*.csv")), "--dir", folder)
         assert code == 0, said
 
     def send(self, period: str, table: pl.DataFrame) -> Run:
         table.write_csv(self.folder / f"{period}.csv")
-        return run(self.survey, period)
+        return run(self.survey, period, self.dq_hb)
 
     @contextmanager
     def undone(self) -> Iterator[None]:
@@ -109,11 +120,11 @@ def everything(folder: Path) -> None:
         row(case, *(f"{sum(own.met[case])} of {len(own.met[case])}" for own in outcomes))
     print()
     heading("Form", "Suite", "Units flagged, mean", "Median", "Most", *MIXES)
-    for name, office, outcome in zip(forms, offices, outcomes, strict=True):
+    old = released(folder / "release")
+    for (name, figures), outcome in zip(forms.items(), outcomes, strict=True):
         row(name, "`init`'s", *outcome.workload())
-        row(
-            name, "HB against last year, c = 20", *trials(_plain_hb(office), spoil=False).workload()
-        )
+        office = Office(folder / f"{name}, released", months, figures, old)
+        row(name, "That of 0.2.0", *trials(office, spoil=False).workload())
 
 
 def as_published(folder: Path) -> dict[str, Archive]:
@@ -202,17 +213,20 @@ def _unit_cases(office: Office, period: str) -> Iterator[tuple[str, bool]]:
         yield "that really doubles, then in at most 3 of 8 months", flags[0] and sum(flags[1:]) <= 3
 
 
-def _plain_hb(office: Office) -> Office:
-    """The same survey with an HB and a range edit for each figure, and nothing else."""
-    plain = Office(
-        office.folder.with_name(f"{office.folder.name}, HB"), office.months, office.figures
+def released(folder: Path) -> Command:
+    """`dq-hb` of version 0.2.0, from this clone's history."""
+    source = subprocess.run(
+        ["git", "archive", RELEASE, "dq_hb"], cwd=ROOT, capture_output=True, check=True
     )
-    edits = [dq_hb.HB(name, lag=12, c=20) for name in office.figures]
-    edits += [dq_hb.Range(name, min=0) for name in office.figures]
-    dq_hb.Suite(edits).save(plain.folder / "suite.yaml")
-    guards = {"delivery": False, "nonresponse": False}
-    write_document(plain.survey, read_document(plain.survey) | guards)
-    return plain
+    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as files:
+        files.extractall(folder, filter="data")
+
+    def old_command(*words: object) -> tuple[int, bytes, str]:
+        line = [sys.executable, "-m", "dq_hb.cli", *map(str, words)]
+        done = subprocess.run(line, cwd=folder, capture_output=True)
+        return done.returncode, done.stdout, done.stderr.decode()
+
+    return old_command
 
 
 def _planted_error(office: Office, name: str, kinds: Sequence[str]) -> tuple[float, float]:

@@ -1,12 +1,18 @@
 """What dq_hb raises, and the helpers that word it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+_HARMLESS_OPTIONS = "host|port|user|dbname|driver|sslmode|mode|uri"
+
 
 class DqHbError(ValueError):
     """A fault in the user's input, with a message that is fit to show without a traceback."""
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class DefinitionError(DqHbError):
@@ -27,6 +33,10 @@ class ReviewError(DqHbError):
 
 class StoreError(DqHbError):
     """The store cannot be opened, read or written."""
+
+
+class DamageError(StoreError):
+    """A stored table is missing, or no longer holds what it did."""
 
 
 class UncheckedWarning(UserWarning):
@@ -65,4 +75,16 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 def describe(error: Exception) -> str:
     """Our own errors speak for themselves; any other needs its type to make sense."""
-    return str(error) if isinstance(error, DqHbError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, DqHbError):
+        return str(error)
+    return without_secrets(f"{type(error).__name__}: {error}")
+
+
+def without_secrets(text: str) -> str:
+    """Text in whose URLs the password is hidden, as is every option that could be a secret."""
+
+    def hide(url: re.Match[str]) -> str:
+        hidden = re.sub(r"(://[^:/@]*):[^?]*@", r"\1:***@", url[0])
+        return re.sub(rf"([?&;](?!({_HARMLESS_OPTIONS})=)[^=&?;]+)=[^&]*", r"\1=***", hidden)
+
+    return re.sub(r"://\S*[^\s,:.'\"]", hide, text) if "://" in text else text

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import uuid
 
@@ -34,3 +35,10 @@ def postgres():
 def database(request):
     """A survey's `database` setting, for each kind of database."""
     return request.getfixturevalue("postgres") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="session")
+def processes():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.writers"])
+    return context

@@ -15,11 +15,13 @@ from unittest.mock import patch
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
+import sqlalchemy as sa
 
 import dq_hb
 from dq_hb.cli import main
-from dq_hb.edits.document import write_document
+from dq_hb.edits.document import read_document, write_document
 from dq_hb.survey import Archive, Decision, Review, Survey, decide
 
 HARD = dq_hb.Check(dq_hb.Range("revenue", min=0), name="positive", severity="critical")
@@ -70,6 +72,26 @@ class Office:
     def final(self, period):
         archive = self.archive
         return archive.store.get(archive.final(period).version).to_pandas().set_index("id")
+
+    def published(self, period):
+        """The final as a user gets it."""
+        run = self.cli("finalise", period)
+        assert run.code == 0, run.err
+        return pl.read_parquet(run.out.strip())
+
+    def trail(self, **equal):
+        rows = json.loads(self.cli("audit", "--format", "json").out)
+        return [row for row in rows if equal.items() <= row.items()]
+
+    def read_only_database(self):
+        """The URL of a connection to the record on which nothing can be written."""
+        if database := self.survey.database:
+            options = {"options": "-c default_transaction_read_only=on"}
+            return sa.make_url(database).update_query_dict(options).render_as_string(False)
+        return f"sqlite:///file:{self.folder / self.survey.store}/store.sqlite?mode=ro&uri=true"
+
+    def redefine(self, **settings):
+        write_document(self.path, read_document(self.path) | settings)
 
     def cli(self, command, *args):
         return cli(command, self.path, *args)

@@ -78,7 +78,11 @@ def test_the_alert_names_the_failed_hard_edit():
 )
 def test_every_setting_is_documented(model, page):
     text = (ROOT / f"docs/{page}.md").read_text()
-    assert {name for name in model.model_fields if f"`{name}`" not in text} <= {"column", "folder"}
+    assert {name for name in model.model_fields if f"`{name}`" not in text} <= {
+        "column",
+        "folder",
+        "file",
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,10 +1,13 @@
 """What the processes in the store's tests do. They import this by name."""
 
+import os
 import resource
 import signal
 
 from dq_hb import StoreError
 from dq_hb.survey import Archive, Decision, Review, Survey, decide, finalise
+from dq_hb.survey.store import migrations
+from dq_hb.survey.store.schema import DECISIONS
 
 PERIOD = "2024-01"
 
@@ -30,3 +33,23 @@ def limited(path, size):
         finalise(Archive(Survey.load(path)), PERIOD)
     except StoreError as error:
         return str(error)
+
+
+def die_while_migrating(path):
+    step = migrations._to_format_2
+
+    def step_and_die(operations):
+        step(operations)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    migrations._to_format_2 = step_and_die
+    Archive(Survey.load(path))
+
+
+def look(path, start):
+    """Open a store when the others do, and give its number of decisions."""
+    survey = Survey.load(path)
+    start.wait()
+    archive = Archive(survey)
+    archive.keep()
+    return len(archive.record.rows(DECISIONS))

@@ -34,7 +34,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         review.review,
     ],
     "Improve the edits": [evaluate.evaluate, tune.tune],
-    "Look back": [survey.status, survey.history, survey.hit_rates, survey.audit],
+    "Look back": [survey.status, survey.history, survey.hit_rates, survey.audit, survey.verify],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

@@ -53,8 +53,8 @@ def evaluate(
     """Compare a survey's edits, or imputers, on its final periods, by EUREDIT's indicators."""
     from dq_hb import evaluation
     from dq_hb.report.evaluation import page
-    from dq_hb.survey.archive import digest
-    from dq_hb.survey.store import write_whole
+    from dq_hb.survey.ledger import digest
+    from dq_hb.survey.store.files import write_whole
 
     missing = missing or (_GAPS if imputers else 0)
     planting = options.planting_of(

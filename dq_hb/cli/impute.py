@@ -55,7 +55,7 @@ def impute(
 ) -> None:
     """Fill a file's missing values, and make its rules hold. Exits 1 if any could not be."""
     from dq_hb.imputation.chain import suspects
-    from dq_hb.survey.store import write_whole
+    from dq_hb.survey.store.files import write_whole
 
     layout, earlier = options.layout_of(context.params), files.prior_files(prior or ())
     _require_new([out, *filter(None, [cells])], [current, *earlier.values()])

@@ -51,11 +51,13 @@ def layout_of(given: Mapping[str, Any]) -> Layout:
     return Layout(**{name: value for name, value in settings.items() if value is not None})
 
 
-def open_archive(path: Path, suites: Sequence[Path] | None = None) -> "Archive":
+def open_archive(
+    path: Path, suites: Sequence[Path] | None = None, who: str | None = None
+) -> "Archive":
     """`suites` take the place of the survey's own."""
     from dq_hb.survey import Archive, Survey
 
     survey = Survey.load(path)
-    return Archive(
-        survey.replace(suites=[str(own.absolute()) for own in suites]) if suites else survey
-    )
+    if suites:
+        survey = survey.replace(suites=[str(suite.absolute()) for suite in suites])
+    return Archive(survey, who=who)

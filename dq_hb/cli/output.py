@@ -12,6 +12,7 @@ import typer
 
 from dq_hb.edits.check import Outcome
 from dq_hb.edits.suite import SuiteResult
+from dq_hb.errors import without_secrets
 from dq_hb.report import text
 from dq_hb.report.sentences import delivery_verdict, number
 
@@ -28,7 +29,7 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to print the
 
 
 def say(message: str) -> None:
-    print(text.printable(message), file=sys.stderr)
+    print(text.printable(without_secrets(message)), file=sys.stderr)
 
 
 def show(table: pl.DataFrame, form: Format = Format.TABLE) -> None:

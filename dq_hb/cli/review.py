@@ -12,13 +12,16 @@ from dq_hb.errors import ReviewError, counted
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive import Archive
-    from dq_hb.survey.decisions import Decision
+    from dq_hb.survey.decision import Decision
 
 Unit = Annotated[str, typer.Argument(help="The unit's key, such as 14328/CA.")]
 Note = Annotated[str, typer.Option(help="Why, for the audit trail.")]
 Column = Annotated[str | None, typer.Option(help="Needed unless just one column is flagged.")]
 Was = Annotated[
     str | None, typer.Option(help="The value that you reviewed. Needed after a resubmission.")
+]
+Replaces = Annotated[
+    int | None, typer.Option(help="The number of a colleague's decision that this one replaces.")
 ]
 
 
@@ -54,10 +57,19 @@ def confirm(
     column: Column = None,
     was: Was = None,
     who: Who = None,
+    replaces: Replaces = None,
 ) -> None:
     """Accept a flagged value as right."""
     _decide_one(
-        survey, period, action="confirm", unit=unit, note=note, column=column, was=was, who=who
+        survey,
+        period,
+        action="confirm",
+        unit=unit,
+        note=note,
+        column=column,
+        was=was,
+        who=who,
+        replaces=replaces,
     )
 
 
@@ -70,6 +82,7 @@ def correct(
     column: Column = None,
     was: Was = None,
     who: Who = None,
+    replaces: Replaces = None,
 ) -> None:
     """Replace a reported value in the final. The reported one is kept."""
     _decide_one(
@@ -82,6 +95,7 @@ def correct(
         column=column,
         was=was,
         who=who,
+        replaces=replaces,
     )
 
 
@@ -93,16 +107,32 @@ def withdraw(
     column: Column = None,
     was: Was = None,
     who: Who = None,
+    replaces: Replaces = None,
 ) -> None:
     """Take back a decision, which opens its flag again."""
     _decide_one(
-        survey, period, action="withdraw", unit=unit, note=note, column=column, was=was, who=who
+        survey,
+        period,
+        action="withdraw",
+        unit=unit,
+        note=note,
+        column=column,
+        was=was,
+        who=who,
+        replaces=replaces,
     )
 
 
-def closed(survey: SurveyFile, period: Period, unit: Unit, note: Note, who: Who = None) -> None:
+def closed(
+    survey: SurveyFile,
+    period: Period,
+    unit: Unit,
+    note: Note,
+    who: Who = None,
+    replaces: Replaces = None,
+) -> None:
     """Record that an absent unit has closed. It is not imputed, and no longer expected."""
-    _decide_one(survey, period, action="closed", unit=unit, note=note, who=who)
+    _decide_one(survey, period, action="closed", unit=unit, note=note, who=who, replaces=replaces)
 
 
 def late(
@@ -112,9 +142,19 @@ def late(
     note: Note,
     column: Annotated[str | None, typer.Option(help="Default: every flagged blank.")] = None,
     who: Who = None,
+    replaces: Replaces = None,
 ) -> None:
     """Go on without a unit's missing values. They are imputed, if the survey imputes."""
-    _decide_one(survey, period, action="late", unit=unit, note=note, column=column, who=who)
+    _decide_one(
+        survey,
+        period,
+        action="late",
+        unit=unit,
+        note=note,
+        column=column,
+        who=who,
+        replaces=replaces,
+    )
 
 
 def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> None:
@@ -122,7 +162,7 @@ def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> N
     from dq_hb.survey import decisions, finalising
     from dq_hb.survey.review import Review
 
-    archive = open_archive(survey)
+    archive = open_archive(survey, who=who)
     period = archive.calendar.parse(period)
     finalising.catch_up(archive, period)
     stopped = Review(archive, period)
@@ -141,7 +181,7 @@ def review(
     """Record the decisions in a review sheet."""
     from dq_hb.report.spreadsheets import read_review_sheet
 
-    archive = open_archive(survey)
+    archive = open_archive(survey, who=who)
     decisions = read_review_sheet(sheet, archive.survey.name, who)
     if not decisions:
         raise ReviewError(f"{sheet}: the Review sheet has no decision filled in")
@@ -149,22 +189,22 @@ def review(
 
 
 def _decide_one(survey: Path, period: str, **fields: Any) -> None:
-    from dq_hb.survey.decisions import Decision
+    from dq_hb.survey.decision import Decision
 
-    _decide(open_archive(survey), {period: [Decision(**fields)]}, route="command line")
+    archive = open_archive(survey, who=fields["who"])
+    _decide(archive, {period: [Decision(**fields)]}, route="command line")
 
 
 def _decide(archive: "Archive", decisions: Mapping[str, Sequence["Decision"]], route: str) -> None:
-    from dq_hb.survey.decisions import decide
-    from dq_hb.survey.entries import describe_entry, unit_name
+    from dq_hb.survey.decisions import decide, receipt
     from dq_hb.survey.review import Review
 
     for text, own in decisions.items():
         period = archive.calendar.parse(text)
         recorded = decide(Review(archive, period), own, route)
-        for entry in recorded:
-            say(f"{unit_name(entry['unit'])}: {describe_entry(entry)}")
         after = Review(archive, period)
         after.record()
+        for sentence in receipt(after, own, recorded):
+            say(sentence)
         waiting = counted(sum(rows.size for rows in after.open_cells.values()), "flagged value")
         say(f"{period}: recorded {counted(len(recorded), 'decision')}, {waiting} undecided.")

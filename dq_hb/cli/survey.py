@@ -16,7 +16,7 @@ from dq_hb.cli.output import (
     summarise,
     working,
 )
-from dq_hb.errors import DataError, ReviewError
+from dq_hb.errors import DataError, ReviewError, counted
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive import Archive
@@ -73,23 +73,26 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
     finalising.catch_up(archive, period)
     review = Review(archive, period)
     report = Report(review)
-    files = report.write(workbook=excel)
     review.record()
+    files = report.write(workbook=excel)
     say(f"{archive.survey.name}, {period}")
     for note in review.notes:
         say(note)
     summarise(review.result)
     if review.stops:
         say(f"If this delivery is right after all: dq-hb accept SURVEY {period} --note WHY")
-    if review.imputation or review.imputation_fault:
-        say(review.imputation.summary if review.imputation else f"error: {review.imputation_fault}")
+    if review.imputation:
+        say(review.imputation.summary)
+    for fault in review.faults.values():
+        say(f"error: {fault}")
     say(f"Report: {files['report.html']}")
     if "flags.xlsx" not in files:
         say("A workbook of so many flags takes a while: add --excel to have one.")
     unattended = archive.survey.finalise == "unattended"
     if unattended and not (review.obstacle() or finalising.current_final(archive, period)):
-        finalising.finalise_review(review)
-    code = 2 if review.imputation_fault else exit_code(review.result)
+        finalising.finalise(archive, period, review=lambda: review)
+    archive.keep()
+    code = 2 if review.faults else exit_code(review.result)
     return for_export(review, report.flags), code
 
 
@@ -98,20 +101,22 @@ def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     from dq_hb.survey import finalising
     from dq_hb.survey.review import Review
 
-    archive = open_archive(survey)
+    archive = open_archive(survey, who=who)
     period = archive.calendar.parse(period)
     try:
-        final = finalising.finalise(archive, period, who)
+        final = finalising.finalise(archive, period)
     except ReviewError as error:
         say(f"error: {error}")
         raise typer.Exit(exit_code(Review(archive, period).result) or 2) from None
-    origin = f"supplied in {final.origin}" if finalising.is_supplied(final) else final.origin
-    say(f"{period} is final ({origin}).")
-    print(archive.store.path(final.version))
+    origin = f"supplied in {final.origin}" if final.is_supplied else final.origin
+    say(f"{period} is final ({origin}). {finalising.lineage(final)}")
+    for lapse in archive.fates(period).lapsed:
+        say(f"{lapse}.")
+    print(archive.store.path(final.published))
 
 
 def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
-    """Show each period's state: not run, blocked, in review, ready or final."""
+    """Show each period's state: not run, blocked, in review, ready, final or damaged."""
     from dq_hb.survey import overview
 
     archive = open_archive(survey)
@@ -123,6 +128,21 @@ def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
         raise error
     if not rows:
         say("No period has responses yet.")
+
+
+def verify(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
+    """Check every stored table and the record, and that each final has its corrections."""
+    from dq_hb.survey.verifying import faults
+
+    with working("Verifying"):
+        archive = open_archive(survey)
+        found = faults(archive)
+    show(found, form)
+    if found.is_empty():
+        say(f"The store is whole: {counted(len(archive.store.versions()), 'table')}.")
+        return
+    say("Finalising a period again rebuilds what it can. Restore the rest from a backup.")
+    raise typer.Exit(1)
 
 
 def history(
@@ -150,5 +170,7 @@ def audit(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     from dq_hb.survey import overview
 
     trail = overview.audit_trail(open_archive(survey))
-    brief = trail.drop("route", "version").with_columns(at=pl.col("at").str.head(19) + "Z")
+    brief = trail.drop("route", "version", "lineage").with_columns(
+        at=pl.col("at").str.head(19) + "Z"
+    )
     show(brief if form is Format.TABLE else trail, form)

@@ -1,7 +1,9 @@
 """A survey's assets: its responses, its flag report, what is imputed, and its final."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -18,7 +20,7 @@ from dq_hb.report.period import REPORTS_URL, Report
 from dq_hb.report.text import markdown
 from dq_hb.survey.archive import Archive
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.finalising import catch_up, current_final, finalise
+from dq_hb.survey.finalising import catch_up, current_final, finalise, lineage
 from dq_hb.survey.review import Review
 from dq_hb.survey.source import expand
 
@@ -27,6 +29,8 @@ Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 AUTOMATIC = "dq_hb/automatic"
 # On a run whose one purpose is to finalise.
 FINALISING = "dq_hb/finalising"
+# Who the audit trail names for what a run does, unless Dagster knows who launched it.
+DAGSTER = "dagster"
 _TOP_CALLBACKS = 10
 
 
@@ -57,51 +61,56 @@ def build_assets(
     def responses(context: dg.AssetExecutionContext) -> Events:
         yield from _receive(survey, survey.calendar.parse(context.partition_key))
 
-    @dg.asset(
-        key=keys["flags"],
-        description="The edits' flags, against earlier final periods. Each edit is a check.",
-        deps=[keys["responses"]],
+    descriptions = {
+        "flags": "The edits' flags, against earlier final periods. Each edit is a check.",
+        "imputed": "The values that the survey's chain of imputers will put in the final.",
+        "final": "The responses with reviewers' decisions applied: later periods' baseline.",
+    }
+    if not survey.imputation:
+        del descriptions["imputed"]
+    specs = [
+        dg.AssetSpec(
+            keys[name],
+            description=descriptions[name],
+            deps=[keys[before]],
+            partitions_def=partitions,
+            group_name=survey.name,
+            skippable=True,
+        )
+        for before, name in pairwise(["responses", *descriptions])
+    ]
+
+    # One step makes them all, so that a period's edits and imputation run once.
+    @dg.multi_asset(
+        name=f"{survey.name}__editing",
+        specs=specs,
         check_specs=suite_specs(suite, keys["flags"], partitions_def=partitions),
-        partitions_def=partitions,
-        group_name=survey.name,
+        can_subset=True,
     )
-    def flags(context: dg.AssetExecutionContext) -> Events:
-        archive, period = Archive(survey), survey.calendar.parse(context.partition_key)
-        if archive.checks.checks.keys() != suite.checks.keys():
-            raise dg.Failure("The suite has gained or lost checks: reload the code location.")
-        catch_up(archive, period)
-        yield from _check(Review(archive, period))
+    def editing(context: dg.AssetExecutionContext) -> Events:
+        archive = Archive(survey, who=context.run.tags.get("user") or DAGSTER)
+        period, chosen = survey.calendar.parse(context.partition_key), context.selected_asset_keys
+        review = cache(lambda: Review(archive, period))
+        if keys["flags"] in chosen or context.selected_asset_check_keys:
+            if archive.checks.checks.keys() != suite.checks.keys():
+                raise dg.Failure("The suite has gained or lost checks: reload the code location.")
+            catch_up(archive, period)
+            yield from _check(context, review())
+        if keys["imputed"] in chosen:
+            yield _impute(review())
+        if keys["final"] in chosen:
+            yield from _finalise(context, archive, period, review)
 
-    @dg.asset(
-        key=keys["imputed"],
-        description="The values that the survey's chain of imputers will put in the final.",
-        deps=[keys["flags"]],
-        partitions_def=partitions,
-        group_name=survey.name,
-    )
-    def imputed(context: dg.AssetExecutionContext) -> dg.MaterializeResult[Any]:
-        return _impute(Review(Archive(survey), survey.calendar.parse(context.partition_key)))
-
-    @dg.asset(
-        key=keys["final"],
-        description="The responses with reviewers' decisions applied: later periods' baseline.",
-        deps=[keys["imputed" if survey.imputation else "flags"]],
-        output_required=False,
-        partitions_def=partitions,
-        group_name=survey.name,
-    )
-    def final(context: dg.AssetExecutionContext) -> Events:
-        yield from _finalise(context, survey, survey.calendar.parse(context.partition_key))
-
-    return [responses, flags, *[imputed] * bool(survey.imputation), final]
+    return [responses, editing]
 
 
 def _receive(survey: Survey, period: str) -> Events:
     from dq_hb.dagster.structure import require_structure  # Pandera is slow to import
 
     try:
-        archive = Archive(survey)
+        archive = Archive(survey, who=DAGSTER)
         version = archive.responses(period)
+        archive.keep()
         table = archive.table(version.version)
         archive.require_numbers(period, "responses", table, archive.suite.number_columns)
         require_structure(table, survey, archive.suite, version.origin)
@@ -120,10 +129,10 @@ def _receive(survey: Survey, period: str) -> Events:
     )
 
 
-def _check(review: Review) -> Events:
+def _check(context: dg.AssetExecutionContext, review: Review) -> Events:
     report, key = Report(review), asset_key(review.survey, "flags")
-    files = report.write()
     review.record()
+    files = report.write()
     links: dict[str, Any] = {"report": dg.MetadataValue.path(str(files["report.html"]))}
     if root := review.survey.reports_url or os.environ.get(REPORTS_URL):
         address = f"{expand(root).rstrip('/')}/{quote(report.name)}/report.html"
@@ -143,9 +152,11 @@ def _check(review: Review) -> Events:
             **links,
         )
         for name, finding in review.result.findings.items()
+        if dg.AssetCheckKey(key, name) in context.selected_asset_check_keys
     ]
     flagged = report.flags["row"].n_unique()
-    yield dg.MaterializeResult(
+    materialisation: dg.MaterializeResult[Any] = dg.MaterializeResult(
+        asset_key=key,
         data_version=dg.DataVersion(review.inputs.version),
         metadata={
             "units": len(review.reported),
@@ -162,7 +173,8 @@ def _check(review: Review) -> Events:
         },
         check_results=results,
     )
-    if review.result.blocked:
+    yield from [materialisation] if key in context.selected_asset_keys else results
+    if review.result.blocked or review.fates.blocking:
         raise _blocked(review)
 
 
@@ -175,6 +187,7 @@ def _impute(review: Review) -> dg.MaterializeResult[Any]:
         raise _blocked(review)
     totals = records(imputation.totals)
     return dg.MaterializeResult(
+        asset_key=asset_key(review.survey, "imputed"),
         data_version=dg.DataVersion(review.inputs.version),
         metadata={
             "summary": imputation.summary,
@@ -212,31 +225,34 @@ def _callback_list(report: Report) -> str:
     return "\n".join([heading, *lines]) if lines else "Nothing awaits review."
 
 
-def _finalise(context: dg.AssetExecutionContext, survey: Survey, period: str) -> Events:
-    archive = Archive(survey)
+def _finalise(
+    context: dg.AssetExecutionContext, archive: Archive, period: str, review: Callable[[], Review]
+) -> Events:
+    key, tags = asset_key(archive.survey, "final"), context.run.tags
     try:
-        if not (final := current_final(archive, period)):
-            if AUTOMATIC in context.run.tags and survey.finalise == "reviewed":
+        final = current_final(archive, period)
+        if not final or final.is_supplied:
+            may_wait = AUTOMATIC in tags and archive.survey.finalise == "reviewed"
+            if may_wait and not ((known := archive.final(period)) and known.is_supplied):
                 raise ReviewError(f"{period} waits for a person to finalise it.")
-            final = finalise(archive, period, context.run.tags.get("user"))
+            final = finalise(archive, period, review=review)
     except ReviewError as error:
         # Open flags are no failure of a run that has only just found them.
-        if context.run.asset_selection == {context.asset_key} or FINALISING in context.run.tags:
+        if context.run.asset_selection == {key} or FINALISING in tags:
             raise dg.Failure(describe(error)) from None
         context.log.warning(str(error))
+        metadata = {"not final": str(error)}
         context.log_event(
-            dg.AssetObservation(
-                context.asset_key,
-                partition=context.partition_key,
-                metadata={"not final": str(error)},
-            )
+            dg.AssetObservation(key, partition=context.partition_key, metadata=metadata)
         )
         return
     yield dg.MaterializeResult(
+        asset_key=key,
         data_version=dg.DataVersion(final.version),
         metadata={
             "origin": final.origin,
             "by": final.who,
-            "path": dg.MetadataValue.path(str(archive.store.path(final.version))),
+            "lineage": lineage(final),
+            "path": dg.MetadataValue.path(str(archive.store.path(final.published))),
         },
     )

@@ -7,12 +7,13 @@ from dataclasses import asdict
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
-from dq_hb.dagster.assets import asset_key
+from dq_hb.dagster.assets import DAGSTER, asset_key
 from dq_hb.dagster.partitions import partition_key
 from dq_hb.errors import DataError
-from dq_hb.survey.archive import Archive, digest
+from dq_hb.survey.archive import Archive
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import UnsettledError
+from dq_hb.survey.ledger import digest
 from dq_hb.survey.overview import last_check
 
 # Dagster gives up on a tick after a minute, so a long first look is spread over several.
@@ -53,7 +54,7 @@ def build_sensor(
         description="Checks a period when its responses, baselines, decisions or final change.",
     )
     def changes(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        archive = Archive(survey, settle_seconds=survey.settle_seconds)
+        archive = Archive(survey, settle_seconds=survey.settle_seconds, who=DAGSTER)
         # A run key would not do: a file that returns to an earlier version must run again.
         seen: dict[str, str] = json.loads(context.cursor or "{}")
         requests: list[dg.RunRequest] = []
@@ -69,6 +70,7 @@ def build_sensor(
             if seen.get(period) != state and not _is_shown(context.instance, archive, period):
                 requests.append(dg.RunRequest(partition_key=partition_key(survey, period)))
             seen[period] = state
+        archive.keep()  # or every tick would parse a file that was only saved again
         for fault in archive.inbox.errors:
             if not (requests or isinstance(fault, UnsettledError)):
                 raise fault  # no period can answer for a file whose periods are unknown

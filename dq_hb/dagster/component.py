@@ -58,7 +58,7 @@ class SurveyComponent(dg.Component):
     @classmethod
     def load(cls, attributes: BaseModel | None, context: dg.ComponentLoadContext) -> Self:
         assert isinstance(attributes, Survey)
-        return cls(attributes.replace(folder=context.path))
+        return cls(attributes.replace(folder=context.path, file=context.path / "defs.yaml"))
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         return build_definitions(self.survey)

@@ -3,9 +3,10 @@
 import dagster as dg
 from pydantic import Field
 
-from dq_hb.errors import DqHbError, counted
+from dq_hb.errors import DqHbError, ReviewError, counted
 from dq_hb.survey.archive import Archive
-from dq_hb.survey.decisions import Decision, accept, decide
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.decisions import accept, decide
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review import Review
 
@@ -17,6 +18,7 @@ class DecisionConfig(dg.Config):
     column: str | None = Field(default=None, description="Needed if several are flagged")
     new: str | None = Field(default=None, description="The corrected value, in quotes")
     was: str | None = Field(default=None, description="The value that was reviewed, in quotes")
+    replaces: int | None = Field(default=None, description="The number of a colleague's decision")
 
 
 class ReviewConfig(dg.Config):
@@ -31,12 +33,20 @@ class AcceptConfig(dg.Config):
     note: str = Field(description="Why the delivery is right, although it was stopped")
 
 
+def _review(survey: Survey, config: ReviewConfig | AcceptConfig) -> Review:
+    if not config.reviewer.strip():
+        raise ReviewError("give your name as the reviewer, for the audit trail")
+    return Review(
+        Archive(survey, who=config.reviewer.strip()), survey.calendar.parse(config.period)
+    )
+
+
 def build_accept_job(survey: Survey) -> dg.JobDefinition:
     @dg.op(name=f"{survey.name}_accept_delivery")
     def record(context: dg.OpExecutionContext, config: AcceptConfig) -> None:
         try:
-            review = Review(Archive(survey), survey.calendar.parse(config.period))
-            accept(review, config.note, "dagster", config.reviewer)
+            review = _review(survey, config)
+            accept(review, config.note, "dagster")
         except DqHbError as error:
             raise dg.Failure(str(error)) from None
         context.log.info(f"Accepted the delivery of {review.period}. {' '.join(review.stops)}")
@@ -59,7 +69,7 @@ def build_review_job(survey: Survey) -> dg.JobDefinition:
             decisions = [
                 Decision(**own.model_dump(), who=config.reviewer) for own in config.decisions
             ]
-            review = Review(Archive(survey), survey.calendar.parse(config.period))
+            review = _review(survey, config)
             recorded = decide(review, decisions, route="dagster")
         except DqHbError as error:
             raise dg.Failure(str(error)) from None

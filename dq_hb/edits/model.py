@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from dq_hb.errors import DefinitionError, suggest
+from dq_hb.errors import DefinitionError, suggest, without_secrets
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Model(BaseModel, metaclass=_Meta):
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
-        return f"{type(self).__name__}({fields})"
+        return without_secrets(f"{type(self).__name__}({fields})")
 
     __str__ = __repr__
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dq_hb.edits import matching, provenance
 from dq_hb.edits.strata import Strata
-from dq_hb.edits.table import Frame, Rows, Table, joined
+from dq_hb.edits.table import Frame, Rows, Table, unit_names
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
 from dq_hb.stats.blocks import gather, spread
@@ -254,7 +254,12 @@ class Panel:
     def _table(self, lag: int) -> EarlierTable | None:
         frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
         name = f"the prior table at lag {lag}" if lag else "the prior table"
-        return None if frame is None else EarlierTable(frame, self._prior_names.get(lag, name))
+        if frame is None:
+            return None
+        table = EarlierTable(frame, self._prior_names.get(lag, name))
+        if table.has(provenance.exclusion_marker()):
+            return EarlierTable(provenance.respondents(table.frame), table.name)
+        return table
 
     def _match(self, lag: int) -> Baseline | None:
         if not (table := self._table(lag)):
@@ -282,6 +287,6 @@ class Panel:
         weights = self.table.numbers(column)
         bad = np.flatnonzero(needed & ~((weights > 0) & np.isfinite(weights)))
         if bad.size:
-            unit = f"unit {joined(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
+            unit = f"unit {unit_names(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
             raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[bad[0]]}")
         return weights

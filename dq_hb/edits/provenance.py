@@ -7,6 +7,8 @@ A table stores this in marker columns, which only this module reads or names:
 - "revenue decided" says "confirmed" or "corrected" where a reviewer settled the revenue.
 - "revenue reported" has the revenue as the respondent gave it.
 - "unit absent" is true for a row that stands for a unit which sent none.
+- "unit excluded" marks a row that is no respondent: "adjustment" if it counts in published totals,
+  and otherwise "excluded".
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,7 +22,7 @@ from dq_hb.edits.table import Frame, Table, as_text
 from dq_hb.stats import Floats, Ints, Mask
 
 _IMPUTED, _UNDECIDED, _DECIDED, _REPORTED = " imputed", " undecided", " decided", " reported"
-_ABSENT = "unit absent"
+_ABSENT, _EXCLUDED = "unit absent", "unit excluded"
 # How an unset mark reads after a trip through a CSV file or a spreadsheet.
 _UNSET = ["", "false", "0", "no"]
 
@@ -70,6 +72,17 @@ def confirmed(table: Table, column: str) -> Mask:
 def absent(table: Table) -> Mask:
     """The rows that stand for units which sent none."""
     return _is_set(table, _ABSENT)
+
+
+def respondents(frame: Frame) -> Frame:
+    """A table without the rows that are marked as no respondents."""
+    table = Table(frame, "the table")
+    if not table.has(_EXCLUDED):
+        return table.frame
+    kept = ~_is_set(table, _EXCLUDED)
+    if isinstance(table.frame, pl.DataFrame):
+        return table.frame.filter(kept).drop(_EXCLUDED)
+    return table.frame[kept].drop(columns=_EXCLUDED)
 
 
 def trusted(table: Table, column: str) -> Floats:
@@ -169,6 +182,29 @@ def mark_decided(table: pl.DataFrame, column: str, rows: dict[int, Provenance]) 
 def mark_absent(table: pl.DataFrame, first: int) -> pl.DataFrame:
     """The rows from `first` on stand for units that sent none."""
     return table.with_columns((pl.int_range(pl.len()) >= first).alias(_ABSENT))
+
+
+def set_apart(
+    table: pl.DataFrame, excluded: pl.Series, adjustments: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A table's respondents, and its other rows with their marks."""
+    if _EXCLUDED in table.columns:
+        adjustments |= (as_text(table[_EXCLUDED]) == "adjustment").fill_null(False)
+        excluded |= pl.Series(_is_set(Table(table, "the table"), _EXCLUDED))
+        table = table.drop(_EXCLUDED)
+    others = excluded | adjustments
+    marks = adjustments.filter(others).replace_strict(
+        {True: "adjustment", False: "excluded"}, return_dtype=pl.String
+    )
+    return table.filter(~others), table.filter(others).with_columns(marks.alias(_EXCLUDED))
+
+
+def without_marks(table: pl.DataFrame) -> pl.DataFrame:
+    return table.drop(set(markers(table.columns)) & set(table.columns))
+
+
+def exclusion_marker() -> str:
+    return _EXCLUDED
 
 
 def without_absent_marks(table: pl.DataFrame) -> pl.DataFrame:

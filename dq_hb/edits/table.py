@@ -133,6 +133,27 @@ def joined(labels: pl.DataFrame) -> pl.Series:
     ]
 
 
+def unit_names(keys: pl.DataFrame) -> pl.Series:
+    """Each key as `joined` spells it, with quotes around a part that would make it ambiguous."""
+    if keys.width == 1:
+        return joined(keys)
+    parts = []
+    for part in map(as_text, keys):
+        if (odd := part.str.contains('[/"]').fill_null(False)).any():
+            quoted = '"' + part.str.replace_all('"', '""', literal=True) + '"'
+            part = quoted.zip_with(odd, part).alias(part.name)
+        parts.append(part)
+    return joined(pl.DataFrame(parts))
+
+
+def unit_name(parts: Sequence[str | None]) -> str:
+    """One key as `unit_names` spells it."""
+    if len(parts) > 1 and any(part and ("/" in part or '"' in part) for part in parts):
+        keys = pl.DataFrame([parts], [(str(n), pl.String) for n in range(len(parts))], orient="row")
+        return str(unit_names(keys).item())
+    return "/".join(part or "" for part in parts)
+
+
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows of plain Python values, with None for what JSON cannot hold."""
     columns = []

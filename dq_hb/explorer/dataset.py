@@ -10,9 +10,9 @@ from dq_hb.edits.check import Check
 from dq_hb.edits.hb import HB
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import joined
+from dq_hb.edits.table import unit_names
 from dq_hb.errors import DataError
-from dq_hb.survey.decisions import Decision
+from dq_hb.survey.decision import Decision
 from dq_hb.survey.entries import Cell, Entry
 from dq_hb.survey.guessing.columns import guess_measures
 from dq_hb.survey.reading.header import respelling
@@ -90,6 +90,10 @@ class Dataset(ABC):
     def trail(self) -> list[Entry]:
         """Every decision on the period, oldest first."""
 
+    @abstractmethod
+    def states(self) -> dict[int, str]:
+        """By number, whether each of those decisions stands, was replaced or has lapsed."""
+
     @cached_property
     def panel(self) -> Panel:
         names = self.earlier.titles
@@ -99,7 +103,7 @@ class Dataset(ABC):
     def units(self) -> pl.Series:
         """What each unit is called: its key, or else its place in the table."""
         if self.key:
-            return joined(self.table.select(self.key))
+            return unit_names(self.table.select(self.key))
         return "row " + pl.int_range(1, len(self.table) + 1, eager=True).cast(pl.String)
 
     @cached_property
@@ -154,6 +158,6 @@ class Dataset(ABC):
         for lag in sorted(self.earlier if self.key else (), reverse=True):
             if column in self.earlier[lag].columns and self.earlier[lag][column].dtype.is_numeric():
                 table = self.earlier[lag].select(*self.key, column)
-                own = table.filter(joined(table.select(self.key)) == self.units[row])
+                own = table.filter(unit_names(table.select(self.key)) == self.units[row])
                 values[self.earlier.titles[lag]] = own[0, column] if len(own) == 1 else None
         return values | {self.title: self.table[row, column]}

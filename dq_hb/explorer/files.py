@@ -10,11 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.edits.check import Check
-from dq_hb.edits.table import as_text
+from dq_hb.edits.table import as_text, unit_name
 from dq_hb.errors import DataError, listing
 from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
-from dq_hb.survey.decisions import Decision
-from dq_hb.survey.entries import Cell, Entry, unit_name
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.decisions import is_news
+from dq_hb.survey.entries import Cell, Entry
+from dq_hb.survey.fates import Fates, in_force, replacements
 from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
 from dq_hb.survey.guessing.periods import split_periods
 from dq_hb.survey.periods import Calendar
@@ -22,7 +24,8 @@ from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, read_table
 from dq_hb.survey.reading.workbook import SeveralSheetsError
-from dq_hb.survey.store import DECISIONS, Store
+from dq_hb.survey.store.folder import Store
+from dq_hb.survey.store.schema import DECISIONS
 
 # What stands for the survey's name in the store. No survey can have it.
 _NO_SURVEY = "(files)"
@@ -131,27 +134,29 @@ class Files(Dataset):
         return other
 
     def trail(self) -> list[Entry]:
-        if not (self._store / "store.sqlite").exists():
-            return []
-        return Store(self._store, None, _NO_SURVEY).rows(DECISIONS, period=self._filed_as)
+        return Store(self._store, None, _NO_SURVEY).record.rows(DECISIONS, period=self._filed_as)
+
+    def states(self) -> dict[int, str]:
+        return Fates(dict(self.decisions), replaced=replacements(self.trail())).states()
 
     def _read_decisions(self) -> None:
-        latest = {
+        self.decisions = {
             Cell(row, entry.column): entry
-            for entry in self.trail()
+            for entry in in_force(self.trail())
             if (row := self.units.index_of(unit_name(entry.unit))) is not None
             and entry.column in self.table.columns
-        }
-        self.decisions = {
-            cell: entry for cell, entry in latest.items() if entry.action != "withdraw"
         }
 
     def decide(self, row: int, decision: Decision, check: Check) -> None:
         column = str(decision.column)
         unit = [as_text(self.table[name])[row] for name in self.key] or [self.units[row]]
-        entry = decision.entry(self._filed_as, unit, column, self.table[row, column], numeric=True)
-        with Store(self._store, None, _NO_SURVEY).transaction() as records:
-            records.add(
-                DECISIONS, entry | {"route": f"explorer, {self.name}", "edits": [check.label]}
-            )
+        entry = decision.entry(
+            self._filed_as, unit, column, self.table[row, column], self.table[column].dtype
+        )
+        entry |= {"route": f"explorer, {self.name}", "edits": [check.label]}
+        with Store(self._store, None, _NO_SURVEY).record.transaction() as record:
+            on_column = record.rows(DECISIONS, period=self._filed_as, column=column)
+            earlier = [other for other in on_column if other.unit == unit]
+            if is_news(entry, decision.replaces, earlier):
+                record.add(DECISIONS, entry | {"replaces": [other.id for other in earlier[-1:]]})
         self._read_decisions()

@@ -16,13 +16,14 @@ from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.result import Result
 from dq_hb.edits.rolling_range import RollingRange
+from dq_hb.edits.table import unit_name
 from dq_hb.errors import DqHbError, counted
 from dq_hb.explorer import figures, tables
 from dq_hb.explorer.figures import Figure
 from dq_hb.explorer.state import State
 from dq_hb.report import text
 from dq_hb.report.charts import Points
-from dq_hb.survey.entries import corrected, unit_name
+from dq_hb.survey.entries import corrected
 
 _MOST_STRATA = 200
 
@@ -207,10 +208,17 @@ def _statistics(state: State) -> None:
     @reactive.calc
     def trail() -> pl.DataFrame:
         state.decided()
-        names = ("at", "who", "unit", "column", "action", "old", "new", "note")
+        names = ("at", "who", "unit", "column", "action", "old", "new", "note", "state")
+        dataset = state.analysis().dataset
+        entries, states = dataset.trail(), dataset.states()
         rows = [
-            entry._asdict() | {"unit": unit_name(entry.unit), "at": f"{entry.at[:19]}Z"}
-            for entry in state.analysis().dataset.trail()
+            entry._asdict()
+            | {
+                "unit": unit_name(entry.unit),
+                "at": f"{entry.at[:19]}Z",
+                "state": states.get(entry.id),
+            }
+            for entry in entries
         ]
         return pl.DataFrame(rows, dict.fromkeys(names, pl.String))
 

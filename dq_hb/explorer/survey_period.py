@@ -8,11 +8,11 @@ from dq_hb.errors import DataError
 from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
 from dq_hb.report.flags import explained, reference_name
 from dq_hb.survey.archive import Archive
-from dq_hb.survey.decisions import Decision, decide
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.decisions import decide
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.entries import Cell, Entry
 from dq_hb.survey.review import Review
-from dq_hb.survey.store import DECISIONS
 
 
 def _on_responses(review: Review) -> dict[Cell, Entry]:
@@ -59,15 +59,18 @@ class SurveyPeriod(Dataset):
 
     def decide(self, row: int, decision: Decision, check: Check) -> None:
         # The tuned edit's flags can be confirmed too, though the survey does not run it yet.
-        archive = Archive(self.survey)
+        archive = Archive(self.survey, who=decision.who)
         tuned = check.replace(name="explorer", severity="warning")
         archive.suite = Suite([*archive.suite.checks.values(), tuned])
         decide(Review(archive, self.period), [decision], "explorer")
-        review = Review(Archive(self.survey), self.period)
+        review = Review(Archive(self.survey, who=decision.who), self.period)
         review.record()
         if review.inputs.responses != self._review.inputs.responses:
             raise DataError("That is recorded, but the responses have changed. Reload the page.")
         self._review, self.decisions = review, _on_responses(review)
 
     def trail(self) -> list[Entry]:
-        return self._review.archive.store.rows(DECISIONS, period=self.period)
+        return self._review.archive.decisions(self.period)
+
+    def states(self) -> dict[int, str]:
+        return self._review.archive.fates(self.period).states()

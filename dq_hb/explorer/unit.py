@@ -11,9 +11,9 @@ from dq_hb.explorer import figures, layout
 from dq_hb.explorer.analysis import Analysis
 from dq_hb.explorer.pages import Plotted
 from dq_hb.explorer.state import State
-from dq_hb.survey.archive import whoami
-from dq_hb.survey.decisions import Decision
-from dq_hb.survey.entries import MISSING, describe_entry, spell
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.entries import MISSING, Cell, describe_entry, spell
+from dq_hb.survey.ledger import whoami
 
 
 def serve(input: Inputs, state: State) -> None:
@@ -73,6 +73,7 @@ def serve(input: Inputs, state: State) -> None:
                         f"Clear the right value to {action}." if new else "Give the right value."
                     )
                 was = spell(dataset.table[row, column]) or MISSING
+                shown = dataset.decisions.get(Cell(row, column))
                 decision = Decision(
                     action,
                     dataset.units[row],
@@ -81,6 +82,7 @@ def serve(input: Inputs, state: State) -> None:
                     new or None,
                     was,
                     input.who().strip(),
+                    replaces=shown.id if shown else 0,
                 )
                 dataset.decide(row, decision, analysis.check)
                 reviewer.set(input.who())

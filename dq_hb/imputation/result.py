@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dq_hb.edits import provenance
-from dq_hb.edits.table import as_text, joined
+from dq_hb.edits.exact import with_cells
+from dq_hb.edits.table import as_text, unit_names
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
@@ -38,11 +39,18 @@ class Imputation:
             (place, name) for place, name in enumerate(sheet.columns) if self.imputed[name].any()
         ]
         if isinstance(frame, pl.DataFrame):
-            return frame.with_columns(pl.from_pandas(self._column(*own)) for own in changed)
+            return frame.with_columns(self._polars_column(*own) for own in changed)
         frame = frame.copy(deep=False)
         for place, name in changed:
             frame[name] = self._column(place, name).array
         return frame
+
+    def _polars_column(self, place: int, name: str) -> pl.Series:
+        if place in self._sheet.levels or not self._table.is_numeric(name):
+            return pl.from_pandas(self._column(place, name))
+        rows = np.flatnonzero(self.imputed[name])
+        given = self._table.labels([name]).to_series()
+        return with_cells(given, rows, pl.Series(self._values[place, rows]))
 
     def _column(self, place: int, name: str) -> "pd.Series[Any]":
         """In its own type, if that can hold the new values."""
@@ -53,14 +61,13 @@ class Imputation:
             cells = [as_given.get(text, text) for text in self._spelt(place, values)]
             kind = "category" if isinstance(given.dtype, pd.CategoricalDtype) else None
             return pd.Series(cells, name=name, dtype=kind)
-        column = pd.Series(values, name=name)
-        whole = given.dtype.kind in "iu" and (values == values.round()).all()
-        return (
-            column.astype(
-                "Int64" if isinstance(given.dtype, pd.api.extensions.ExtensionDtype) else "int64"
-            )
-            if whole
-            else column
+        if not (given.dtype.kind in "iu" and (values == values.round()).all()):
+            return pd.Series(values, name=name)
+        # Only the imputed values pass through floats, which cannot hold every long integer.
+        is_nullable = isinstance(given.dtype, pd.api.extensions.ExtensionDtype)
+        column = given.astype("Int64" if is_nullable else "int64").rename(name)
+        return column.mask(
+            self.imputed[name], pd.Series(values).where(self.imputed[name], 0).astype("int64")
         )
 
     def _spelt(self, place: int, values: Floats) -> NDArray[Any]:
@@ -73,7 +80,7 @@ class Imputation:
     def _units(self, rows: Ints) -> pl.Series:
         panel, known = self._sheet.panel, pl.Series(rows).cast(pl.Int64).replace(-1, None)
         return (
-            joined(panel.keys.select(pl.all().gather(known))).zip_with(
+            unit_names(panel.keys.select(pl.all().gather(known))).zip_with(
                 known.is_not_null(), pl.Series([None], dtype=pl.String)
             )
             if panel.key

@@ -11,7 +11,7 @@ from dq_hb.edits.check import Finding
 from dq_hb.edits.comparison import Comparison
 from dq_hb.edits.judgement import REASON_NAMES
 from dq_hb.edits.result import Result
-from dq_hb.edits.table import joined
+from dq_hb.edits.table import unit_names
 from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.entries import Entry, describe_entry
@@ -41,7 +41,7 @@ def explained(
         pl.DataFrame(
             {
                 "row": chosen,
-                "unit": joined(panel.keys[chosen])
+                "unit": unit_names(panel.keys[chosen])
                 if panel.key
                 else pl.Series(chosen).cast(pl.String),
                 "reason": REASON_NAMES[result.judgement.reasons[chosen]],
@@ -188,7 +188,7 @@ def selected(review: Review, budget: int | None, error: float | None) -> pl.Data
     why = flags.group_by("row").agg(why=pl.col("explanation").first())
     label = review.survey.label
     return units.join(why, on="row", how="left", maintain_order="left").select(
-        unit=joined(units.select(review.survey.key)),
+        unit=unit_names(units.select(review.survey.key)),
         **({"name": review.units[label].gather(units["row"])} if label else {}),
         **{name: name for name in ("priority", "error_left") if name in units.columns},
         why=pl.coalesce("why", "not flagged, but a change in " + pl.col("column") + " matters"),

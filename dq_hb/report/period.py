@@ -8,15 +8,15 @@ from pathlib import Path
 
 import polars as pl
 
-from dq_hb.edits.table import joined
+from dq_hb.edits.table import unit_name, unit_names
 from dq_hb.imputation.result import Imputation
 from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.templates import template
 from dq_hb.stats.blocks import spread
-from dq_hb.survey.entries import describe_entry, unit_name
+from dq_hb.survey.entries import describe_entry
 from dq_hb.survey.review import Review
-from dq_hb.survey.store import write_whole
+from dq_hb.survey.store.files import write_whole
 
 # The environment variable that says where reports are served, if the survey does not.
 REPORTS_URL = "DQ_HB_REPORTS_URL"
@@ -67,7 +67,7 @@ class Report:
         parts = [pl.DataFrame(schema=schema)]
         for column, result in by_column.items():
             if len(gone := pl.from_pandas(result.exits)):
-                unit = joined(gone.select(result.panel.key))
+                unit = unit_names(gone.select(result.panel.key))
                 parts.append(
                     gone.select(unit=unit, column=pl.lit(column), value="reference", share="share")
                 )
@@ -139,6 +139,7 @@ class Report:
             exits=self.exits.head(MOST_EXITS).to_dicts(),
             exit_shares=shares.rows(),
             decisions=list(review.decisions.values()),
+            lapsed=review.fates.lapsed,
             notes=review.notes,
             most=MOST_CALLBACKS,
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from dq_hb.errors import ReviewError, located, suggest
-from dq_hb.survey.decisions import Decision
-from dq_hb.survey.entries import MISSING, spell
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.entries import MISSING, Cell, cells_of, spell
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import read_table
 from dq_hb.survey.review import Review
@@ -50,9 +50,20 @@ def review_rows(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
         spell(review.units[row, column]) or MISSING for row, column in cells[:, :2].iter_rows()
     ]
     blank = dict.fromkeys(("decision", "new value", "note", "reviewer"), pl.lit(None, pl.String))
+    # A row that was reopened says so, or the same decision again would be taken for an old sheet's.
+    entries = review.archive.decisions(review.period)
+    withdrawals = [e for e in entries if e.action == "withdraw" and e.id <= review.inputs.decision]
+    reopened = {
+        cell: n for n, cell in sorted(cells_of(withdrawals, review.units, review.survey).items())
+    }
+    replaces = [reopened.get(Cell(row, column)) for row, column in cells[:, :2].iter_rows()]
     return cells.select(
         "unit", "name", "column", pl.Series("value", values, pl.String), **blank, why="why"
-    ).with_columns(survey=pl.lit(review.survey.name), period=pl.lit(review.period))
+    ).with_columns(
+        survey=pl.lit(review.survey.name),
+        period=pl.lit(review.period),
+        replaces=pl.Series(replaces, dtype=pl.Int64),
+    )
 
 
 def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
@@ -122,6 +133,7 @@ def read_review_sheet(path: Path, survey: str, who: str | None) -> dict[str, lis
                 was=row["value"],
                 who=row["reviewer"] or who,
                 place=place,
+                replaces=row.get("replaces"),
             )
         decisions.setdefault(row["period"], []).append(decision)
     return decisions

@@ -72,6 +72,7 @@ class Matched:
             table = prior.get(lag) if isinstance(prior, Mapping) else prior
             if table is None:
                 continue
+            table = _respondents(table)
             local = None if isinstance(table, DataFrame) else Table(table, "the prior table")
             present = table.columns if local is None else local.columns
             names = [*lagged, *(name for name in provenance.markers(lagged) if name in present)]
@@ -164,6 +165,13 @@ class Matched:
             strata = frame.groupBy(*(f"c{names.index(name)}" for name in by))
             return strata.applyInArrow(on_table, schema)
         return frame.mapInArrow(on_batches, schema)
+
+
+def _respondents(table: Any) -> Any:
+    if not isinstance(table, DataFrame):
+        return provenance.respondents(table)
+    marker = provenance.exclusion_marker()
+    return table.filter(column(marker).isNull()) if marker in table.columns else table
 
 
 def _as_text(name: str, kind: str) -> Column:

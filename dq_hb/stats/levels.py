@@ -16,6 +16,8 @@ _SAME_LEVEL = np.log(1.5)
 _SAME_SEASON = np.log(1.25)
 # A flagged step this small is history at once, or a restless giant would never show how restless.
 _SMALL_STEP = np.log(1.35)
+# So is any step but a unit error's, in a unit that has been flagged in so many separate spells.
+_RESTLESS_SPELLS = 3
 # A ratio to a related column may really move this far, as a price does, or this many usual steps.
 _RATIO_MOVE, _RATIO_STEPS = np.log(1.35), 4
 
@@ -46,8 +48,9 @@ def believed(
 
     An undecided value is believed if it is a small step, or once its level has held for two
     periods, unless it looks like a unit error or contradicts a closely related column. So is one
-    that came back a year later. A value that nobody flagged is believed unless it is off the
-    unit's usual ones as a unit error is, by a hundred times or more.
+    that came back a year later, and a restless unit's that is no unit error. A value that nobody
+    flagged is believed unless it is off the unit's usual ones as a unit error is, by a hundred
+    times or more.
 
     Args:
         claims: The figure's own history.
@@ -86,6 +89,7 @@ def _walk(
     recurs = np.zeros(values.shape, bool)
     for pair in map(list, years):
         recurs[pair] |= undecided[pair].all(axis=0) & (_distance(*values[pair]) <= _SAME_SEASON)
+    restless = (undecided[:-1] & ~undecided[1:]).sum(axis=0) >= _RESTLESS_SPELLS
     ratio = np.full(level.shape, np.nan)
     kept, last_undecided = values.copy(), np.full(level.shape, np.nan)
     for period in reversed(range(len(values))):
@@ -103,7 +107,7 @@ def _walk(
         slipped = gross & ~np.isnan(probable_factor(value, usual))
         believe = ~np.isnan(value) & np.where(
             undecided[period],
-            (holds & np.isnan(factor) & ~contradicts) | (recurs[period] & ~gross),
+            (np.isnan(factor) & (restless | (holds & ~contradicts))) | (recurs[period] & ~gross),
             claims.decided[period] | ~slipped,
         )
         kept[period, ~believe] = np.nan

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive import Archive
-    from dq_hb.survey.decisions import Decision, accept, decide
+    from dq_hb.survey.decision import Decision
+    from dq_hb.survey.decisions import accept, decide
     from dq_hb.survey.definition import Survey
     from dq_hb.survey.finalising import finalise
     from dq_hb.survey.reading.layout import Layout
@@ -26,7 +27,7 @@ __all__ = [
 
 _MODULES = {
     "Archive": "archive",
-    "Decision": "decisions",
+    "Decision": "decision",
     "Layout": "reading.layout",
     "Review": "review",
     "Survey": "definition",

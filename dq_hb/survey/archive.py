@@ -1,54 +1,32 @@
-"""The current version of each period's responses and final, and what a check would read."""
+"""What a check of each period would read: its suite, its baselines and who is expected."""
 
-import getpass
-import json
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from hashlib import sha256
-from typing import Any, Literal
 
 import polars as pl
-import sqlalchemy as sa
 
 from dq_hb.edits import matching, provenance
 from dq_hb.edits.check import Check
 from dq_hb.edits.id_map import remap
 from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, DefinitionError, listing
-from dq_hb.imputation.chain import Chain
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.entries import Entry, with_decided_marks
+from dq_hb.survey.entries import Entry, Unit, with_decided_marks
+from dq_hb.survey.fates import in_force
+from dq_hb.survey.holdings import Kind, Version
 from dq_hb.survey.id_map import read_id_map
-from dq_hb.survey.inbox import Inbox, Submission, UnsettledError
+from dq_hb.survey.inbox import UnsettledError
+from dq_hb.survey.ledger import Ledger, digest
 from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.reader import read_table
-from dq_hb.survey.source import expand, locate
-from dq_hb.survey.store import CHECKS, DECISIONS, TABLES, Records, Store
+from dq_hb.survey.source import locate
+from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.templates import PERIOD
 
-Kind = Literal["responses", "final"]
-Version = sa.Row[Any]
-Unit = tuple[str | None, ...]
-# The kind of the stored table that lists a final's imputed cells.
-IMPUTED_CELLS = "imputed"
 # The fields of a definition that bear on a check or its report, other than through the tables.
 _CHECKED_BY = {"key", "label", "weight", "start", "gaps", "finalise"}
 _IF_SET = ("domains", "imputation")
-
-
-def whoami() -> str:
-    """Who the audit trail names when no one else is given."""
-    try:
-        return os.environ.get("DQ_HB_USER") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
-
-
-def digest(value: object) -> str:
-    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -56,12 +34,16 @@ class Inputs:
     """The version of everything that a period's check reads.
 
     Attributes:
+        parts: The responses' column types, and their rows that are no respondents.
+        reading: The settings that read the responses.
         baselines: For each earlier period that the suite reads, its final's version, or None.
         decision: The number of the period's latest decision, or 0.
         expected: The frame, and which units were said to be closed or late in earlier periods.
     """
 
     responses: str
+    parts: str
+    reading: str
     baselines: dict[str, str | None]
     suite: str
     definition: str
@@ -74,39 +56,18 @@ class Inputs:
         return digest(asdict(self))
 
 
-def _note_stop(stopped: dict[str, set[str]], check: Entry) -> None:
-    versions, version = stopped.setdefault(check.period, set()), check.inputs["responses"]
-    if any("stops" in outcome for outcome in check.edits.values()):
-        versions.add(version)
-    else:
-        versions.discard(version)
+class Archive(Ledger):
+    """A survey's periods, and what a check of each would read. Make one per job."""
 
-
-class Archive:
-    """A survey's periods. It looks at the store, sources and suites once: make one per job."""
-
-    def __init__(self, survey: Survey, *, settle_seconds: float = 0) -> None:
-        self.survey, self.calendar = survey, survey.calendar
-        database = survey.database and expand(survey.database)
-        self.store = Store(locate(survey.store, survey.folder), database, survey.name)
-        self.inbox = self.supplied = Inbox(survey, survey.source, self.store, settle_seconds)
-        if survey.final_source and survey.final_source != survey.source:
-            self.supplied = Inbox(survey, survey.final_source, self.store, settle_seconds)
-        # The latest version of each period and kind. One query serves years of periods.
-        self._on_record = {(row.period, row.kind): row for row in self.store.rows(TABLES)}
+    def __init__(
+        self, survey: Survey, *, settle_seconds: float = 0, who: str | None = None
+    ) -> None:
+        super().__init__(survey, settle_seconds=settle_seconds, who=who)
         # The periods before the start whose responses have served as history.
         self.unreviewed: set[str] = set()
         self._frames: dict[str, pl.DataFrame] = {}
         # Why a final that should exist could not be had, for the checks that need it.
         self.unreadable: dict[str, str] = {}
-
-    @cached_property
-    def suite(self) -> Suite:
-        return self.survey.load_suite()
-
-    @property
-    def figures(self) -> list[str]:
-        return self.survey.figures(self.suite)
 
     @cached_property
     def guards(self) -> list[Check]:
@@ -117,47 +78,10 @@ class Archive:
         """All that a period is checked by: the suites, and the guards."""
         return self.survey.with_guards(self.suite)
 
-    @cached_property
-    def chain(self) -> Chain | None:
-        """The survey's imputation, with its defaults filled in."""
-        return self.survey.imputation and self.completed(self.survey.imputation)
-
-    def completed(self, chain: Chain) -> Chain:
-        rules, figures = bool(self.suite.hard_rules), tuple(self.figures)
-        return chain.completed(rules=rules, season=self.calendar.season, columns=figures)
-
     @property
     def lags(self) -> list[int]:
         """The earlier periods that a check reads."""
         return sorted({*self.checks.reserve_lags, *(self.chain.lags if self.chain else ())})
-
-    @property
-    def periods(self) -> list[str]:
-        """The periods that have responses, from the survey's start on."""
-        stored = {period for period, kind in self._on_record if kind == "responses"}
-        return sorted(filter(self.survey.expects, stored | self.inbox.periods))
-
-    @property
-    def final_periods(self) -> list[str]:
-        """The periods that may have a final, those before the survey's start included."""
-        stored = {period for period, kind in self._on_record if kind == "final"}
-        return sorted(stored | (self.supplied.periods if self.survey.final_source else set()))
-
-    def latest(self, period: str, kind: Kind, records: Records) -> Version | None:
-        """The version on record at this moment, without a look at the sources."""
-        for row in records.rows(TABLES, period=period, kind=kind):
-            self._on_record[period, kind] = row
-        return self._on_record.get((period, kind))
-
-    def responses(self, period: str) -> Version:
-        """The period's responses, which are recorded if they are new."""
-        if version := self._receive(period, "responses", self.inbox.get(period)):
-            return version
-        source = self.survey.source
-        place = locate(source.path, self.survey.folder) if source.path else "the database"
-        periods = sorted(self.inbox.periods)
-        held = f"has {periods[0]} to {periods[-1]}" if periods else "has no period at all"
-        raise DataError(f"there are no responses for {period} in {place}, which {held}")
 
     def notes(self, period: str) -> list[str]:
         """What the reader left out of the file that holds the period's responses."""
@@ -172,49 +96,15 @@ class Archive:
         names = listing([path.name for path in paths], most=10)
         return f"Not read, as the source's path fits no period to it: {names}."
 
-    def final(self, period: str) -> Version | None:
-        """The period's final, if it has one. One that the agency supplies comes first."""
-        supplied = self.supplied.get(period) if self.survey.final_source else None
-        stopped = self._stopped.get(period, set())
-        if supplied and (supplied.preliminary or supplied.version in stopped):
-            supplied = None
-        final = self._receive(period, "final", supplied)
-        if final and final.basis is None and final.version in stopped:
-            finals = self.store.rows(TABLES, period=period, kind="final")
-            return next((row for row in reversed(finals) if row.version not in stopped), None)
-        return final
-
-    @cached_property
-    def _stopped(self) -> dict[str, set[str]]:
-        """By period, the deliveries whose last check stopped them. None is a supplied final."""
-        stopped: dict[str, set[str]] = {}
-        for check in self.store.rows(CHECKS) if self.survey.final_source else ():
-            _note_stop(stopped, check)
-        return stopped
-
-    def note_check(self, check: Entry) -> None:
-        """Learn of an outcome that was recorded after the first look at the store."""
-        _note_stop(self._stopped, check)
-
-    def _receive(self, period: str, kind: Kind, delivery: Submission | None) -> Version | None:
-        def is_known(version: Version | None) -> bool:
-            return not delivery or bool(version and version.version == delivery.version)
-
-        if is_known(version := self._on_record.get((period, kind))):
-            return version
-        assert delivery
-        with self.store.transaction() as records:
-            if not is_known(self.latest(period, kind, records)):
-                row = {"period": period, "kind": kind, "who": whoami(), "basis": None}
-                records.add(TABLES, row | {"version": delivery.version, "origin": delivery.origin})
-            return self.latest(period, kind, records)
-
     def inputs(self, period: str, earlier: Sequence[str] | None = None) -> Inputs:
         """What checking the period would read now. `earlier` replaces the suite's own baselines."""
-        decisions = self.store.rows(DECISIONS, period=period)
+        decisions = self.decisions(period)
+        responses = self.responses(period)
         fields = _CHECKED_BY | {name for name in _IF_SET if getattr(self.survey, name)}
         return Inputs(
-            responses=self.responses(period).version,
+            responses=responses.version,
+            parts=digest(responses.surroundings),
+            reading=self.reading,
             baselines=self.baseline_versions(period, earlier),
             suite=self.checks.version,
             definition=digest(self.survey.model_dump(mode="json", include=fields)),
@@ -231,7 +121,7 @@ class Archive:
 
     def absences(self, period: str) -> tuple[dict[Unit, str], dict[Unit, str]]:
         """The units that were closed, and late, before a period, each with the last such period."""
-        entries = self.store.rows(DECISIONS, old=None)
+        entries = self.record.rows(DECISIONS, old=None)
         latest = {(e.period, tuple(e.unit), e.column): e.action for e in entries}
         said: dict[str, dict[Unit, str]] = {"closed": {}, "late": {}}
         for (when, unit, _), action in latest.items():
@@ -251,10 +141,7 @@ class Archive:
                 matching.require_unique(table.select(survey.key), path)
             except DataError as error:
                 raise DefinitionError(f"frame: {error}") from None
-            for column, values in survey.exclude.items():
-                if column in table.columns:
-                    table = table.filter(~as_text(table[column]).is_in(values).fill_null(False))
-            self._frames[path] = self._respelt(table)
+            self._frames[path] = self._respelt(survey.set_apart(table)[0])
         return self._frames[path]
 
     def baseline_versions(
@@ -278,7 +165,7 @@ class Archive:
         """The responses of a period before the start, which nobody is going to finalise."""
         if period >= self.survey.first or period in map(self.calendar.parse, self.survey.gaps):
             return None
-        responses = self._receive(period, "responses", self.inbox.get(period))
+        responses = self._received(period)
         if responses and period not in self.unreviewed:
             table = self.table(responses.version)
             if lacking := set(self.survey.key).difference(table.columns):
@@ -287,21 +174,6 @@ class Archive:
             self.require_numbers(period, "responses", table, self.suite.earlier_columns)
             self.unreviewed.add(period)
         return responses
-
-    def table(self, version: str) -> pl.DataFrame:
-        """A stored table, with its columns spelt as the suite spells them."""
-        return self._respelt(self.store.get(version))
-
-    def _respelt(self, table: pl.DataFrame) -> pl.DataFrame:
-        renaming = respelling(table.columns, self._spellings)
-        return table.rename(renaming | provenance.marker_names(renaming), strict=False)
-
-    @cached_property
-    def _spellings(self) -> list[str]:
-        survey = self.survey
-        domains = [name for by in survey.domains for name in by]
-        imputed = self.chain.reads if self.chain else []
-        return [*self.suite.columns, *filter(None, [survey.weight]), *domains, *imputed]
 
     def require_numbers(
         self, period: str, kind: Kind, table: pl.DataFrame, columns: Sequence[str]
@@ -323,8 +195,10 @@ class Archive:
     ) -> pl.DataFrame:
         """An earlier final under the ids of the `current` period, marked with its decisions."""
         table = self._with_reported(self.table(version), period)
+        if self.survey.exclude or self.survey.adjustments:  # which may have grown since
+            table = self.survey.set_apart(table)[0]
         if entries:
-            table = with_decided_marks(table, entries, self.survey.key)
+            table = with_decided_marks(table, in_force(entries), self.survey)
         for since, changes in sorted(self._id_map.items()):
             if period < since <= current:
                 table = remap(table, changes, key=self.survey.key)

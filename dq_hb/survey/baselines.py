@@ -9,7 +9,7 @@ from dq_hb.edits.edit import Edit
 from dq_hb.edits.panel import Panel
 from dq_hb.errors import BaselineError
 from dq_hb.survey.archive import Archive, Inputs
-from dq_hb.survey.store import DECISIONS
+from dq_hb.survey.store.schema import DECISIONS
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Baselines:
     @classmethod
     def load(cls, archive: Archive, period: str, inputs: Inputs) -> Self:
         periods = {lag: archive.calendar.shift(period, -lag) for lag in archive.lags}
-        entries = archive.store.rows(DECISIONS, period=list(periods.values()))
+        entries = archive.record.rows(DECISIONS, period=list(periods.values()))
         tables = {}
         for lag, earlier in periods.items():
             if version := inputs.baselines[earlier]:

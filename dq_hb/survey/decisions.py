@@ -1,98 +1,156 @@
-"""Reviewers' decisions. Each is tied to the value that was reviewed."""
+"""Recording reviewers' decisions, so that nobody overrules a colleague unawares."""
 
-import math
-from collections.abc import Sequence
-from itertools import compress
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from dq_hb.edits.model import Model
-from dq_hb.edits.table import joined
-from dq_hb.errors import ReviewError, located, suggest
-from dq_hb.survey.archive import whoami
-from dq_hb.survey.entries import ACCEPT, MISSING, column_like, rows_of, spell
+from dq_hb.edits.exact import with_cells
+from dq_hb.edits.table import unit_name
+from dq_hb.errors import ReviewError, located
+from dq_hb.survey.decision import Decision
+from dq_hb.survey.desk import Desk, Proposal
+from dq_hb.survey.entries import (
+    ACCEPT,
+    Cell,
+    Entry,
+    cells_of,
+    cite,
+    column_like,
+    describe_entry,
+    rows_of,
+)
+from dq_hb.survey.fates import replacements
 from dq_hb.survey.review import Review
-from dq_hb.survey.store import DECISIONS, TABLES
+from dq_hb.survey.store.schema import DECISIONS
 
-
-class Decision(Model):
-    """A reviewer's word on one value.
-
-    Attributes:
-        action: "confirm" the value, "correct" it, or "withdraw" an earlier decision. A unit that
-            sent nothing may be "closed", and a value that is not there may be "late".
-        unit: The unit's key, with its parts joined by "/".
-        note: Why.
-        column: Needed unless just one of the unit's columns is flagged, or the decision is on
-            the unit's being absent or new.
-        new: The corrected value, or "missing".
-        was: The value that was reviewed. It is needed if the respondent has resubmitted.
-        who: The reviewer. The default is DQ_HB_USER, or else the login name.
-        place: Where the decision was written, for messages.
-    """
-
-    action: Literal["confirm", "correct", "withdraw", "closed", "late"]
-    unit: str
-    note: str = Field(pattern=r"\S")
-    column: str | None = None
-    new: str | float | None = None
-    was: str | float | None = None
-    who: str | None = None
-    place: str | None = None
-
-    def model_post_init(self, context: Any, /) -> None:
-        if (self.action == "correct") != (self.new is not None):
-            raise ValueError("a new value goes with correct, and with nothing else")
-
-    def entry(
-        self, period: str, unit: Sequence[str | None], column: str, value: object, *, numeric: bool
-    ) -> dict[str, Any]:
-        """The record of this decision on a cell that holds `value`."""
-        new = value if self.new is None else _value(self.new, numeric=numeric)
-        if self.action == "correct":
-            if isinstance(new, float) and not math.isfinite(new):
-                raise ReviewError(f"the new value should be finite, not {new}")
-            if _same(new, value):
-                raise ReviewError(f"{column} is {spell(value)} already. Confirm it instead.")
-        return {
-            "period": period,
-            "who": self.who or whoami(),
-            "unit": list(unit),
-            "column": column,
-            "action": self.action,
-            "old": spell(value),
-            "new": spell(new),
-            "note": self.note.strip(),
-        }
+SHEET = "sheet"
+_MOST_REFUSALS = 10
 
 
 def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
     """Record all of the decisions, or none if one is refused. Gives those that are new."""
-    desk, refusals = _Desk(review, decisions), []
-    entries: dict[tuple[str | None, ...], dict[str, Any]] = {}
+    archive, desk, refusals = review.archive, Desk(review, decisions), _Refusals()
+    proposals: dict[object, Proposal] = {}
     for decision in decisions:
+        with refusals.of(decision):
+            for proposal in desk.proposals(decision):
+                first = proposals.setdefault(proposal.cell or tuple(proposal.settles), proposal)
+                if first.entry != proposal.entry:
+                    column = proposal.entry["column"]
+                    raise ReviewError(f"{column} is decided twice, in different ways")
+    if desk.supplied is not None:
+        _require_sound(review, [*proposals.values()], refusals)
+    refusals.raise_any()
+
+    archive.keep()
+    with archive.record.transaction() as record:
+        # The review may be old, so go by what is on record now that nobody else can add to it.
+        entries = record.rows(DECISIONS, period=review.period)
+        said, replaced, new = _by_cell(entries, review), replacements(entries), []
+        for proposal in proposals.values():
+            with refusals.of(proposal.decision):
+                earlier = said.get(proposal.cell, [])
+                settles = [number for number in proposal.settles if number not in replaced]
+                entry = proposal.entry | {"route": route}
+                is_new = proposal.cell and is_news(entry, proposal.decision.replaces, earlier)
+                if is_new or settles:
+                    new.append(entry | {"replaces": [*settles, *(e.id for e in earlier[-1:])]})
+        refusals.raise_any()
+        if new:
+            record.add(DECISIONS, *new)
+    if new and desk.supplied is not None:
+        archive.final(review.period)  # which now has the corrections
+        archive.keep()
+    return new
+
+
+def _by_cell(entries: Sequence[Entry], review: Review) -> dict[Cell | None, list[Entry]]:
+    """The decisions and withdrawals on each cell's present value, oldest first."""
+    entries = [entry for entry in entries if entry.action != ACCEPT]
+    cells, lapsed = cells_of(entries, review.units, review.survey), review.fates.lapsed
+    overtaken = {lapse.entry.id for lapse in lapsed}
+    by_cell: dict[Cell | None, list[Entry]] = {}
+    for entry in entries:
+        if entry.id in cells and entry.id not in overtaken:
+            by_cell.setdefault(cells[entry.id], []).append(entry)
+    return by_cell
+
+
+def is_news(entry: dict[str, Any], replaces: int | None, earlier: Sequence[Entry]) -> bool:
+    """Whether to record a decision on a cell. One that overrules another unawares is refused."""
+    is_withdrawal, route = entry["action"] == "withdraw", entry["route"]
+    if not earlier:
+        if is_withdrawal:
+            raise ReviewError(f"there is no decision on {entry['column']} to withdraw")
+        return True
+    latest = earlier[-1]
+    repeats = [e for e in earlier if (e.action, e.new, e.note) == _gist(entry)]
+    if latest in repeats or (is_withdrawal and latest.action == "withdraw"):
+        return False
+    if replaces == latest.id:
+        return True
+    # A sheet may be handed back twice, and must not undo what was decided in between.
+    if repeats and route == SHEET:
+        return False
+    agrees = (latest.action, latest.new) == (entry["action"], entry["new"])
+    if latest.action == "withdraw" or agrees:
+        return True
+    is_own = latest.who == entry["who"] and (route != SHEET or latest.route == SHEET)
+    # Whoever withdraws means to undo someone's decision, but may think that it is still their own.
+    is_meant = is_withdrawal and all(e.who != entry["who"] for e in earlier)
+    if replaces is None and (is_own or is_meant):
+        return True
+    raise ReviewError(f"{cite(latest)}, stands. To replace it, give replaces {latest.id}.")
+
+
+def _gist(entry: dict[str, Any]) -> tuple[object, ...]:
+    return entry["action"], entry["new"], entry["note"]
+
+
+def _require_sound(review: Review, proposals: Sequence[Proposal], refusals: "_Refusals") -> None:
+    """Refuse a correction that breaks a hard edit, as a supplied final would take it at once."""
+    corrections = {p.cell: p for p in proposals if p.cell and p.entry["action"] == "correct"}
+    table = review.corrected
+    for column in {cell.column for cell in corrections}:
+        cells = [cell for cell in corrections if cell.column == column]
+        new = pl.Series([corrections[cell].entry["new"] for cell in cells], dtype=pl.String)
+        table = table.with_columns(with_cells(table[column], [cell.row for cell in cells], new))
+    panel = review.baselines.panel(table)
+    for name, found in review.result.findings.items() if corrections else ():
+        if not (found.result and found.check.hard) or found.check.edit.judges_delivery:
+            continue
+        after = found.check.attempt(panel)
+        if after.result and after.blocks:
+            newly = np.setdiff1d(after.result.flagged_rows, found.result.flagged_rows)
+            for cell, proposal in corrections.items():
+                with refusals.of(proposal.decision):
+                    if cell.row in newly:
+                        raise ReviewError(f"the final would then fail the hard edit {name}")
+
+
+class _Refusals:
+    """Gathers every refusal, so that a reviewer can mend them all at once."""
+
+    def __init__(self) -> None:
+        self._sentences: list[str] = []
+
+    @contextmanager
+    def of(self, decision: Decision) -> Iterator[None]:
         try:
             with located(decision.place or decision.unit):
-                for entry in desk.entries(decision):
-                    entry["route"] = route
-                    if entries.setdefault((*entry["unit"], entry["column"]), entry) != entry:
-                        raise ReviewError(f"{entry['column']} is decided twice, in different ways")
+                yield
         except ReviewError as error:
-            refusals.append(str(error))
-    if refusals:
-        more = [f"and {len(refusals) - 10} more"] if len(refusals) > 10 else []
-        raise ReviewError("\n".join(["Nothing was recorded.", *refusals[:10], *more]))
+            self._sentences.append(str(error))
 
-    with review.archive.store.transaction() as records:
-        # A sheet may be handed back twice, and must not undo what was decided in between.
-        said = {_gist(row._asdict()) for row in records.rows(DECISIONS, period=review.period)}
-        new = [own for own in entries.values() if route != "sheet" or _gist(own) not in said]
-        if new:
-            records.add(DECISIONS, *new)
-    return new
+    def raise_any(self) -> None:
+        if self._sentences:
+            lines = ["Nothing was recorded.", *self._sentences[:_MOST_REFUSALS]]
+            if len(self._sentences) > _MOST_REFUSALS:
+                lines.append(f"and {len(self._sentences) - _MOST_REFUSALS} more")
+            raise ReviewError("\n".join(lines))
 
 
 def accept(review: Review, note: str, route: str, who: str | None = None) -> Review:
@@ -108,7 +166,7 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
         raise ReviewError(f"the delivery of {review.period} is not stopped")
     entry = {
         "period": review.period,
-        "who": who or whoami(),
+        "who": who or review.archive.who,
         "unit": [],
         "action": ACCEPT,
         "old": review.inputs.responses,
@@ -116,142 +174,37 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
         "route": route,
         "edits": [name for name, found in review.result.findings.items() if found.stops],
     }
-    with review.archive.store.transaction() as records:
-        records.add(DECISIONS, entry)
+    review.record()
+    with review.archive.record.transaction() as record:
+        acceptances = record.rows(DECISIONS, period=review.period, action=ACCEPT)
+        if all(earlier.old != entry["old"] for earlier in acceptances):
+            record.add(DECISIONS, entry)
     accepted = Review(review.archive, review.period)
     accepted.record()
     return accepted
 
 
-def _gist(entry: dict[str, Any]) -> tuple[Any, ...]:
-    return *entry["unit"], *(entry[name] for name in ("column", "action", "old", "new", "note"))
-
-
-class _Desk:
-    """Turns what a reviewer said into an entry for the record, or refuses it."""
-
-    def __init__(self, review: Review, decisions: Sequence[Decision]) -> None:
-        self.review, self.table = review, review.units
-        self.rows = rows_of(
-            review.units, review.survey.key, [decision.unit.strip() for decision in decisions]
-        )
-        rows = [row for own in self.rows.values() for row in own]
-        # For each row, the checks that flag it, and the columns that each of them suspects.
-        self.flags: dict[int, dict[str, list[str]]] = {row: {} for row in rows}
-        for name, result in review.result.results.items():
-            for column, marks in result.suspects(np.array(rows, int)).items():
-                for row in compress(rows, marks):
-                    self.flags[row].setdefault(name, []).append(column)
-        store, key = review.archive.store, review.survey.key
-        versions = {
-            row.version for row in store.rows(TABLES, period=review.period, kind="responses")
-        }
-        unsure = [decision.unit.strip() for decision in decisions if decision.was is None]
-        tables = map(review.archive.table, versions - {review.inputs.responses} if unsure else ())
-        self.superseded = [
-            table.filter(joined(table.select(key)).is_in(unsure))
-            for table in tables
-            if set(key) <= set(table.columns)
-        ]
-
-    def entries(self, decision: Decision) -> list[dict[str, Any]]:
-        row = self._row(decision.unit.strip())
-        absent = row >= len(self.review.reported)
-        if absent and decision.action == "confirm" and not decision.column:
-            decision = decision.replace(action="closed")
-        if decision.action == "closed" and not absent:
-            raise ReviewError("it has responded, so it is not closed")
-        return [self._entry(decision, row, column) for column in self._columns(decision, row)]
-
-    def _entry(self, decision: Decision, row: int, column: str) -> dict[str, Any]:
-        review, checks = self.review, self.review.archive.checks.checks
-        value = self.table[row, column]
-        numeric = self.table[column].dtype.is_numeric()
-        if decision.action == "late" and value is not None:
-            raise ReviewError(f"{column} is there ({spell(value)}), so it is not late")
-        if decision.action not in ("closed", "late"):
-            self._require_reviewed(decision, row, column, numeric=numeric)
-        own = [name for name, suspects in self.flags[row].items() if column in suspects]
-        if decision.action == "confirm":
-            if hard := [name for name in own if checks[name].hard]:
-                raise ReviewError(
-                    f"{column} fails the hard edit {hard[0]}, so it must be corrected"
-                )
-            if not own and not any(c.row == row and c.column == column for c in review.decisions):
-                raise ReviewError(f"{column} is not flagged, so there is nothing to confirm")
-        if decision.action == "correct":
-            own += [name for name in self.flags[row] if column in checks[name].edit.number_columns]
-        unit = self.table.select(review.survey.key).row(row)
-        entry = decision.entry(review.period, unit, column, value, numeric=numeric)
-        return entry | {"edits": sorted(set(own))}
-
-    def _row(self, unit: str) -> int:
-        rows, key = self.rows.get(unit, []), "/".join(self.review.survey.key)
-        if len(rows) != 1:
-            problem = "more than one row" if rows else "no unit"
-            raise ReviewError(f"{self.review.period} has {problem} with {key} {unit!r}")
-        return rows[0]
-
-    def _columns(self, decision: Decision, row: int) -> list[str]:
-        review = self.review
-        if decision.column:
-            if not (column := column_like(decision.column, self.table)):
-                hint = suggest(decision.column, self.table.columns)
-                raise ReviewError(f"there is no column {decision.column!r}. {hint}")
-            if column in review.survey.key and decision.action == "correct":
-                raise ReviewError("a key cannot be corrected. Use the survey's id_map.")
-            return [column]
-        columns = {column for suspects in self.flags[row].values() for column in suspects}
-        columns |= {cell.column for cell in review.decisions if cell.row == row}
-        checks = review.archive.checks.checks
-        on_unit = all(checks[name].edit.judges_blanks for name in self.flags[row])
-        if decision.action == "late":
-            columns = {name for name in columns if self.table[row, name] is None} or columns
-        absent = row >= len(review.reported)
-        if decision.action != "correct" and on_unit and (self.flags[row] or absent):
-            return sorted(columns) or review.archive.figures[:1]
-        if len(columns) != 1:
-            flagged = f"{', '.join(sorted(columns))} are" if columns else "none is"
-            raise ReviewError(f"name the column: {flagged} flagged")
-        return [columns.pop()]
-
-    def _require_reviewed(
-        self, decision: Decision, row: int, column: str, *, numeric: bool
-    ) -> None:
-        """Refuse a decision that may be about a value which has since been replaced."""
-        value = self.table[row, column]
-        now = f"{column} is now {spell(value) or MISSING}"
-        if decision.was is not None:
-            if not _same(_value(decision.was, numeric=numeric), value):
-                raise ReviewError(f"{now}, not the {spell(decision.was)} that was reviewed")
-            return
-        for table in self.superseded:
-            same_unit = table.filter(
-                joined(table.select(self.review.survey.key)) == decision.unit.strip()
-            )
-            for earlier in same_unit.get_column(column, default=pl.Series()):
-                if spell(earlier) != spell(value):
-                    raise ReviewError(
-                        f"{now}, but was {spell(earlier) or MISSING} in an earlier submission. "
-                        "Give the value that was reviewed (was)."
-                    )
-
-
-def _value(given: str | float, *, numeric: bool) -> str | float | None:
-    if str(given).strip().lower() == MISSING:
-        return None
-    if not numeric:
-        return spell(given)
-    try:
-        return float(given)
-    except ValueError:
-        raise ReviewError(
-            f"{given!r} is no plain number. Write it like 1234.5, or write {MISSING}."
-        ) from None
-
-
-def _same(ours: object, theirs: object) -> bool:
-    # A spreadsheet keeps 15 digits.
-    if isinstance(ours, float) and isinstance(theirs, int | float):
-        return math.isclose(ours, theirs, rel_tol=1e-14)
-    return ours == theirs
+def receipt(
+    after: Review, decisions: Sequence[Decision], recorded: Sequence[dict[str, Any]]
+) -> Iterator[str]:
+    """Sentences on what `decide` recorded, and on what stands where it had nothing to record."""
+    entries = {entry.id: entry for entry in after.archive.decisions(after.period)}
+    for new in recorded:
+        replaced = [entries[n] for n in new["replaces"] if entries[n].action != "withdraw"]
+        instead = "".join(f", in place of {cite(entry)}" for entry in replaced)
+        yield f"{unit_name(new['unit'])}: {describe_entry(new)}{instead}"
+    key, units = after.survey.key, [decision.unit.strip() for decision in decisions]
+    rows, done = (
+        rows_of(after.units, key, units),
+        {(unit_name(e["unit"]), e["column"]) for e in recorded},
+    )
+    for unit, decision in zip(units, decisions, strict=True):
+        named = decision.column and column_like(decision.column, after.units)
+        for row in rows.get(unit, []):
+            name = unit_name(after.units.select(key).row(row))
+            if (name, named) in done or (not named and name in {unit for unit, _ in done}):
+                continue
+            columns = [named] if named else after.units.columns
+            standing = [after.decisions.get(Cell(row, column)) for column in columns]
+            stands = "; ".join(map(cite, filter(None, standing))) or "no decision"
+            yield f"{name}: that was recorded before. What stands is {stands}"

@@ -2,20 +2,24 @@
 
 import datetime
 import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import polars as pl
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
+from dq_hb.edits import provenance
 from dq_hb.edits.check import Check
 from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.document import read_document
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.response import Response
 from dq_hb.edits.suite import Suite
+from dq_hb.edits.table import as_text
 from dq_hb.errors import DefinitionError, located
 from dq_hb.imputation.chain import Chain
 from dq_hb.survey.periods import Calendar, Frequency
@@ -49,6 +53,7 @@ class Survey(Model):
         weight: The column with sampling weights, for ranking callbacks.
         domains: The breakdowns for which totals are published, each a column or several.
         exclude: For some columns, the values that mark rows as no respondents, such as totals.
+        adjustments: The same for rows that are no respondents, but count in published totals.
         finals: Where the agency supplies finals: a source, settings that differ from `source`,
             or "source" if its files are final.
         final_if: For some columns, the values that every row of a supplied final must have. A
@@ -69,6 +74,7 @@ class Survey(Model):
         frame: A file of the units that should respond, in place of the recent respondents. With
             `{period}` in its path, each period has its own.
         folder: Where relative paths start.
+        file: The definition's own file, if it has one.
     """
 
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
@@ -98,7 +104,9 @@ class Survey(Model):
     delivery: bool = True
     nonresponse: bool = True
     frame: _Spelt | None = None
+    adjustments: dict[str, Several[_Spelt]] = Field(default_factory=dict)
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
+    file: SkipJsonSchema[Path | None] = Field(default=None, exclude=True)
 
     def model_post_init(self, context: Any, /) -> None:
         with located("start"):
@@ -118,7 +126,7 @@ class Survey(Model):
         with located(path):
             document = read_document(path)
             fields = document.get("attributes", {}) if "type" in document else document
-            return cls(**{"folder": path.parent} | fields)
+            return cls(**{"folder": path.parent, "file": path} | fields)
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -140,6 +148,17 @@ class Survey(Model):
     def expects(self, period: str) -> bool:
         """Whether the period should have a final, sooner or later."""
         return period not in map(self.calendar.parse, self.gaps) and period >= self.first
+
+    def set_apart(self, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A table's respondents, and its other rows with marks that say what they are."""
+
+        def rows_with(codes: Mapping[str, Sequence[str]]) -> pl.Series:
+            rows = pl.repeat(False, len(table), eager=True)
+            for name in codes.keys() & table.columns:
+                rows |= as_text(table[name]).is_in(codes[name]).fill_null(False)
+            return rows
+
+        return provenance.set_apart(table, rows_with(self.exclude), rows_with(self.adjustments))
 
     def load_suite(self) -> Suite:
         """The suites as their files stand now."""

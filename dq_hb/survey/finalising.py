@@ -1,20 +1,21 @@
 """Making a period final, so that later periods can be compared with it."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
 
 from dq_hb.edits import provenance
-from dq_hb.errors import DataError, DqHbError, ReviewError
-from dq_hb.survey.archive import IMPUTED_CELLS, Archive, Inputs, Version, whoami
+from dq_hb.errors import DamageError, DataError, DqHbError, ReviewError, listing
+from dq_hb.survey.archive import Archive, Inputs
+from dq_hb.survey.fates import unsettled
+from dq_hb.survey.holdings import IMPUTED_CELLS, Version
+from dq_hb.survey.ledger import remedy
 from dq_hb.survey.review import Review
-from dq_hb.survey.store import DECISIONS, TABLES
-
-
-def is_supplied(final: Version) -> bool:
-    return final.basis is None
+from dq_hb.survey.store.contents import contents_digest
+from dq_hb.survey.store.schema import DECISIONS, TABLES
 
 
 def is_current(final: Version, inputs: Inputs) -> bool:
@@ -23,32 +24,64 @@ def is_current(final: Version, inputs: Inputs) -> bool:
     A revised baseline or suite may raise new flags, but does not by itself change a final. One
     that was made while a baseline was awaited is current only until that baseline is there.
     """
-    if is_supplied(final):
+    if final.is_supplied or not final.basis:
         return True
     if any(inputs.baselines.get(period) for period in _awaited(final)):
         return False
-    made_from = final.basis["responses"], final.basis["decision"]
-    return made_from == (inputs.responses, inputs.decision)
+    now = {"responses": inputs.responses, "parts": inputs.parts, "decision": inputs.decision}
+    return all(final.basis.get(name, value) == value for name, value in now.items())
 
 
 def _awaited(final: Version) -> list[str]:
-    return list(final.basis.get("awaited", ()))
+    return list((final.basis or {}).get("awaited", ()))
+
+
+def damage(archive: Archive, final: Version) -> str | None:
+    """What is wrong with a final's files, if anything is. One that is new has none yet."""
+    tables = sorted({final.version, final.published}) if final.id else []
+    return next(filter(None, map(archive.store.damage, tables)), None)
 
 
 def current_final(archive: Archive, period: str) -> Version | None:
-    """The period's final, unless it has none or has changed since."""
+    """The period's final, unless it has none, has changed since or is damaged."""
     final = archive.final(period)
-    if not final or is_supplied(final):
+    if not final or damage(archive, final):
+        return None
+    if final.is_supplied or is_current(final, archive.inputs(period, _awaited(final))):
         return final
-    return final if is_current(final, archive.inputs(period, _awaited(final))) else None
+    return None
 
 
-def finalise(archive: Archive, period: str, who: str | None = None) -> Version:
-    """Apply decisions and imputation, and store the final. A supplied one stays as it is."""
+def lineage(final: Version) -> str:
+    """A sentence on what a final was made from."""
+    if not (basis := final.basis):
+        return "The supplied table, as it is."
+    sources = [f"the supplied final {basis['supplied']}"] if final.is_amended else []
+    sources.append(f"the responses {basis['responses']}")
+    if numbers := basis.get("decisions"):
+        sources.append(f"the decisions {listing(numbers, most=len(numbers))}")
+    elif "decisions" not in basis and basis["decision"]:
+        sources.append(f"the decisions up to {basis['decision']}")
+    if imputed := basis.get("imputed"):
+        sources.append(f"the imputed values {imputed}")
+    return f"Made from {'; '.join(sources)}."
+
+
+def finalise(
+    archive: Archive,
+    period: str,
+    who: str | None = None,
+    *,
+    review: Callable[[], Review] | None = None,
+) -> Version:
+    """Apply decisions and imputation, and store the final. A supplied one only takes corrections.
+
+    `review` gives the period checked, for a caller that may have done so already.
+    """
     final = archive.final(period)
-    if final and is_supplied(final) and not _is_the_delivery(archive, final):
-        return final
-    return finalise_review(Review(archive, period), who)
+    if final and final.is_supplied and not _is_the_delivery(archive, final):
+        return _keep_supplied(archive, final)
+    return _finalise(review() if review else Review(archive, period), who)
 
 
 def _is_the_delivery(archive: Archive, final: Version) -> bool:
@@ -56,17 +89,28 @@ def _is_the_delivery(archive: Archive, final: Version) -> bool:
     return archive.supplied is archive.inbox and final.period in archive.periods
 
 
-def finalise_review(review: Review, who: str | None = None) -> Version:
-    """Finalise a period that has just been checked, without checking it again."""
+def _keep_supplied(archive: Archive, final: Version) -> Version:
+    if lapses := archive.fates(final.period).blocking:
+        raise ReviewError(f"{final.period} cannot be finalised: {unsettled(lapses)}")
+    if damage(archive, final):
+        archive.rebuild(final)
+    archive.keep()
+    if fault := damage(archive, final):
+        raise DamageError(f"{fault}. {remedy([final])}")
+    return final
+
+
+def _finalise(review: Review, who: str | None) -> Version:
     while True:
         archive, period = review.archive, review.period
         review.record()
         final = archive.final(period)
-        if final and is_supplied(final) and not (review.stops and _is_the_delivery(archive, final)):
+        if final and final.is_supplied and not (review.stops and _is_the_delivery(archive, final)):
+            return _keep_supplied(archive, final)
+        if final := _store(review, who or archive.who):
             return final
-        if final := _store(review, who or whoami()):
-            return final
-        review = Review(Archive(archive.survey), period)  # someone was quicker, so look again
+        # Someone was quicker, so look again.
+        review = Review(Archive(archive.survey, who=archive.who), period)
 
 
 def _final_table(review: Review) -> pl.DataFrame:
@@ -94,30 +138,43 @@ def _store(review: Review, who: str) -> Version | None:
     """Store the final, or give None if what it rests on changed in the meantime."""
     archive, period, inputs = review.archive, review.period, review.inputs
     if obstacle := review.obstacle():
+        # New flags from a revised baseline or suite do not undo a final.
+        if not review.blockers and (standing := current_final(archive, period)):
+            return standing
         raise ReviewError(f"{period} cannot be finalised: {obstacle}")
-    cells = None
+    table, cells = _final_table(review), None
     if (imputation := review.imputation) and imputation.methods:
         cells = archive.store.put(pl.from_pandas(imputation.cells))
-    version = archive.store.put(_final_table(review))
-    with archive.store.transaction() as records:
-        responses = archive.latest(period, "responses", records)
-        decision = max((row.id for row in records.rows(DECISIONS, period=period)), default=0)
-        if not responses or (responses.version, decision) != (inputs.responses, inputs.decision):
+    basis = asdict(inputs) | {
+        "awaited": review.baselines.awaited,
+        "decisions": sorted(entry.id for entry in review.decisions.values()),
+        "imputed": cells,
+    }
+    origin = "finalised unattended" if review.undecided else "finalised"
+    version, parts = archive.store.put(table), review.responses.surroundings
+    new = archive.with_published(Version(period, "final", version, origin, who, basis, parts))
+    archive.keep()
+    with archive.record.transaction() as record:
+        responses = record.rows(TABLES, period=period, kind="responses")[-1]
+        decision = max((row.id for row in record.rows(DECISIONS, period=period)), default=0)
+        if (responses.version, decision) != (inputs.responses, inputs.decision):
             return None
-        final = archive.latest(period, "final", records)
-        if not (final and final.version == version and is_current(final, inputs)):
-            origin = "finalised unattended" if review.undecided else "finalised"
-            row: dict[str, object] = {
-                "period": period,
-                "kind": "final",
-                "version": version,
-                "origin": origin,
-            }
-            row |= {"who": who, "basis": asdict(inputs) | {"awaited": review.baselines.awaited}}
-            if cells:
-                records.add(TABLES, row | {"kind": IMPUTED_CELLS, "version": cells})
-            records.add(TABLES, row)
-        return archive.latest(period, "final", records)
+        finals = [Version.of(row) for row in record.rows(TABLES, period=period, kind="final")]
+        if not (finals and is_current(finals[-1], inputs) and _is_same(archive, finals[-1], new)):
+            listed = [replace(new, kind=IMPUTED_CELLS, version=cells, parts={})] if cells else []
+            record.add(TABLES, *map(archive.holdings.row, [*listed, new]))
+    archive.holdings.reload(period, "final")
+    return archive.holdings.versions(period, "final")[-1]
+
+
+def _is_same(archive: Archive, old: Version, new: Version) -> bool:
+    if old.parts is not None:
+        return old.tables == new.tables
+    # The store's first format had other names for tables, and other marks in them.
+    if archive.store.damage(old.version):
+        return False
+    tables = [provenance.without_marks(archive.table(final.version)) for final in (old, new)]
+    return contents_digest(tables[0]) == contents_digest(tables[1])
 
 
 def catch_up(archive: Archive, period: str) -> None:

@@ -1,10 +1,8 @@
 """What a source holds now. A file is parsed once, however many periods and runs need it."""
 
-import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -15,12 +13,13 @@ from typing import Any
 import polars as pl
 
 from dq_hb.edits.table import as_text
-from dq_hb.errors import DataError, counted
+from dq_hb.errors import DataError, counted, without_secrets
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.merging import merge_sheets, oldest_first
+from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.reader import Sheet
 from dq_hb.survey.source import Source
-from dq_hb.survey.store import Store, write_whole
+from dq_hb.survey.store.folder import Store
 from dq_hb.survey.unread import unread_files
 
 _RELEASE = package_version("dq-hb")
@@ -32,21 +31,19 @@ class UnsettledError(DataError):
 
 @dataclass(frozen=True)
 class Submission:
-    """One period as a source holds it. `problems` and `notes` are those of its `Sheet`."""
+    """One period as a source holds it. `problems` and `notes` are those of its `Sheet`.
+
+    Attributes:
+        version: The stored table of its respondents.
+        parts: The stored tables of its "others", which are no respondents, and of its "types".
+    """
 
     version: str
+    parts: dict[str, str]
     preliminary: bool
     origin: str
     problems: dict[str, str]
     notes: list[str]
-
-
-@dataclass(frozen=True)
-class _Part:
-    """What one file holds of a period, and the keys that it has only in rows that are excluded."""
-
-    submission: Submission
-    excluded: list[list[str | None]]
 
 
 class Inbox:
@@ -59,8 +56,9 @@ class Inbox:
         self._survey, self._source, self._store = survey, source, store
         self._settle_seconds = settle_seconds
         self._final_if = survey.final_if if source == survey.final_source else {}
-        self._opened: dict[Path | None, dict[str, _Part] | DataError] = {}
+        self._opened: dict[Path | None, dict[str, Submission] | DataError] = {}
         self._merged: dict[str, Submission] = {}
+        self._trusts_cache = True
 
     @cached_property
     def files(self) -> dict[Path | None, str | None]:
@@ -97,9 +95,14 @@ class Inbox:
         """The files beside the source's that look like data, but fit no period or not its path."""
         return unread_files(self._survey, self._source)
 
+    def read_again(self) -> None:
+        """From now on parse the files anew, as a table that was made from them is damaged."""
+        if self._trusts_cache:
+            self._trusts_cache, self._opened, self._merged = False, {}, {}
+
     def get(self, period: str) -> Submission | None:
         """The period, or None if it is certainly absent. Several files of it are merged."""
-        parts: dict[Path | None, _Part] = {}
+        parts: dict[Path | None, Submission] = {}
         errors = []
         for path in self._files_named_for(period) + self._named[None]:
             contents = self._open(path)
@@ -114,11 +117,12 @@ class Inbox:
                 raise errors[0]
             return None
         if len(parts) == 1:
-            submission = next(iter(parts.values())).submission
+            submission = next(iter(parts.values()))
         else:
             if period not in self._merged:
                 paths = oldest_first(filter(None, parts))
-                self._merged[period] = self._remembered_merge([parts[path] for path in paths])
+                merged = self._remembered_merge(period, [parts[path] for path in paths])
+                self._merged[period] = merged
             submission = self._merged[period]
         doubts = [f"A file that may hold more of this period was not read: {e}" for e in errors]
         return replace(submission, notes=submission.notes + doubts)
@@ -137,7 +141,7 @@ class Inbox:
             return set()
         return set(finals.files(self._survey.folder, self._survey.calendar))
 
-    def _open(self, path: Path | None) -> dict[str, _Part] | DataError:
+    def _open(self, path: Path | None) -> dict[str, Submission] | DataError:
         if path not in self._opened:
             try:
                 self._opened[path] = self._remembered(path) if path else self._parse(None)
@@ -145,55 +149,71 @@ class Inbox:
                 self._opened[path] = error
         return self._opened[path]
 
-    def _memo(self, *subject: object) -> Path:
-        """Where to keep what was worked out about a subject, under the present settings."""
-        survey = self._survey.model_dump(include={"key", "label", "exclude", "final_if"})
+    def _memo(self, *subject: object) -> str:
+        """The name for what was worked out about a subject, under the present settings."""
+        survey = self._survey.model_dump(
+            include={"key", "label", "exclude", "adjustments", "final_if"}
+        )
         how = [_RELEASE, self._source, self._survey.calendar, survey]
-        name = sha256(repr([subject, how]).encode()).hexdigest()[:32]
-        return self._store.folder / "cache" / f"{name}.json"
+        return sha256(repr([subject, how]).encode()).hexdigest()[:32]
 
-    def _remembered(self, path: Path) -> dict[str, _Part]:
+    def _recall(self, memo: str) -> Any:
+        return self._store.recall(memo) if self._trusts_cache else None
+
+    def _remembered(self, path: Path) -> dict[str, Submission]:
         stamp = self._stamp(path)
         memo = self._memo("file", str(path), stamp, self.files[path])
-        if known := _recall(memo):
-            return {
-                period: _Part(Submission(**part["submission"]), part["excluded"])
-                for period, part in known.items()
-            }
+        if known := self._recall(memo):
+            return {period: Submission(**fields) for period, fields in known.items()}
         parts = self._parse(path)
         if self._stamp(path) != stamp:
             raise UnsettledError(f"{path}: changed while it was being read")
         if not self.files[path]:
-            _remember(self._memo("periods", str(path)), list(parts))
-        _remember(memo, {period: asdict(part) for period, part in parts.items()})
+            self._store.remember(self._memo("periods", str(path)), list(parts))
+        self._store.remember(memo, {period: asdict(part) for period, part in parts.items()})
         return parts
 
     def _last_held(self, path: Path | None) -> list[str]:
         """The periods that were in a file when it could last be read."""
-        return _recall(self._memo("periods", str(path))) or []
+        return self._store.recall(self._memo("periods", str(path))) or []
 
-    def _remembered_merge(self, parts: Sequence[_Part]) -> Submission:
+    def _remembered_merge(self, period: str, parts: Sequence[Submission]) -> Submission:
         memo = self._memo("merged", parts)
-        if known := _recall(memo):
+        if known := self._recall(memo):
             return Submission(**known)
+        tables = (table for part in parts for table in (part.version, *part.parts.values()))
+        if not all(map(self._store.has, tables)):
+            self.read_again()
+            for path in self._files_named_for(period) + self._named[None]:
+                self._open(path)
         submission = self._merge(parts)
-        _remember(memo, asdict(submission))
+        self._store.remember(memo, asdict(submission))
         return submission
 
-    def _merge(self, parts: Sequence[_Part]) -> Submission:
-        key = self._survey.key
+    def _merge(self, parts: Sequence[Submission]) -> Submission:
+        key, store = self._survey.key, self._store
         sheets: list[Sheet] = []
-        for part in parts:
-            file, notes = part.submission, part.submission.notes
-            if part.excluded:  # the latest word on these units is that they are no respondents
-                gone = pl.DataFrame(part.excluded, dict.fromkeys(key, pl.String), orient="row")
+        others: list[pl.DataFrame] = []
+        types: dict[str, pl.DataType] = {}
+        for file in parts:
+            table, notes = store.get(file.version), file.notes
+            others = [_without(earlier, _keys(table, key)) for earlier in others]
+            if "others" in file.parts:  # the latest word on these is that they are no respondents
+                latest = store.get(file.parts["others"])
+                gone = _keys(latest, key)
+                others = [*(_without(earlier, gone) for earlier in others), latest]
                 before = sum(len(sheet.table) for sheet in sheets)
+                gone = _without(gone, _keys(table, key))
                 sheets = [replace(sheet, table=_without(sheet.table, gone)) for sheet in sheets]
                 if dropped := before - sum(len(sheet.table) for sheet in sheets):
                     notes = [*notes, f"It excludes {counted(dropped, 'row')} of earlier files."]
-            table = self._store.get(file.version)
+            if "types" in file.parts:
+                types |= store.get(file.parts["types"]).schema
             sheets.append(Sheet(file.origin, table, pl.Series(), file.problems, notes))
-        return self._submit(merge_sheets(sheets, key, self._source))
+        merged = merge_sheets(sheets, key, self._source)
+        others = [rows.rename(respelling(rows.columns, merged.table.columns)) for rows in others]
+        other_rows = pl.concat(others, how="diagonal_relaxed") if others else pl.DataFrame()
+        return self._submit(replace(merged, types=types), other_rows)
 
     def _stamp(self, path: Path) -> object:
         """Something that differs whenever the file's contents do."""
@@ -210,34 +230,42 @@ class Inbox:
             raise UnsettledError(f"{path}: may still be being written")
         return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def _parse(self, path: Path | None) -> dict[str, _Part]:
+    def _parse(self, path: Path | None) -> dict[str, Submission]:
         survey = self._survey
-        labels = [*filter(None, [survey.label]), *survey.exclude, *self._final_if]
-        sheet = self._source.read(path, survey.key, labels)
+        labels = [
+            *filter(None, [survey.label]),
+            *survey.exclude,
+            *survey.adjustments,
+            *self._final_if,
+        ]
+        sheet = self._source.read(path, survey.folder, survey.key, labels)
         named = self.files[path]
         sheets = {named: sheet} if named else self._source.split(sheet, survey.calendar)
-        return {period: self._part(rows) for period, rows in sheets.items()}
+        return {period: self._one_period(rows) for period, rows in sheets.items()}
 
-    def _part(self, sheet: Sheet) -> _Part:
-        key = self._survey.key
-        # A database may give the same rows in any order, which must not count as a change.
-        table = sheet.table.sort(key) if self._source.url else sheet.table
-        for column, values in self._survey.exclude.items():
-            table = table.filter(~pl.col(column).cast(pl.String).is_in(values).fill_null(False))
-        excluded = []
-        if len(table) < len(sheet.table):
-            keys = _without(_keys(sheet.table, key), _keys(table, key))
-            excluded = [list(row) for row in keys.unique(maintain_order=True).iter_rows()]
-        return _Part(self._submit(replace(sheet, table=table)), excluded)
+    def _one_period(self, sheet: Sheet) -> Submission:
+        # A database gives its rows in no particular order.
+        table = sheet.table.sort(self._survey.key) if self._source.url else sheet.table
+        respondents, others = self._survey.set_apart(table)
+        return self._submit(replace(sheet, table=respondents), others)
 
-    def _submit(self, sheet: Sheet) -> Submission:
+    def _submit(self, sheet: Sheet, others: pl.DataFrame) -> Submission:
         statuses = [
             sheet.table[name].is_in(values).fill_null(False)
             for name, values in self._final_if.items()
         ]
-        preliminary = not all(status.all() for status in statuses)
+        parts = {}
+        if len(others):
+            parts["others"] = self._store.put(others)
+        if types := {n: kind for n, kind in sheet.types.items() if n in sheet.table.columns}:
+            parts["types"] = self._store.put(pl.DataFrame(schema=types))
         return Submission(
-            self._store.put(sheet.table), preliminary, sheet.place, sheet.problems, sheet.notes
+            version=self._store.put(sheet.table),
+            parts=parts,
+            preliminary=not all(status.all() for status in statuses),
+            origin=without_secrets(sheet.place),
+            problems={name: without_secrets(why) for name, why in sheet.problems.items()},
+            notes=[without_secrets(note) for note in sheet.notes],
         )
 
 
@@ -249,13 +277,3 @@ def _without(table: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """The rows of a table that have none of the keys."""
     listed = _keys(table, keys.columns).to_struct().is_in(keys.to_struct().implode())
     return table.filter(~listed)
-
-
-def _recall(memo: Path) -> Any:
-    with suppress(OSError, ValueError):
-        return json.loads(memo.read_bytes())
-    return None
-
-
-def _remember(memo: Path, value: object) -> None:
-    write_whole(memo, json.dumps(value).encode())

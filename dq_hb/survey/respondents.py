@@ -4,30 +4,31 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dq_hb.edits import provenance
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import as_text
-from dq_hb.survey.archive import Archive, Unit
+from dq_hb.survey.archive import Archive
 from dq_hb.survey.baselines import Baselines
+from dq_hb.survey.entries import Unit, with_rows_for
 
 # For how many periods a unit is still expected after its last response. An annual survey waits one.
 _PATIENCE = 3
 
 
-def with_absent(reported: pl.DataFrame, baselines: Baselines) -> tuple[pl.DataFrame, Panel]:
+def with_absent(
+    reported: pl.DataFrame, baselines: Baselines, decided: Sequence[Unit]
+) -> tuple[pl.DataFrame, Panel]:
     """The responses followed by a marked row for each expected unit that has none, and their panel.
 
     Such a row has the unit's key, and its name, strata and weight as last known. Its figures are
-    blank.
+    blank. The `decided` units get one too, whether or not they are still expected.
     """
     archive, panel = baselines.archive, baselines.panel(reported)
     key, frame = archive.survey.key, archive.frame(baselines.period)
-    absent = _absent_units(panel, baselines, frame)
+    expected = _absent_units(panel, baselines, frame) if archive.survey.nonresponse else []
+    absent = sorted({*expected, *decided}, key=lambda unit: [part or "" for part in unit])
     if not absent:
         return reported, panel
-    keys = pl.DataFrame(absent, dict.fromkeys(key, pl.String), orient="row")
-    keys = keys.cast({name: reported.schema[name] for name in key})
-    units = provenance.mark_absent(pl.concat([reported, keys], how="diagonal"), len(reported))
+    units = with_rows_for(absent, reported, key)
     panel = baselines.panel(units)
     sources = list(panel.history(baselines.tables).values())
     if frame is not None:
@@ -60,8 +61,16 @@ def _absent_units(panel: Panel, baselines: Baselines, frame: pl.DataFrame | None
         for unit in _lacking(panel, table):
             heard[unit] = max(heard.get(unit, ""), awaited[unit])
     expected = heard if frame is None else _lacking(panel, frame)
-    still_open = [unit for unit in expected if closed.get(unit, "") <= heard.get(unit, "")]
-    return sorted(still_open, key=lambda unit: [part or "" for part in unit])
+    excluded = _excluded_units(archive, baselines.period) if expected else set()
+    still_open = (unit for unit in expected if closed.get(unit, "") <= heard.get(unit, ""))
+    return [unit for unit in still_open if unit not in excluded]
+
+
+def _excluded_units(archive: Archive, period: str) -> set[Unit]:
+    """Those that have a row, which says that they are no respondents."""
+    if not (others := archive.responses(period).surroundings.get("others")):
+        return set()
+    return set(_units(archive.table(others).select(archive.survey.key)))
 
 
 def _lacking(panel: Panel, table: pl.DataFrame) -> list[Unit]:

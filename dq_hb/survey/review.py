@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +11,21 @@ from dq_hb.edits.check import Check, Finding, Outcome
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.selective import Selection
 from dq_hb.edits.suite import SuiteResult
-from dq_hb.edits.table import Table, joined
+from dq_hb.edits.table import Table, unit_names
 from dq_hb.errors import DataError, DqHbError, counted, listing
 from dq_hb.imputation.chain import Chain
 from dq_hb.imputation.result import Imputation
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.archive import Archive, whoami
+from dq_hb.survey.archive import Archive
 from dq_hb.survey.baselines import Baselines
-from dq_hb.survey.entries import ACCEPT, Cell, Entry, corrected, standing
+from dq_hb.survey.entries import ACCEPT, Cell, Entry, corrected, decided_absent, with_rows_for
+from dq_hb.survey.fates import in_force, unsettled
 from dq_hb.survey.imputing import impute
 from dq_hb.survey.respondents import with_absent
-from dq_hb.survey.store import CHECKS, DECISIONS
+from dq_hb.survey.store.schema import CHECKS
+
+# How many lapsed decisions a period's notes name. Its report has a table of them.
+_MOST_LAPSES = 10
 
 
 class Review:
@@ -35,22 +40,26 @@ class Review:
         units: The responses, followed by a blank row for each expected unit that sent none. The
             rows of flags and decisions are rows of this table.
         corrected: The same with reviewers' corrections.
+        fates: What has become of each decision. `decisions` are those that stand.
         acceptance: The entry that lets this very delivery through, if there is one.
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
         self.archive, self.survey, self.period = archive, archive.survey, period
         self.inputs = archive.inputs(period)
+        self.responses = archive.responses(period)
         self.reported = archive.table(self.inputs.responses)
         self.baselines = Baselines.load(archive, period, self.inputs)
-        self.units, panel = self.reported, self.baselines.panel(self.reported)
-        if self.survey.nonresponse:
-            with suppress(DataError):  # repeated keys, say, which the checks will report
-                self.units, panel = with_absent(self.reported, self.baselines)
+        entries = [e for e in archive.decisions(period) if e.id <= self.inputs.decision]
+        decided = decided_absent(in_force(entries), self.reported, self.survey)
+        try:
+            self.units, panel = with_absent(self.reported, self.baselines, decided)
+        except DataError:  # repeated keys, say, which the checks will report
+            self.units = with_rows_for(decided, self.reported, self.survey.key)
+            panel = self.baselines.panel(self.units)
 
-        entries = archive.store.rows(DECISIONS, period=period)
-        entries = [entry for entry in entries if entry.id <= self.inputs.decision]
-        self.decisions = standing(entries, self.units, self.survey.key)
+        self.fates = archive.fates(period, entries, self.units)
+        self.decisions = self.fates.standing
         self.acceptance = next(
             (e for e in entries if e.action == ACCEPT and e.old == self.inputs.responses), None
         )
@@ -215,7 +224,7 @@ class Review:
 
     @property
     def blockers(self) -> list[str]:
-        """A sentence for a stop, each hard edit that fails or could not run, and holes left."""
+        """A sentence for a stop, each hard edit that fails or could not run, and each `faults`."""
         blockers = []
         if self.stops:
             blockers.append(f"the delivery is stopped: {' '.join(self.stops).removesuffix('.')}")
@@ -224,7 +233,15 @@ class Review:
                 blockers.append(f"{name} could not run: {found.error}")
             elif found.blocks and not found.stops:
                 blockers.append(f"hard edit {name} fails")
-        return [*blockers, self.imputation_fault] if self.imputation_fault else blockers
+        return [*blockers, *self.faults.values()]
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """What holds up the final besides the edits, by the name under which it is recorded."""
+        faults = {"(imputation)": self.imputation_fault} if self.imputation_fault else {}
+        if lapses := self.fates.blocking:
+            faults["(lapsed corrections)"] = unsettled(lapses)
+        return faults
 
     @property
     def notes(self) -> list[str]:
@@ -234,7 +251,10 @@ class Review:
             notes.append(unread)
         if entry := self.acceptance:
             notes.append(f"{entry.who} accepted this delivery on {entry.at[:10]}: {entry.note}")
-        return notes
+        return [
+            *notes,
+            *(f"{lapse}." for lapse in self.fates.lapsed[:_MOST_LAPSES] if not lapse.blocks),
+        ]
 
     def obstacle(self) -> str | None:
         """Why the period cannot be finalised, or None if it can."""
@@ -247,13 +267,14 @@ class Review:
         first = [
             f"{unit} {column}"
             for column, rows in self.undecided.items()
-            for unit in joined(keys[rows[:5]])
+            for unit in unit_names(keys[rows[:5]])
         ]
         return f"{counted(count, 'flagged value')} undecided: {listing(first, total=count)}"
 
-    def record(self) -> Entry:
-        """Add the outcome to the record, unless it is the latest there already."""
-        edits: dict[str, dict[str, object]] = {}
+    @cached_property
+    def outcomes(self) -> dict[str, dict[str, Any]]:
+        """How each check went, as the record holds it."""
+        edits: dict[str, dict[str, Any]] = {}
         for name, found in self.result.findings.items():
             edits[name] = {
                 "outcome": found.outcome.value,
@@ -263,16 +284,20 @@ class Review:
             }
             if found.stops:
                 edits[name]["stops"] = found.objection
-        if self.imputation_fault:
-            edits["(imputation)"] = {"outcome": "failed", "blocks": True, "flagged": 0, "open": 0}
-        row = {"period": self.period, "inputs": asdict(self.inputs), "edits": edits}
-        with self.archive.store.transaction() as records:
-            known = records.rows(CHECKS, period=self.period)
-            if not known or (known[-1].inputs, known[-1].edits) != (row["inputs"], edits):
-                records.add(CHECKS, row | {"who": whoami()})
-            check = records.rows(CHECKS, period=self.period)[-1]
-        self.archive.note_check(check)
-        return check
+        for name in self.faults:
+            edits[name] = {"outcome": "failed", "blocks": True, "flagged": 0, "open": 0}
+        return edits
+
+    def record(self) -> None:
+        """Record what was read and, unless it is the latest there already, the outcome."""
+        archive, inputs = self.archive, asdict(self.inputs)
+        archive.note_outcomes(self.period, self.inputs.responses, self.outcomes)
+        archive.keep()
+        with archive.record.transaction() as record:
+            known = record.rows(CHECKS, period=self.period)
+            if not known or (known[-1].inputs, known[-1].edits) != (inputs, self.outcomes):
+                row = {"period": self.period, "inputs": inputs, "edits": self.outcomes}
+                record.add(CHECKS, row | {"who": archive.who})
 
 
 def _judges_final(check: Check) -> bool:

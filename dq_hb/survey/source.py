@@ -108,15 +108,19 @@ class Source(Layout):
         day_first = calendar.day_order(texts) if self.day_first is None else self.day_first
         return {text: calendar.parse(text, day_first) for text in texts}
 
-    def read(self, path: Path | None, key: Sequence[str], labels: Sequence[str]) -> Sheet:
+    def read(
+        self, path: Path | None, folder: Path, key: Sequence[str], labels: Sequence[str]
+    ) -> Sheet:
         """One of the files, or with None, the database."""
         labels = [*labels, *self.period]
         if path:
             return read_table(path, key=key, labels=labels, layout=self)
+        from dq_hb.survey.database import database_url
         from dq_hb.survey.reading.sql import read_sql
 
         wanted = [*key, *labels, *self.numbers]
-        cells = read_sql(expand(str(self.url)), self.table, self.query, self, wanted)
+        url = database_url(expand(str(self.url)), folder)
+        cells = read_sql(url, self.table, self.query, self, wanted)
         return interpret(cells, key, labels, self)
 
     def split(self, sheet: Sheet, calendar: Calendar) -> dict[str, Sheet]:
@@ -164,6 +168,10 @@ class Source(Layout):
             # A unit with nothing in a period's columns was not in the survey then.
             present = table.select(pl.any_horizontal(pl.col(*renaming.values()).is_not_null()))
             problems = {renaming.get(own, own): why for own, why in sheet.problems.items()}
+            types = {renaming.get(own, own): kind for own, kind in sheet.types.items()}
             if (rows := present.to_series()).any():
                 table, numbers = table.filter(rows), sheet.rows.filter(rows)
-                yield period, replace(sheet, table=table, rows=numbers, problems=problems)
+                yield (
+                    period,
+                    replace(sheet, table=table, rows=numbers, problems=problems, types=types),
+                )

@@ -10,6 +10,7 @@ import pytest
 
 import dq_hb
 from dq_hb.dagster import build_definitions
+from dq_hb.survey import Review
 from tests.surveys import HARD, SOFT, Office, responses
 
 JAN, FEB, MAR = "2024-01", "2024-02", "2024-03"
@@ -164,6 +165,26 @@ def test_each_frequency_through_its_schedule(tmp_path, frequency, periods, key):
     result = run(office, key)
     assert result.checks["hb"].metadata["flagged"].value == 1
     assert result.made["final"]["origin"].value == "finalised unattended"
+
+
+def test_a_periods_edits_and_imputation_run_once_for_all_of_its_assets(office):
+    office.redefine(finalise="unattended", imputation="recommended")
+    office.deliver(FEB, responses(FEB).drop(index=7))
+    with patch.object(Review, "__init__", autospec=True, side_effect=Review.__init__) as reviews:
+        result = run(office, FEB)
+    assert list(result.made) == ["responses", "flags", "imputed", "final"]
+    assert "the imputed values" in result.made["final"]["lineage"].value
+    assert reviews.call_count == 1
+
+
+@pytest.mark.parametrize("name", ["flags", "imputed", "final"])
+def test_each_asset_can_be_made_by_itself(office, name):
+    office.redefine(imputation="recommended")
+    office.deliver(FEB)
+    assets, key = build_definitions(office.path).assets, dg.AssetKey(["firms", name])
+    result = dg.materialize(assets, selection=[key], partition_key=FEB)
+    assert [event.asset_key for event in result.get_asset_materialization_events()] == [key]
+    assert len(result.get_asset_check_evaluations()) == (4 if name == "flags" else 0)
 
 
 def test_backfills_agree_in_any_order(tmp_path):

@@ -126,3 +126,9 @@ def test_a_frame_says_who_is_expected(office):
 def test_a_definition_may_decline_it(office):
     office.deliver(FEB, without(FEB, LARGE))
     assert listed(Office(office.folder, nonresponse=False), FEB) == {}
+
+
+def test_a_unit_whose_row_excludes_it_is_not_missed(office):
+    office.redefine(exclude={"name": "Out of scope"})
+    office.deliver(FEB, responses(FEB).replace(f"Firm {LARGE}", "Out of scope"))
+    assert listed(office, FEB) == {}

@@ -58,7 +58,7 @@ def test_a_correction_lapses_when_the_respondent_resubmits(office):
 
 def test_a_decision_on_a_replaced_value_is_refused(office):
     first = office.deliver(FEB, U07=5).revenue[7]
-    office.review(FEB)
+    office.review(FEB).record()
     second = office.deliver(FEB, U07=50).revenue[7]
     with pytest.raises(ReviewError, match="in an earlier submission"):
         office.decide(FEB, "confirm", "U07")
@@ -204,6 +204,7 @@ def test_the_audit_trail_history_and_hit_rates(office, monkeypatch):
         **{"at": None, "who": "analyst 1", "period": FEB, "event": "correct", "unit": "U07"},
         **{"column": "revenue", "old": str(reported[7]), "new": "12", "note": "dollars"},
         **{"edits": "hb", "route": "command line", "version": None},
+        **{"decision": "1", "state": "stands", "lineage": None},
     }
     office.cli("confirm", FEB, "U12", "--note", "x"), office.cli("finalise", FEB)
     assert rows("history", "U07")[1] == {

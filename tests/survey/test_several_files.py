@@ -11,7 +11,7 @@ import dq_hb
 from dq_hb.survey import Survey, read_table, source
 from dq_hb.survey.guessing.periods import guess_periods
 from dq_hb.survey.periods import Calendar
-from dq_hb.survey.store import Store
+from dq_hb.survey.store.folder import Store
 from dq_hb.survey.templates import period_text
 from tests.surveys import Office, cli, responses
 
@@ -120,6 +120,7 @@ def test_a_lone_file_is_stored_as_it_is_read(office):
 def test_a_merged_period_is_worked_out_once(office):
     send(office, "2024-02 a.csv", FEBRUARY[:30])
     send(office, "2024-02 b.csv", FEBRUARY[30:])
+    office.cli("run")
     before = office.archive.inputs("2024-02")
     with (
         patch.object(source, "read_table", wraps=source.read_table) as read,
@@ -168,6 +169,7 @@ def test_an_unreadable_file_with_a_period_column_stops_the_periods_that_it_held(
     send(office, "all.csv", pd.concat(FEBRUARY.assign(month=m) for m in ("2024-01", "2024-02")))
     late = send(office, "late.csv", LATE.assign(month="2024-02"))
     assert received(office).revenue["U07"] == 1
+    office.cli("run")
     late.write_text("")
     with pytest.raises(dq_hb.DataError, match=r"late\.csv: is empty"):
         received(office)

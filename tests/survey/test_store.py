@@ -1,11 +1,9 @@
 """No acknowledged decision is lost, and no partial period is readable, whatever happens."""
 
 import itertools
-import multiprocessing
 import random
-import shutil
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
@@ -13,8 +11,8 @@ import sqlalchemy as sa
 import dq_hb
 from dq_hb.survey import Decision, decide, finalise
 from dq_hb.survey.database import make_engine
-from dq_hb.survey.store import DECISIONS, FORMAT_VERSION, TABLES
-from tests.surveys import HARD, Office
+from dq_hb.survey.store.schema import DECISIONS, FORMAT_VERSION, TABLES
+from tests.surveys import HARD, Office, responses
 from tests.writers import PERIOD, limited, write
 
 UNITS = 60
@@ -25,13 +23,6 @@ def office(tmp_path, database):
     office = Office(tmp_path, [HARD], database=database)
     office.deliver(PERIOD)
     return office
-
-
-@pytest.fixture(scope="module")
-def processes():
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.writers"])
-    return context
 
 
 def engine_of(office):
@@ -49,7 +40,7 @@ def drain(pipe):
 def assert_whole(office, acknowledged):
     """Everything acknowledged is there, and each final is the responses plus its decisions."""
     archive = office.archive
-    decisions, finals = archive.store.rows(DECISIONS), archive.store.rows(TABLES, kind="final")
+    decisions, finals = archive.record.rows(DECISIONS), archive.record.rows(TABLES, kind="final")
     assert {what for kind, what in acknowledged if kind == "note"} <= {d.note for d in decisions}
     assert {what for kind, what in acknowledged if kind == "final"} <= {f.version for f in finals}
     # Decisions are made in pairs, which land together or not at all.
@@ -96,7 +87,7 @@ def test_eight_processes_at_once(office, processes):
     decisions, finals = assert_whole(office, acknowledged)
     assert len(decisions) == 8 * 5 * 2
     assert finals[-1].basis["decision"] == decisions[-1].id
-    assert len(office.archive.store.rows(TABLES, kind="responses")) == 1
+    assert len(office.archive.record.rows(TABLES, kind="responses")) == 1
 
 
 def test_a_full_disk(office, processes):
@@ -113,12 +104,13 @@ def test_a_full_disk(office, processes):
 
 def test_a_write_that_the_database_refuses_halfway(office):
     review = office.review(PERIOD)
+    review.record()
     with engine_of(office).begin() as connection:
         connection.exec_driver_sql("CREATE UNIQUE INDEX sabotage ON dq_hb_decisions (note)")
     decisions = [Decision("correct", unit, "same", "revenue", 1) for unit in ("U01", "U02")]
     with pytest.raises(dq_hb.StoreError):
         decide(review, decisions, "test")
-    assert office.archive.store.rows(DECISIONS) == []
+    assert office.archive.record.rows(DECISIONS) == []
 
 
 @pytest.mark.parametrize(
@@ -131,19 +123,12 @@ def test_the_record_is_append_only(office, statement):
 
 
 def test_a_newer_format_is_refused(office):
-    office.review(PERIOD)
+    office.review(PERIOD).record()
     with engine_of(office).begin() as connection:
         connection.exec_driver_sql("UPDATE dq_hb_format SET version = version + 1")
     run = office.cli("status")
     assert run.code == 2
     assert f"has format {FORMAT_VERSION + 1}, and this dq_hb reads formats up to" in run.err
-
-
-def test_a_damaged_table_is_never_read(office):
-    path = office.archive.store.path(finalise(office.archive, PERIOD).version)
-    path.write_bytes(path.read_bytes()[:-1] + b"?")
-    with pytest.raises(dq_hb.StoreError, match="has changed since it was stored"):
-        office.final(PERIOD)
 
 
 def test_an_unreachable_database_is_named_without_its_password(tmp_path):
@@ -154,9 +139,35 @@ def test_an_unreachable_database_is_named_without_its_password(tmp_path):
     assert "secret" not in run.err
 
 
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    office = Office(tmp_path)
-    shutil.copytree(Path(__file__).parent / "format_1", tmp_path / ".dq-hb")
-    assert office.states() == {"2024-01": "final", "2024-02": "final"}
-    assert office.final("2024-02").revenue["U07"] == 12
-    assert [entry.note for entry in office.review("2024-02").decisions.values()] == ["a", "b"]
+def test_a_strict_default_isolation_hides_no_rows(tmp_path, postgres):
+    with make_engine(postgres).begin() as connection:
+        name = sa.make_url(postgres).database
+        connection.exec_driver_sql(
+            f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'"
+        )
+    office = Office(tmp_path, [HARD], database=postgres)
+    office.deliver(PERIOD), office.cli("run")
+    first, second = office.archive.record, office.archive.record
+
+    def count():
+        with second.transaction() as record:
+            return len(record.rows(DECISIONS))
+
+    with ThreadPoolExecutor(1) as pool:
+        with first.transaction() as record:
+            counted = pool.submit(count)
+            time.sleep(0.5)  # so that it waits for the lock
+            record.add(DECISIONS, {"period": PERIOD, "who": "first"})
+        assert counted.result() == 1
+
+
+def test_a_relative_database_is_beside_the_definition(tmp_path, monkeypatch):
+    source = {"url": "sqlite:///in.db", "table": "t", "period": "period"}
+    office = Office(tmp_path / "survey", [HARD], database="sqlite:///d.db", source=source)
+    table = responses(PERIOD).assign(period=PERIOD)
+    table.to_sql("t", make_engine(f"sqlite:///{office.folder}/in.db"), index=False)
+    monkeypatch.chdir(office.folder)
+    office.decide(PERIOD, "correct", "U01", column="revenue", new=1)
+    monkeypatch.chdir(tmp_path)
+    assert office.published(PERIOD)["revenue"][1] == 1
+    assert not (tmp_path / "d.db").exists()

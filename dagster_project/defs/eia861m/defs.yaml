@@ -10,7 +10,8 @@ attributes:
     path: ${EIA861M_DIR}/*.xlsx
     sheet: Sales Ultimate Cust. -States
     period: [Year, Month]
-  exclude: {Utility Number: [0, 88888]}  # adjustments and totals
+  exclude: {Utility Number: 88888}  # totals
+  adjustments: {Utility Number: 0}
   finals: source
   final_if: {Data Status: Final}
   suites: ../../../expectations/eia861m.yaml

@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_hb.edits.delivery.inspection import SAMPLE, Inspection, Objection
 from dq_hb.edits.delivery.step import LEAST_UNITS
-from dq_hb.edits.table import joined
+from dq_hb.edits.table import unit_names
 from dq_hb.stats import Floats, precedent
 from dq_hb.stats.groups import median
 
@@ -57,7 +57,7 @@ def _total_change(later: Floats, earlier: Floats) -> float:
 def _sentence(delivery: Inspection, what: str, column: str, movement: precedent.Movement) -> str:
     low, high = np.exp(movement.expected + np.array([-movement.leeway, movement.leeway]))
     gaps = np.abs(delivery.step.now(column) - delivery.step.before(column))
-    driver = joined(delivery.panel.keys[int(np.nanargmax(gaps))])[0]
+    driver = unit_names(delivery.panel.keys[int(np.nanargmax(gaps))])[0]
     times = float(f"{np.exp(movement.change):.3g}")
     return (
         f"{what} is {times:,g} times that of {delivery.prior}, where {low:.2g} to {high:.2g} "

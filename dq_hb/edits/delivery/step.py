@@ -9,7 +9,7 @@ import polars as pl
 
 from dq_hb.edits import provenance
 from dq_hb.edits.panel import Baseline, Panel
-from dq_hb.edits.table import joined
+from dq_hb.edits.table import unit_names
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import median
 
@@ -44,7 +44,7 @@ def part(keys: pl.DataFrame, sizes: Floats, chosen: Mask | Ints, *, by_count: bo
     if not (rows.size and total):
         return NOTHING
     amounts = np.ones(rows.size) if by_count else np.sort(sizes[rows])
-    largest = joined(keys[int(rows[sizes[rows].argmax()])])[0]
+    largest = unit_names(keys[int(rows[sizes[rows].argmax()])])[0]
     return Part(amounts.sum() / total, amounts[:-_SPARED].sum() / total, largest)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, counted, listing
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
+from dq_hb.survey.guessing.columns import guess_adjustments, guess_key, guess_label, guess_measures
 from dq_hb.survey.guessing.periods import guess_periods
 from dq_hb.survey.merging import merge_sheets, oldest_first
 from dq_hb.survey.reading.header import respelling
@@ -113,20 +113,30 @@ class Guess:
         kept = []
         for sheet in sheets:
             table = sheet.table.rename(respelling(sheet.table.columns, columns))
-            for name, ids in self.definition.get("exclude", {}).items():
-                table = table.filter(~as_text(table[name]).is_in(ids).fill_null(False))
+            table = table.filter(~as_text(table[self.key[0]]).is_in(self._others).fill_null(False))
             kept.append(replace(sheet, table=table))
         return merge_sheets(kept, self.key, layout).table
 
     def _describe_units(self, tables: list[pl.DataFrame], survey: Survey) -> None:
         key, exclude = guess_key(tables, self.definition["key"], survey.source.period)
-        self.definition["key"] = key
+        self.definition["key"], self._others = key, exclude
         self.notes.append(f"A unit is identified by {', '.join(key)}.")
         if label := guess_label(tables):
             self.definition["label"] = label
         if exclude:
-            self.definition["exclude"] = {key[0]: exclude}
             self.notes.append(f"Rows with {key[0]} {listing(exclude)} are no respondents.")
+        adjustments = guess_adjustments(tables, key[0], label, exclude) if label else []
+        if adjustments:
+            self.notes.append(
+                f"Those with {listing(adjustments)} are adjustments, and count in totals."
+            )
+        others = {
+            "exclude": [i for i in exclude if i not in adjustments],
+            "adjustments": adjustments,
+        }
+        for field, ids in others.items():
+            if ids:
+                self.definition[field] = {key[0]: ids if len(ids) > 1 else ids[0]}
 
     def _choose_finals(self, finals: dict[str, str] | None) -> None:
         if finals:

@@ -71,6 +71,16 @@ def guess_key(
     return key, exclude
 
 
+def guess_adjustments(
+    tables: list[pl.DataFrame], column: str, label: str, ids: Sequence[str]
+) -> list[str]:
+    """Those of the ids that are no respondents whose rows mostly call themselves adjustments."""
+    latest = tables[-1]
+    named = as_text(latest[label]).str.contains("(?i)adjust").fill_null(False)
+    rows = {name: (as_text(latest[column]) == name).fill_null(False) for name in ids}
+    return [name for name in ids if 2 * named.filter(rows[name]).sum() > rows[name].sum()]
+
+
 def guess_label(tables: list[pl.DataFrame]) -> str | None:
     """The column with the respondent's name."""
     names = [name for name in tables[-1].columns if re.search(r"name\b", name, re.IGNORECASE)]

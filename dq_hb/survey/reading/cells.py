@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,11 @@ from dq_hb.edits.table import as_text
 # A fault that no footnote excuses, because the quote may have swallowed the rows after it.
 OPEN_QUOTE = "opens a quote that is never closed"
 _NUMBERS = (int, float, Decimal)
+_TYPES: dict[type, pl.DataType] = {
+    bool: pl.Boolean(),
+    datetime.date: pl.Date(),
+    datetime.time: pl.Time(),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Cells:
         point_is_decimal: Whether 1.234 can be taken at face value.
         decimal: The decimal mark of the columns that the parser has converted already.
         tidy: The positions of columns known to have no stray space, and no 1.0 or 1E+11.
+        types: By position, the type that the source gives a column, if it has types.
     """
 
     place: str
@@ -38,6 +45,7 @@ class Cells:
     point_is_decimal: bool = True
     decimal: str | None = None
     tidy: set[int] = field(default_factory=set)
+    types: dict[int, pl.DataType] = field(default_factory=dict)
 
 
 def spell(cell: Any) -> str:
@@ -50,15 +58,37 @@ def spell(cell: Any) -> str:
     return "" if cell is None else str(getattr(cell, "value", cell))
 
 
-def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[pl.Series]:
-    """Rows of Python values as columns."""
-    return [_column(values) for values in list(zip(*rows, strict=True)) or [()] * width]
+def cells_of(
+    place: str, names: list[str], rows: Iterable[Sequence[Any]], first_row: int = 1
+) -> Cells:
+    """Rows of Python values, from a workbook or a database."""
+    columns, types = [], {}
+    for position, values in enumerate(list(zip(*rows, strict=True)) or [()] * len(names)):
+        classes = set(map(type, values)) - {type(None)}
+        columns.append(_column(values, classes))
+        if kind := _type_of(values, classes, columns[-1]):
+            types[position] = kind
+    return Cells(place, names, columns, first_row, types=types)
 
 
-def _column(values: Sequence[Any]) -> pl.Series:
-    types = set(map(type, values)) - {type(None)}
-    if types in ({float}, {int}, {str}):
+def _type_of(values: Sequence[Any], classes: set[type], column: pl.Series) -> pl.DataType | None:
+    if datetime.datetime in classes and classes <= {datetime.datetime, datetime.date}:
+        is_zoned = any(getattr(value, "tzinfo", None) for value in values)
+        return pl.Datetime("us", "UTC" if is_zoned else None)
+    if column.dtype != pl.Struct:
+        return column.dtype
+    return _TYPES.get(next(iter(classes))) if len(classes) == 1 else None
+
+
+def _column(values: Sequence[Any], classes: set[type]) -> pl.Series:
+    if classes in ({float}, {int}, {str}):
         return pl.Series(values)
+    if classes == {Decimal} and all(value is None or value.is_finite() for value in values):
+        scale = max(-value.as_tuple().exponent for value in values if value is not None)
+        with suppress(pl.exceptions.PolarsError):  # more digits than any table's type can hold
+            return pl.Series([spell(value) or None for value in values]).cast(
+                pl.Decimal(38, max(scale, 0))
+            )
     numbers = [float(value) if type(value) in _NUMBERS else None for value in values]
     text = [None if type(value) in _NUMBERS else spell(value) or None for value in values]
     schema = {"number": pl.Float64, "text": pl.String}

@@ -134,7 +134,12 @@ def _read_parquet(data: bytes, place: str, layout: Layout, wanted: Sequence[str]
     except pl.exceptions.PolarsError as error:
         raise DataError(f"is cut short, or is not Parquet: {error}") from None
     names = name_columns([table.columns], layout, wanted)
-    return Cells(place, names, [_plain(column) for column in table])
+    types = {
+        position: kind
+        for position, kind in enumerate(table.dtypes)
+        if not (kind.is_nested() or kind in (pl.Binary, pl.Null))
+    }
+    return Cells(place, names, [_plain(column) for column in table], types=types)
 
 
 def _plain(column: pl.Series) -> pl.Series:

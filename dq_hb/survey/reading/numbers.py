@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from dq_hb.edits.exact import fits_float, with_cells
 from dq_hb.survey.reading.cells import split
 from dq_hb.survey.reading.layout import Layout
 
@@ -105,7 +106,9 @@ class NumberColumn:
             values = values.clone().scatter(rows, meant.zip_with(coded, parsed))
             faults = rows.filter(~(coded | valid))
         if self._native is not None:
-            native = self._native if self._native.dtype.is_integer() else self._native.cast(float)
+            native = self._native
+            if not native.dtype.is_integer() and fits_float(native):
+                native = native.cast(float)
             values = native.cast(float).fill_null(values) if len(self._text) else native
         return Reading(self._decoded(values), faults, ambiguous)
 
@@ -114,7 +117,12 @@ class NumberColumn:
         codes = pl.Series(list(self._codes)).cast(pl.Float64, strict=False).fill_nan(None)
         pairs = zip(codes, self._codes.values(), strict=True)
         if numeric := {code: value for code, value in pairs if code is not None}:
-            values = values.cast(pl.Float64).replace(numeric)
+            if fits_float(values):
+                values = values.cast(pl.Float64).replace(numeric)
+            else:
+                rows = values.cast(pl.Float64).is_in(list(numeric)).arg_true()
+                meant = values.gather(rows).cast(pl.Float64).replace(numeric)
+                values = with_cells(values, rows.to_list(), meant)
         return (
             values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
         )

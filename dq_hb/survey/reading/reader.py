@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from dq_hb.errors import DataError, counted, listing, located, suggest
 from dq_hb.stats.blocks import spread
-from dq_hb.survey.reading.cells import Cells, text_of
+from dq_hb.survey.reading.cells import Cells, split, text_of
 from dq_hb.survey.reading.files import read_cells
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.numbers import NumberColumn, Reading, wordy_rows
@@ -28,6 +28,7 @@ class Sheet:
         rows: Each row's number in the file.
         problems: For each column that stayed text, why. It is an error if numbers are needed.
         notes: What was left out.
+        types: The type that the source gives a column, where the table's is another.
     """
 
     place: str
@@ -35,6 +36,7 @@ class Sheet:
     rows: pl.Series
     problems: dict[str, str]
     notes: list[str]
+    types: dict[str, pl.DataType] = field(default_factory=dict)
 
 
 def read_table(
@@ -88,7 +90,32 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
             _require_keys(table.select(key), rows)
         for name in set(key) & set(untidy.columns):
             _require_whole_ids(table[name], rows)
-    return Sheet(cells.place, table, rows, problems, notes)
+    declared = {names[position]: kind for position, kind in cells.types.items()}
+    types = {
+        column.name: kind
+        for column in table
+        if (kind := _source_type(raw[column.name], column, declared.get(column.name)))
+        and kind != column.dtype
+    }
+    return Sheet(cells.place, table, rows, problems, notes, types)
+
+
+def _source_type(
+    raw: pl.Series, read: pl.Series, declared: pl.DataType | None
+) -> pl.DataType | None:
+    if declared == pl.String:
+        # Digits such as a postcode's stay text, but 1,234.50 is an amount.
+        return declared if read.dtype.is_numeric() and text_of(read).eq_missing(raw).all() else None
+    numbers, text = split(raw)
+    if (
+        declared
+        or read.dtype.is_numeric()
+        or numbers is None
+        or (text is not None and text.count())
+    ):
+        return declared
+    # A label that a workbook holds as numbers.
+    return pl.Int64() if (numbers == numbers.round()).all() else pl.Float64()
 
 
 def _names(cells: Cells, wanted: Sequence[str]) -> list[str]:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from dq_hb.errors import DataError
+from dq_hb.errors import DataError, without_secrets
 from dq_hb.survey.database import explain, make_engine
-from dq_hb.survey.reading.cells import Cells, columns_of
+from dq_hb.survey.reading.cells import Cells, cells_of
 from dq_hb.survey.reading.header import name_columns
 from dq_hb.survey.reading.layout import MAX_SHEET_CELLS, Layout
 
 
 def read_sql(
-    url: str, table: str | None, query: str | None, layout: Layout, wanted: Sequence[str]
+    url: sa.URL, table: str | None, query: str | None, layout: Layout, wanted: Sequence[str]
 ) -> Cells:
     """The rows of `table` (which may be `schema.table`), or else those of `query`."""
     engine = make_engine(url, read_only=True)
-    place = f"{engine.url}, {f'table {table}' if table else 'the query'}"  # hides the password
+    place = without_secrets(f"{engine.url}, {f'table {table}' if table else 'the query'}")
     try:
         with engine.connect() as connection:
             if table:
@@ -33,4 +33,4 @@ def read_sql(
         raise DataError(f"{place}: {explain(error)}") from None
     if len(fetched) > most:
         raise DataError(f"{place}: has more than {MAX_SHEET_CELLS:,} cells. Export it as Parquet.")
-    return Cells(place, name_columns([names], layout, wanted), columns_of(fetched, len(names)))
+    return cells_of(place, name_columns([names], layout, wanted), fetched)

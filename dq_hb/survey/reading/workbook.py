@@ -2,11 +2,13 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
+import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from dq_hb.errors import DataError, listing, suggest
-from dq_hb.survey.reading.cells import Cells, columns_of, spell
+from dq_hb.survey.reading.cells import Cells, cells_of, spell
 from dq_hb.survey.reading.header import Header, find_header, folded
 from dq_hb.survey.reading.layout import MAX_SHEET_CELLS, TOP_ROWS, Layout
 
@@ -24,8 +26,11 @@ def read_workbook(data: bytes, place: str, layout: Layout, wanted: Sequence[str]
     except CalamineError as error:
         raise DataError(f"cannot be read as a workbook: {error}") from None
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-    columns = columns_of(rows[header.end :], len(header.names))
-    return Cells(f"{place}, sheet {sheet.name!r}", header.names, columns, header.end + 1)
+    place = f"{place}, sheet {sheet.name!r}"
+    cells = cells_of(place, header.names, rows[header.end :], header.end + 1)
+    # A workbook has just one type of number, and text in a cell is often meant as one.
+    types = {n: kind for n, kind in cells.types.items() if kind.is_temporal() or kind == pl.Boolean}
+    return replace(cells, types=types)
 
 
 def _choose(

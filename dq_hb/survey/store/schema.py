@@ -1,0 +1,30 @@
+"""The record's logs as they are in the present format. `migrations` makes them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+FORMAT_VERSION = 2
+
+_schema = sa.MetaData()
+FORMAT = sa.Table("dq_hb_format", _schema, sa.Column("version", sa.Integer, nullable=False))
+
+
+def _log(name: str, *, texts: list[str], documents: list[str]) -> sa.Table:
+    columns: list[sa.Column[Any]] = [sa.Column("id", sa.Integer, primary_key=True)]
+    columns += [sa.Column(text, sa.Text) for text in ["survey", "period", "at", "who", *texts]]
+    columns += [sa.Column(document, sa.JSON) for document in documents]
+    return sa.Table(f"dq_hb_{name}", _schema, *columns)
+
+
+# Each version of a period's responses or final.
+TABLES = _log(
+    "tables", texts=["kind", "version", "origin", "definition"], documents=["basis", "parts"]
+)
+# Each different outcome of checking a period.
+CHECKS = _log("checks", texts=[], documents=["inputs", "edits"])
+DECISIONS = _log(
+    "decisions",
+    texts=["column", "action", "old", "new", "note", "route"],
+    documents=["unit", "edits", "basis", "replaces"],
+)
