@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    balances,
     browser,
     choosing,
     cluster,
@@ -21,6 +22,7 @@ SECTIONS = {
     "grid": edits.grid,
     "others": edits.others,
     "localisation": multivariate.localisation,
+    "balances": balances.balances,
     "detectors": multivariate.detectors,
     "reading": pipeline.reading,
     "startup": pipeline.startup,

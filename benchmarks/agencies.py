@@ -20,11 +20,15 @@ def data(name: str) -> Path:
     return Path(folder).resolve() / "data" / name
 
 
-def eia(sector: str, store: Path) -> list[Trial]:
-    """EIA-861M's months from March 2018 on, with one sector's figures and its price."""
+def eia_archive(store: Path) -> Archive:
     survey = Survey.load(ROOT / "dagster_project/defs/eia861m/defs.yaml")
     source = survey.source.replace(path=str(data("eia861m/*.xlsx")))
-    archive = Archive(survey.replace(source=source, store=str(store)))
+    return Archive(survey.replace(source=source, store=str(store)))
+
+
+def eia(sector: str, store: Path) -> list[Trial]:
+    """EIA-861M's months from March 2018 on, with one sector's figures and its price."""
+    archive = eia_archive(store)
     names = {f"{sector} {name}": name for name in FIGURES}
     trials = SurveyTrials(archive, [*names]).latest(46, [12], range(1, 26), real=False)
 

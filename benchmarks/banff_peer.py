@@ -19,5 +19,5 @@ else:
 start = time.perf_counter()
 status = getattr(banff, procedure)(**settings).outstatus
 seconds = time.perf_counter() - start
-cells = status.to_pandas().groupby("id").size().to_dict()
+cells = status.select(["id", "FIELDID"]).to_pylist()
 (folder / "measured.json").write_text(json.dumps({"seconds": seconds, "cells": cells}))

@@ -51,7 +51,7 @@ def _banff(table: pd.DataFrame, marks: pd.DataFrame, folder: Path) -> tuple[floa
     status = {"id": [f"{own:07}" for own in rows], "FIELDID": marks.columns[fields]}
     pd.DataFrame(status).assign(STATUS="FTI").to_parquet(folder / "status.parquet")
     seconds, cells = banff("donorimp", table, firms.rules(), folder)
-    return seconds, int((cells > 0).sum())
+    return seconds, int(cells.any(axis=1).sum())
 
 
 def gaps(folder: Path) -> None:

@@ -17,8 +17,8 @@ from benchmarks.edits import HERE, duration, heading, peers_python, row
 
 def banff(
     procedure: str, table: pd.DataFrame, rules: list[str], folder: Path
-) -> tuple[float, pd.Series]:
-    """Its time, and how many cells it names in each record."""
+) -> tuple[float, pd.DataFrame]:
+    """Its time, and a table that is true in the cells that it names."""
     ids = [f"{number:07}" for number in range(len(table))]
     table.assign(id=ids).to_parquet(folder / "firms.parquet")
     (folder / "rules.txt").write_text("\n".join(rules))
@@ -26,25 +26,41 @@ def banff(
         [peers_python(), HERE / "banff_peer.py", procedure, folder], check=True, capture_output=True
     )
     found = json.loads((folder / "measured.json").read_text())
-    return found["seconds"], pd.Series(found["cells"], dtype=int).reindex(ids, fill_value=0)
+    named = np.zeros(table.shape, bool)
+    for cell in found["cells"]:
+        named[int(cell["id"]), table.columns.get_loc(cell["FIELDID"])] = True
+    return found["seconds"], pd.DataFrame(named, columns=table.columns)
 
 
 def localisation(folder: Path) -> None:
-    heading("Variables", "Failing records", "dq_hb", "`banff.errorloc`", "Ratio")
+    heading(
+        "Variables",
+        "Failing records",
+        "dq_hb",
+        "`banff.errorloc`",
+        "Ratio",
+        "Right cells",
+        "Banff's",
+    )
     for sites in (1, 3):
-        table, rules = firms.spoilt(firms.clean(100_000, sites)), firms.rules(sites)
+        clean, rules = firms.clean(100_000, sites), firms.rules(sites)
+        table = firms.spoilt(clean)
         start = time.perf_counter()
-        ours = dq_hb.Rules(rules).locate(table).sum(axis=1)
+        ours = dq_hb.Rules(rules).locate(table)
         seconds = time.perf_counter() - start
-        theirs, counts = banff("errorloc", table, rules, folder)
-        if differ := int((ours.to_numpy() != counts.to_numpy()).sum()):
+        their_seconds, theirs = banff("errorloc", table, rules, folder)
+        if differ := int((ours.sum(axis=1) != theirs.sum(axis=1)).sum()):
             sys.exit(f"Banff changes another number of fields in {differ} records.")
+        right = [
+            (cells & (table != clean)).sum().sum() / cells.sum().sum() for cells in (ours, theirs)
+        ]
         row(
             table.shape[1],
-            f"{(ours > 0).sum():,}",
+            f"{ours.any(axis=1).sum():,}",
             duration(seconds),
-            duration(theirs),
-            f"{theirs / seconds:.1f}x as fast",
+            duration(their_seconds),
+            f"{their_seconds / seconds:.1f}x as fast",
+            *(f"{share:.0%}" for share in right),
         )
 
 

@@ -24,7 +24,10 @@ Rename = Annotated[list[str] | None, _reading("OLD=NEW, for a renamed column.")]
 Delimiter = Annotated[str | None, _reading("What separates the fields, such as ';' or tab.")]
 Encoding = Annotated[str | None, _reading("A text file's encoding, if not UTF-8.")]
 Decimal = Annotated[str | None, _reading("The decimal mark: '.' or ','.")]
-Codes = Annotated[list[str] | None, _reading("Text that means missing, or TEXT=NUMBER.", "--codes")]
+Codes = Annotated[
+    list[str] | None,
+    _reading("Text that means missing, or TEXT=NUMBER, or TEXT=not applicable.", "--codes"),
+]
 
 SurveyFile = Annotated[
     Path, typer.Argument(help="The survey's definition (survey.yaml or defs.yaml).")

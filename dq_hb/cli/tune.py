@@ -76,6 +76,9 @@ def tune(
     say(f"\n{options.method(trials, planting)} Held out: from {first} on.")
     if all(own.truth is None for own in trials if own.period < first):
         say("Callbacks were counted on finals. Responses with more errors will bring more.")
+    if not tuning.gains:
+        say(f"The held-out periods show no gain, so keep the old suite. {out} is a copy of it.")
+        return
     for name, check in tuning.suite.checks.items():
         if check not in suite.checks.values():
             say(f"{name}: {check.describe()}")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dq_hb.edits import provenance
 from dq_hb.edits.panel import Panel
 from dq_hb.errors import counted
 
@@ -28,6 +29,7 @@ def blanks(panel: Panel, columns: Sequence[str]) -> list[Blanks]:
     found = []
     for name in columns:
         units = np.ones(len(panel), bool) if panel.scope is None else panel.scope
+        units = units & ~provenance.inapplicable(panel.table, name)
         if known := bool(nearest) and nearest[0].has_numbers(name):
             units = units & ~np.isnan(nearest[0].values(name))
         blank = np.isnan(panel.table.numbers(name)[units])

@@ -45,6 +45,7 @@ class Reason(IntEnum):
     NO_RESPONSE = auto()
     BLANK = auto()
     NEWCOMER = auto()
+    LARGE_CHANGE = auto()
     MISSING = auto()
     NO_BASELINE = auto()
     NEW_UNIT = auto()

@@ -6,6 +6,7 @@ A table stores this in marker columns, which only this module reads or names:
 - "revenue undecided" is true for a flagged revenue that nobody reviewed.
 - "revenue decided" says "confirmed" or "corrected" where a reviewer settled the revenue.
 - "revenue reported" has the revenue as the respondent gave it.
+- "revenue not applicable" is true for a blank revenue whose question does not apply to the unit.
 - "unit absent" is true for a row that stands for a unit which sent none.
 - "unit excluded" marks a row that is no respondent: "adjustment" if it counts in published totals,
   and otherwise "excluded".
@@ -22,6 +23,7 @@ from dq_hb.edits.table import Frame, Table, as_text
 from dq_hb.stats import Floats, Ints, Mask
 
 _IMPUTED, _UNDECIDED, _DECIDED, _REPORTED = " imputed", " undecided", " decided", " reported"
+_INAPPLICABLE = " not applicable"
 _ABSENT, _EXCLUDED = "unit absent", "unit excluded"
 # How an unset mark reads after a trip through a CSV file or a spreadsheet.
 _UNSET = ["", "false", "0", "no"]
@@ -67,6 +69,11 @@ def confirmed(table: Table, column: str) -> Mask:
         return np.zeros(len(table), bool)
     words = as_text(table.labels([column + _DECIDED]).to_series())
     return (words == Provenance.CONFIRMED.name.lower()).fill_null(False).to_numpy()
+
+
+def inapplicable(table: Table, column: str) -> Mask:
+    """The rows to which the question does not apply. That only counts where the cell is blank."""
+    return _is_set(table, column + _INAPPLICABLE)
 
 
 def absent(table: Table) -> Mask:
@@ -128,10 +135,15 @@ def without_undecided(frame: Frame) -> Frame:
     return table.frame.assign(**blanked)
 
 
-def markers(columns: Iterable[str]) -> list[str]:
+def value_markers(columns: Iterable[str]) -> list[str]:
     """The names of the marker columns that some columns may have."""
-    suffixes = (_IMPUTED, _UNDECIDED, _DECIDED, _REPORTED)
-    return [*(name + suffix for name in columns for suffix in suffixes), _ABSENT]
+    suffixes = (_IMPUTED, _UNDECIDED, _DECIDED, _REPORTED, _INAPPLICABLE)
+    return [name + suffix for name in columns for suffix in suffixes]
+
+
+def markers(columns: Iterable[str]) -> list[str]:
+    """Those names, and that of the marks of absent units."""
+    return [*value_markers(columns), _ABSENT]
 
 
 def marker_names(renaming: dict[str, str]) -> dict[str, str]:
@@ -149,7 +161,9 @@ def merged_marks(table: Table) -> dict[str, tuple[pl.Series, pl.Expr]]:
         mark = pl.col(name)
         if name.endswith((_IMPUTED, _UNDECIDED)) and name.rpartition(" ")[0] in table.columns:
             merged = mark.max()
-        elif name == _ABSENT or name.removesuffix(_DECIDED) in set(table.columns) - {name}:
+        elif name == _ABSENT or name.removesuffix(_DECIDED).removesuffix(_INAPPLICABLE) in set(
+            table.columns
+        ) - {name}:
             merged = pl.when(~mark.has_nulls()).then(mark.first())
         else:
             continue
@@ -177,6 +191,18 @@ def mark_decided(table: pl.DataFrame, column: str, rows: dict[int, Provenance]) 
     order = sorted(rows)
     marks = marks.scatter(order, [rows[row].name.lower() for row in order])
     return table.with_columns(marks.alias(column + _DECIDED))
+
+
+def inapplicable_marks(column: str, rows: pl.Series) -> pl.Series:
+    return rows.alias(column + _INAPPLICABLE)
+
+
+def without_idle_marks(table: pl.DataFrame) -> pl.DataFrame:
+    """A table without the columns of not-applicable marks that mark nothing in it."""
+    names = {name + _INAPPLICABLE for name in table.columns} & set(table.columns)
+    return table.drop(
+        name for name in names if table[name].dtype == pl.Boolean and not table[name].any()
+    )
 
 
 def mark_absent(table: pl.DataFrame, first: int) -> pl.DataFrame:

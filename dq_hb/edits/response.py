@@ -27,6 +27,11 @@ _SHARE, _MEAN_UNITS = 0.001, 10
 _NEWCOMER_SUSPICION = 0.2
 
 
+def material_share(units: int) -> float:
+    """The share of a total that is worth a reviewer's time, in a survey of so many units."""
+    return min(_SHARE, _MEAN_UNITS / max(units, 1))
+
+
 class Response(Edit):
     """Flag non-respondents, blanks and newcomers that would move a total.
 
@@ -137,6 +142,7 @@ class Response(Edit):
         unproven = dwarfs & np.isnan(claims.trusted).all(axis=0)
         is_new = ~np.isnan(value) & (np.isnan(last) | unproven)
         is_missed = np.isnan(value) & _usually_reports(baselines, column, units)
+        is_missed &= ~provenance.inapplicable(panel.table, column)[units]
         expected = np.select(
             [is_new, is_missed], [0, np.where(np.isnan(last), latest(claims.values), last)], np.nan
         )
@@ -146,7 +152,7 @@ class Response(Edit):
             weights = np.nan_to_num(panel.table.numbers(self.weight), nan=1)
             effect *= weights[units]
             total = np.nansum(np.abs(baselines[0].values(column)) * weights)
-        share = self.share or min(_SHARE, _MEAN_UNITS / max(earlier.size, 1))
+        share = self.share or material_share(earlier.size)
         return (
             value,
             expected,

@@ -1,7 +1,7 @@
 """The one kind of result that every edit returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,10 @@ class Result(Tally):
     def flagged_rows(self) -> Ints:
         """The positions of the flagged units in the current table, in its order."""
         return np.flatnonzero(self.is_flagged())
+
+    def with_note(self, note: str) -> "Result":
+        notes = self.judgement.notes
+        return replace(self, judgement=replace(self.judgement, notes=lambda: [note, *notes()]))
 
     def is_flagged(self, rows: Rows = ALL) -> Mask:
         reasons = self.judgement.reasons[rows]

@@ -1,16 +1,18 @@
 """Rules applied to one period."""
 
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dq_hb.edits.blame import Blame
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.table import Rows
 from dq_hb.errors import counted, listing
 from dq_hb.logic.atoms import members
-from dq_hb.logic.localisation import localise
+from dq_hb.logic.choice import localise
 from dq_hb.stats import Floats, Ints, Mask
 
 if TYPE_CHECKING:
@@ -24,8 +26,9 @@ class RulesRun:
         self.edit, self.logic, self.records = edit, edit.logic, edit.records(panel.table)
         if panel.scope is not None:
             self.records[:, ~panel.scope] = np.nan
+        deadline, blame = time.monotonic() + edit.time_limit, Blame(self.logic, panel, self.records)
         self.change, self.unsolved = localise(
-            self.logic.clauses, self.records, edit.field_weights, edit.time_limit
+            self.logic, self.records, edit.field_weights, deadline, blame
         )
         self.wrong = self.change & ~np.isnan(self.records)
         verdicts = [

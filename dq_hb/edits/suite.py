@@ -91,7 +91,9 @@ class Suite:
     @property
     def hard_rules(self) -> Rules | None:
         """The rules that must hold in every record, as one edit."""
-        checks = [own for own in self.checks.values() if own.hard and not own.row_condition]
+        checks = [
+            c for c in self.checks.values() if c.hard and c.mostly == 1 and not c.row_condition
+        ]
         edits = [check.edit for check in checks if isinstance(check.edit, Rules)]
         if len({edit.tolerance for edit in edits}) > 1:
             raise DefinitionError("hard rules with different tolerances cannot be met as one set")

@@ -79,6 +79,10 @@ class Table:
             return column.dtype.is_numeric()
         return column.dtype.kind in "iuf"
 
+    def holds_amounts(self, name: str) -> bool:
+        """Whether exactly one column has the name, and holds numbers."""
+        return list(self.frame.columns).count(name) == 1 and self.is_numeric(name)
+
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for missing. Text that is no number is refused."""
         column = self._column(name)

@@ -15,6 +15,8 @@ from dq_hb.stats.groups import median
 _EXPONENTS = (0.5, 0.25, 0.75, 1)
 _QUANTILES = ((0.25, 0.75), (0.1, 0.9))
 _MOST_RELATED = 2
+# A column with this nearly the same ratio in many units is worked out from the other.
+_COPY = 0.002
 Candidate = HB | AdaptiveHB
 
 
@@ -41,9 +43,11 @@ def candidates(
     edits: list[Candidate] = [
         shape
         for reference, by in product(references, strata)
-        for shape in shapes(kind(column, **reference, by=by, weight=weight))
+        for shape in shapes(kind(column, **reference, by=by, weight=weight, zeros="large"))
     ]
-    rich = AdaptiveHB(column, related, by=strata[-1], season=season, c=1, weight=weight)
+    rich = AdaptiveHB(
+        column, related, by=strata[-1], season=season, c=1, weight=weight, zeros="large"
+    )
     if adaptive and kind is HB and len(panel.history(rich.lags)) > 1:
         edits += [rich, rich.replace(u=0.5), rich.replace(u=1)]
     return edits
@@ -56,12 +60,12 @@ def shapes(edit: HB) -> list[HB]:
 
 
 def _closest(column: str, others: Sequence[str], panel: Panel) -> list[str]:
-    """The columns whose ratio to this one varies least between units."""
+    """The columns whose ratio to this one varies least between units, but for near copies."""
     spreads = {}
     for name in set(others) - {column}:
         with np.errstate(all="ignore"):
             logs = np.log(panel.values(column) / panel.values(name))
         logs = logs[np.isfinite(logs)]
-        if logs.size > len(panel) / 4:
+        if logs.size > len(panel) / 4 and np.mean(np.abs(logs - median(logs)) < _COPY) < 0.25:
             spreads[name] = median(np.abs(logs - median(logs))), name
     return sorted(spreads, key=spreads.__getitem__)[:_MOST_RELATED]

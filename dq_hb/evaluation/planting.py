@@ -43,6 +43,7 @@ def plant(
     rate: Rates = 0.05,
     missing: Rates = 0,
     kinds: Sequence[str] = KINDS,
+    shared: float = 0,
     prior: Prior = None,
     key: Key = None,
     seed: int | Sequence[int] = 0,
@@ -56,6 +57,7 @@ def plant(
             are not counted, as few mistakes change them.
         missing: The share of each column's values to blank.
         kinds: The mistakes to draw from. Each value gets one of those that would change it.
+        shared: The share of errors whose factor the record's other columns then get too.
         prior: The period before, for repeated and accumulated values. It needs `key`.
         key: The columns that identify a unit.
         seed: The same seed gives the same errors.
@@ -69,6 +71,8 @@ def plant(
     y2 = planter.table()
     for column in columns:
         planter.spoil(column, _share(rate, column, columns, "rate"), kinds)
+    if shared:
+        planter.share(shared)
     return Planted(planter.truth, y2, planter.table(), planter.errors())
 
 
@@ -127,6 +131,17 @@ class _Planter:
             ]
             self._set(other, own, self.values[column][own], "swapped_fields")
         return self._set(column, rows[used], wrong[chosen[used], used], names[chosen[used]])
+
+    def share(self, share: float) -> None:
+        """Repeat some errors across their records, as a figure is in those worked out from it."""
+        with np.errstate(all="ignore"):
+            factors = np.array([self.values[n] / self.panel.values(n) for n in self.numbers])
+        factors[~((factors > 0) & (factors < np.inf)) | (factors == 1)] = np.nan
+        factor = np.fmax.reduce(factors, initial=np.nan)
+        chosen = (self.rng.random(len(self.panel)) < share) & ~np.isnan(factor)
+        for name in self.numbers:
+            rows = np.flatnonzero(chosen & self._open(name) & (self.values[name] != 0))
+            self._set(name, rows, self.values[name][rows] * factor[rows], "shared")
 
     def _mistakes(
         self, column: str, rows: Ints, kinds: Sequence[str]

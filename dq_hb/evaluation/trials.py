@@ -38,6 +38,7 @@ class Planting(Model):
     kinds: Several[str] = KINDS
     seeds: int = Field(default=3, ge=1, le=1000)
     seed: int = Field(default=0, ge=0)
+    shared: float = Field(default=0, ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Trial:
         return Draw(panel, _Truth(panel, self.truth))
 
     def _planted(self, planting: Planting, number: int) -> Iterator[Planted]:
-        settings = planting.model_dump(include={"columns", "rate", "missing", "kinds"})
+        settings = planting.model_dump(include={"columns", "rate", "missing", "kinds", "shared"})
         for seed in range(planting.seeds):
             seeds = [planting.seed, number, seed]
             yield plant(self.reported, **settings, prior=self.prior, key=self.key, seed=seeds)

@@ -14,16 +14,19 @@ class Adjust(Imputer):
     """Move imputed values as little as possible until every rule holds (EUREDIT's E-C).
 
     A move counts as a share of the value. A hole that is left starts from the value that was
-    reported or, if none was, from the column's median.
+    reported or, if none was, from the column's median. No value gets a sign that its column
+    never has.
     """
 
     kind: ClassVar[str] = "adjust"
     any_column: ClassVar[bool] = True
 
     def impute(self, sheet: Worksheet) -> None:
-        logic = sheet.logic
+        logic = sheet.logic.with_signs(sheet.signs[: len(sheet.logic.fields)])
         count = len(logic.fields)
-        rows = np.flatnonzero(sheet.opened[:count].any(axis=0))
+        # A record with no value at all has nothing that could be adjusted.
+        is_empty = (sheet.holes & np.isnan(sheet.original))[:count].all(axis=0)
+        rows = np.flatnonzero(sheet.opened[:count].any(axis=0) & ~(is_empty | sheet.unsolved))
         start = sheet.values[:count, rows]
         for place, name in enumerate(logic.fields):
             known, reported = sheet.known(name), sheet.original[place, rows]
@@ -36,7 +39,10 @@ class Adjust(Imputer):
                 np.nan_to_num(usual),
             )
         free = sheet.opened[:count, rows]
-        adjusted = adjust(logic, start, free, sheet.whole[:count])
+        adjusted = adjust(logic, start, free, sheet.whole[:count], sheet.deadline)
+        # Where the rules cannot be met after all, a guess is no better than what was reported.
+        failed = np.isin(np.arange(len(sheet.panel)), rows[np.isnan(adjusted[0])])
+        sheet.open(sheet.blamed & failed)
         for place, values in enumerate(adjusted):
             if place in sheet.levels and (values == -1).any():  # any category that no rule names
                 levels, named = sheet.levels[place], len(logic.categories[place])

@@ -72,17 +72,22 @@ class Chain(Model):
         return cls() if written == "recommended" else cls(written)
 
     def completed(
-        self, *, rules: bool, season: int | None = None, columns: tuple[str, ...] = ()
+        self,
+        *,
+        rules: bool,
+        season: int | None = None,
+        columns: tuple[str, ...] = (),
+        by: tuple[str, ...] = (),
     ) -> Self:
-        """The chain with its defaults filled in, given a survey's rules, season and figures."""
-        own = (
-            ("locate", "deduce") * rules
-            + ("adaptive", "last_value", "nearest")
-            + ("adjust",) * rules
-        )
+        """The chain with its defaults filled in, given rules, season, figures and strata."""
+        recommended: list[Any] = ["adaptive", "last_value", "nearest"]
+        if by:
+            recommended.insert(2, {"nearest": {"by": by}})
+        if rules:
+            recommended = ["locate", "deduce", *recommended, "adjust"]
         steps = [
             step.replace(season=season) if getattr(step, "season", 0) is None and season else step
-            for step in self.steps or map(_imputer, own)
+            for step in self.steps or map(_imputer, recommended)
         ]
         named = self.columns or all(step.columns for step in steps)
         return self.replace(steps=steps, columns=self.columns if named else columns)

@@ -1,44 +1,52 @@
 """Imputers that follow from the rules, or from the form of an error."""
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from dq_hb.errors import counted
+from dq_hb.edits.blame import Blame
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
 from dq_hb.logic.atoms import ROUNDING, members
-from dq_hb.logic.localisation import localise
+from dq_hb.logic.choice import Suspects, localise
+from dq_hb.logic.rule_set import is_hard
+from dq_hb.stats import Floats, Ints
 from dq_hb.stats.groups import distinct, median, split
 
 
 class Locate(Imputer):
-    """Make holes of the lightest set of values that can repair each record. It fills nothing."""
+    """Make holes of the most plausible of the lightest sets of values that can repair a record."""
 
     kind: ClassVar[str] = "locate"
 
     def impute(self, sheet: Worksheet) -> None:
         logic, rules = sheet.logic, sheet.rules
         assert rules
-        count, change, unsolved = len(logic.fields), np.zeros_like(sheet.opened), 0
+        count, locked = len(logic.fields), sheet.locked & ~sheet.opened
         # What is imputed already can still be moved.
         records = np.where(sheet.opened, np.nan, sheet.values)[:count]
-        patterns, codes = distinct(sheet.locked[:count])
-        for locked, rows in zip(patterns.T, split(codes, patterns.shape[1]), strict=True):
+        blame = Blame(logic, sheet.panel, records)
+        # The steps that follow need some of the time.
+        deadline = sheet.deadline - rules.time_limit / 3
+        patterns, codes = distinct(locked[:count])
+        for pattern, rows in zip(patterns.T, split(codes, patterns.shape[1]), strict=True):
             found, timed_out = localise(
-                logic.clauses,
+                logic,
                 records[:, rows],
-                np.where(locked, LOCKED_WEIGHT, rules.field_weights),
-                rules.time_limit,
+                np.where(pattern, LOCKED_WEIGHT, rules.field_weights),
+                deadline,
+                partial(_blame_among, blame, rows),
             )
-            change[:count, rows] = found & ~(found & locked[:, None]).any(axis=0)
-            unsolved += int(timed_out.sum())
-        sheet.open(change & ~sheet.opened)
-        if unsolved:
-            sheet.notes.append(
-                f"In {counted(unsolved, 'record')}, time ran out, so more is changed than need be."
-            )
+            hopeless = timed_out | (found & pattern[:, None]).any(axis=0)
+            sheet.blamed[:count, rows] = found & ~hopeless & ~np.isnan(records[:, rows])
+            sheet.unsolved[rows] = timed_out
+        sheet.open(sheet.blamed)
+
+
+def _blame_among(blame: Blame, rows: Ints, suspects: Suspects) -> Floats:
+    return blame(suspects._replace(rows=rows[suspects.rows]))
 
 
 class Deduce(Imputer):
@@ -50,8 +58,13 @@ class Deduce(Imputer):
         logic, targets = sheet.logic, self.targets(sheet)
         records = sheet.values[: len(logic.fields)].copy()
         for free, rows in logic.by_gaps(np.isnan(records)):
+            rows = rows[~sheet.unsolved[rows]]
+            if not rows.size or (is_hard(free) and sheet.is_out_of_time):
+                continue
             rows = rows[logic.repairable(records[:, rows], free)]
             for place in filter(targets.__contains__, members(free)):
+                if is_hard(free) and sheet.is_out_of_time:
+                    break
                 if (limits := logic.interval(records[:, rows], place, free)) is not None:
                     lower, upper = limits
                     forced = np.isfinite(lower) & (upper - lower <= ROUNDING * np.abs(lower))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -73,16 +73,33 @@ class Pool:
         for place in self.places:
             self.sheet.fill(place, recipients, self.sheet.values[place, donors], donors)
 
-    def give_first_that_passes(self, candidates: Ints) -> Ints:
-        """`candidates` has a row per recipient. Gives the places of those that found none."""
-        waiting = np.arange(self.recipients.size)
-        for donors in candidates.T:
+    def first_that_passes(self, candidates: Ints) -> Ints:
+        """For each recipient's row of `candidates`, the place of the first that passes, or -1."""
+        found, waiting = np.full(self.recipients.size, -1), np.arange(self.recipients.size)
+        for place, donors in enumerate(candidates.T):
             if not waiting.size:
                 break
             passing = self.passes(self.recipients[waiting], donors[waiting])
-            self.give(self.recipients[waiting[passing]], donors[waiting[passing]])
-            waiting = waiting[~passing]
-        return waiting
+            found[waiting[passing]], waiting = place, waiting[~passing]
+        return found
+
+    def give_first_that_passes(self, candidates: Ints) -> Ints:
+        """`candidates` has a row per recipient. Gives the places of those that found none."""
+        places = self.first_that_passes(candidates)
+        lucky = np.flatnonzero(places >= 0)
+        self.give(self.recipients[lucky], candidates[lucky, places[lucky]])
+        return np.flatnonzero(places < 0)
+
+    def among(self, recipients: Ints | Mask) -> "Pool":
+        return replace(self, recipients=self.recipients[recipients])
+
+    def with_something_to_match(self) -> "Pool":
+        """The pool without the recipients to which no donor is nearer than any other."""
+        known = np.zeros(self.recipients.size, bool)
+        for values, _ in self.matching:
+            known |= ~np.isnan(values[self.recipients])
+        self.sheet.unknown[self.recipients[~known]] = True
+        return self.among(known)
 
 
 class Donor(Imputer):

@@ -174,7 +174,9 @@ def _fewest(clauses: Sequence[Clause], ours: Floats, theirs: Floats) -> Mask:
                 break
         return found
 
-    sets = search(cores, bits @ np.isnan(ours), np.ones(len(ours)), time.monotonic() + _SECONDS)
-    # If time runs out, the whole donor will do.
+    found, _ = search(cores, bits @ np.isnan(ours), np.ones(len(ours)), time.monotonic() + _SECONDS)
+    sets = differing.copy()  # if time runs out, the whole donor will do
+    for free, rows in reversed(found):
+        sets[rows] = free
     copied: Mask = ((sets & differing) & bits[:, None]) != 0
     return copied

@@ -155,14 +155,22 @@ class Imputation:
 
     @property
     def holes(self) -> str | None:
-        """A sentence on the missing values that are left, if any are."""
-        return self._name_cells(self._left & ~np.isfinite(self._values), "could not be imputed")
+        """A sentence on the missing values that are left in units of which something is known."""
+        holes = self._left & ~np.isfinite(self._values) & ~self._sheet.unknown
+        return self._name_cells(holes, "could not be imputed")
 
     @cached_property
     def problems(self) -> list[str]:
         """Sentences on the holes and wrong values that are left, and on broken rules."""
         sheet, wrong = self._sheet, self._left & np.isfinite(self._values)
-        found = [self.holes, self._name_cells(wrong, "could not be replaced")]
+        unknown = self._left & ~np.isfinite(self._values) & sheet.unknown
+        found = [
+            self.holes,
+            self._name_cells(unknown, "left blank, as nothing is known of the unit"),
+            self._name_cells(wrong, "could not be replaced"),
+        ]
+        if unsolved := np.count_nonzero(sheet.unsolved):
+            found.append(f"time_limit ran out for {counted(int(unsolved), 'record')}")
         if sheet.rules and (rows := np.flatnonzero(~sheet.logic.satisfied(self._values))).size:
             units = listing(self._units(rows[:5]).to_list(), total=rows.size)
             found.append(f"a rule is still broken in {counted(rows.size, 'record')}: {units}")

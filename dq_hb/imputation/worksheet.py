@@ -1,5 +1,6 @@
 """One period while it is being imputed."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -19,7 +20,7 @@ from dq_hb.stats.groups import split
 Cells = Mapping[str, Mask]
 # A reviewer's value is changed only if nothing else will do, and then it is not changed after all.
 LOCKED_WEIGHT = 1e6
-# So many values show how precisely a column is reported.
+# So many values show how precisely a column is reported, and which signs it has.
 _LEAST_VALUES, _MOST_DECIMALS = 20, 6
 
 
@@ -49,7 +50,10 @@ class Worksheet:
         original: The same before anything was done.
         opened: The cells that may be changed: missing ones, and those that were found wrong.
         doubted: Flagged cells. Like imputed ones, they are never learned from.
-        locked: The cells that a reviewer has settled, which never change.
+        locked: The cells that a reviewer has settled or that do not apply, which never change.
+        blamed: The reported values that the rules blame.
+        unsolved: The records that could not be made to meet the rules within their time limit.
+        unknown: The units about which too little is known to give them values.
         methods: For each cell, its imputer's place in `names`, from 1.
         step: The name of the imputer that is at work.
         donors: The row that each cell's value came from, or -1.
@@ -73,7 +77,11 @@ class Worksheet:
         self.opened = ~np.isfinite(self.original)
         self.values = np.where(self.opened, np.nan, self.original)
         self.doubted, self.locked = self._marks(flagged), self._marks(locked)
+        self.locked |= self.opened & [provenance.inapplicable(panel.table, n) for n in self.columns]
         self.doubted &= ~self.locked
+        self.blamed = np.zeros_like(self.opened)
+        self.unsolved, self.unknown = np.zeros((2, len(panel)), bool)
+        self.deadline = time.monotonic() + (rules.time_limit if rules else np.inf)
         self.names: list[str] = []
         self.step = ""
         self.methods, self.donors = (
@@ -110,6 +118,27 @@ class Worksheet:
         if not self.rules:
             raise DefinitionError("needs rules")
         return self.rules.logic
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    @cached_property
+    def signs(self) -> list[int]:
+        """For each column, 1 or -1 if it has many values and never the other sign, or else 0."""
+        return [
+            0 if place in self.levels else self._sign(place) for place in range(len(self.columns))
+        ]
+
+    def _sign(self, place: int) -> int:
+        name, values = self.columns[place], self.original[place, self.clean[place]]
+        for earlier in self.panel.earlier(self.panel.lags[:1] or [1]).values():
+            if earlier.has(name) and earlier.is_numeric(name):
+                values = np.append(values, earlier.observed(name))
+        negative, positive = np.count_nonzero(values < 0), np.count_nonzero(values > 0)
+        if np.count_nonzero(~np.isnan(values)) < _LEAST_VALUES or (negative and positive):
+            return 0
+        return -1 if negative else 1
 
     @property
     def holes(self) -> Mask:
@@ -193,8 +222,8 @@ class Worksheet:
         *,
         exactly: bool = False,
     ) -> None:
-        """Fill those of the rows' cells that are holes, and for which there is a value."""
-        own = np.isnan(self.values[place, rows]) & np.isfinite(values) & ~self.locked[place, rows]
+        """Fill those of the rows' cells that are holes, and for which there is a likely value."""
+        own = np.isnan(self.values[place, rows]) & self._may_take(place, rows, values)
         rows, values = rows[own], values[own]
         # 841.2099999999991 is what a subtraction makes of 841.21.
         tidy = values.round(_MOST_DECIMALS)
@@ -206,7 +235,7 @@ class Worksheet:
 
     def replace(self, place: int, rows: Ints, values: Floats, *, exactly: bool = False) -> None:
         """Give cells new values, whatever they hold. A reviewer's are left as they are."""
-        own = np.isfinite(values) & ~self.locked[place, rows] & (values != self.values[place, rows])
+        own = self._may_take(place, rows, values) & (values != self.values[place, rows])
         rows, values = rows[own], values[own]
         before, donors = self.methods[place, rows], self.donors[place, rows]
         self.opened[place, rows], self.values[place, rows] = True, np.nan
@@ -216,6 +245,11 @@ class Worksheet:
             self.methods[place, rows[before == method]] = self._code(
                 f"{self.names[method - 1]}, {self.step}"
             )
+
+    def _may_take(self, place: int, rows: Ints, values: Floats) -> Mask:
+        believable = np.isfinite(values) & (values * self.signs[place] >= 0)
+        allowed: Mask = believable & ~self.locked[place, rows]
+        return allowed
 
     def _code(self, name: str) -> int:
         self.names += [name] * (name not in self.names)

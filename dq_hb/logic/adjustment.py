@@ -1,12 +1,13 @@
 """The nearest values of some fields that satisfy the rules."""
 
+import time
 from collections.abc import Sequence
 
 import numpy as np
 
 from dq_hb.logic.atoms import Atom, Linear, Matrix, holds, members
 from dq_hb.logic.cores import FEASIBLE, is_linear
-from dq_hb.logic.rule_set import RuleSet
+from dq_hb.logic.rule_set import RuleSet, is_hard
 from dq_hb.logic.solver import solve
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import spread
@@ -14,15 +15,18 @@ from dq_hb.stats.blocks import spread
 _RECORDS_PER_PROGRAMME = 500
 
 
-def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask) -> Floats:
-    """Records that satisfy the rules, with the least sum of relative moves. NaN if none can.
+def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: float) -> Floats:
+    """Records that satisfy the rules, with the least sum of relative moves. NaN if none is found.
 
-    A solver finds them to its own precision, and exact intervals then settle the last digits.
+    A solver finds them to its own precision, and exact intervals then settle the last digits. Past
+    the deadline, records with many free fields are given up.
     """
     records, sizes = start.copy(), _sizes(start)
     failing = np.flatnonzero(~rules.satisfied(start))
     for fields, own in rules.by_gaps(free[:, failing]):
-        records[:, failing[own[~rules.repairable(start[:, failing[own]], fields)]]] = np.nan
+        is_late = is_hard(fields) and time.monotonic() > deadline
+        lost = own if is_late else own[~rules.repairable(start[:, failing[own]], fields)]
+        records[:, failing[lost]] = np.nan
     failing = failing[~np.isnan(records[0, failing])]
     # A single free field needs only its interval.
     several = failing[free[:, failing].sum(axis=0) > 1]
@@ -36,12 +40,17 @@ def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask) -> Floats:
 
     spread(move, parts if several.size and matrix.used else [], 100 * several.size)
     for fields, own in rules.by_gaps(free[:, failing]):
-        records[:, failing[own]] = _settle(rules, records[:, failing[own]], fields, whole)
+        records[:, failing[own]] = _settle(rules, records[:, failing[own]], fields, whole, deadline)
     for row in failing[~rules.satisfied(records[:, failing])]:
         fields = sum(1 << int(field) for field in np.flatnonzero(free[:, row]))
-        answer = solve(rules.clauses, start[:, row], fields, sizes=sizes[:, row])
+        try:
+            limit = deadline if is_hard(fields) else np.inf
+            answer = solve(rules.clauses, start[:, row], fields, limit, sizes=sizes[:, row])
+        except TimeoutError:
+            records[:, row] = np.nan
+            continue
         chosen = _met(rules, answer.values, answer.chosen)
-        settled = _settle(rules, answer.values[:, None], fields, whole, chosen)
+        settled = _settle(rules, answer.values[:, None], fields, whole, deadline, chosen)
         records[:, row] = settled[:, 0] if answer.core == FEASIBLE else np.nan
     return records
 
@@ -98,11 +107,18 @@ def _met(rules: RuleSet, record: Floats, chosen: Sequence[Atom]) -> list[Linear]
 
 
 def _settle(
-    rules: RuleSet, records: Floats, free: int, whole: Mask, chosen: Sequence[Linear] = ()
+    rules: RuleSet,
+    records: Floats,
+    free: int,
+    whole: Mask,
+    deadline: float,
+    chosen: Sequence[Linear] = (),
 ) -> Floats:
     """Put each free field in turn inside the interval that keeps the rest possible."""
     records = records.copy()
     for field in members(free):
+        if is_hard(free) and time.monotonic() > deadline:
+            break
         if (
             field not in rules.categories
             and (limits := rules.interval(records, field, free, chosen)) is not None

@@ -128,7 +128,7 @@ class Matrix:
     """Linear atoms, ready to be tried on many records. Its columns are the fields in `used`."""
 
     def __init__(self, atoms: Sequence[Linear]) -> None:
-        self.used = list(members(fields_of(atoms)))
+        self.atoms, self.used = atoms, list(members(fields_of(atoms)))
         places = {field: place for place, field in enumerate([*self.used, ONE])}
         table = np.zeros((len(atoms), len(places)))
         for row, atom in zip(table, atoms, strict=True):

@@ -1,6 +1,7 @@
-"""Fellegi and Holt's principle: the lightest set of fields that can repair each record."""
+"""Fellegi and Holt's principle: the lightest sets of fields that can repair each record."""
 
 import heapq
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from dq_hb.logic.atoms import Clause, fields_of, holds, linked, members
-from dq_hb.logic.cores import FEASIBLE, Cores, Examiner
+from dq_hb.logic.cores import FEASIBLE, Cores, Examiner, Projections
 from dq_hb.logic.elimination import TooHardError
 from dq_hb.logic.solver import cheapest
 from dq_hb.stats import Floats, Ints, Mask
@@ -19,43 +20,40 @@ from dq_hb.stats import Floats, Ints, Mask
 _SETS_PER_RECORD = 3000
 
 
-def localise(
-    clauses: Sequence[Clause], records: Floats, weights: Floats, seconds: float
-) -> tuple[Mask, Mask]:
-    """The cells to change, missing ones included, and the records that time ran out for.
+# A set of fields, and the records that it can repair.
+Solutions = tuple[int, Ints]
 
-    Those have every field marked that their broken rules are linked to.
+
+def lightest_sets(
+    clauses: Sequence[Clause],
+    projections: Projections,
+    records: Floats,
+    missing: Mask,
+    weights: Floats,
+    deadline: float,
+) -> Iterator[tuple[int, list[Solutions], Ints]]:
+    """For each part of the rules: its fields, the lightest sets, and the records left unsolved.
+
+    A record is under every set that ties for it or, if it needed the solver, under one of them.
+    `records` has any finite number for a missing value.
     """
-    change, unsolved = ~np.isfinite(records), np.zeros(records.shape[1], bool)
-    records, deadline = np.where(change, 0, records), time.monotonic() + seconds
     for part in linked(map(fields_of, clauses)):
-        own, fields = (
-            [clause for clause in clauses if fields_of(clause) & part],
-            list(members(part)),
+        within, fields = [c for c in clauses if fields_of(c) & part], list(members(part))
+        sound = np.all([holds(clause, records) for clause in within], axis=0)
+        rows = np.flatnonzero(~sound)  # the numbers that stand for missing values may happen to fit
+        examiner = Examiner(within, records[:, rows], projections)
+        gaps = (
+            np.array([1 << field for field in fields], projections.kind) @ missing[:, rows][fields]
         )
-        sound = np.all([holds(clause, records) for clause in own], axis=0)
-        rows = np.flatnonzero(~sound)  # the zeros that stand for missing values may happen to fit
-        examiner = Examiner(own, records[:, rows])
-        missing = (
-            np.array([1 << field for field in fields], examiner.projections.kind)
-            @ change[fields][:, rows]
-        )
-        sets = search(examiner.cores, missing, weights, deadline)
-        for place in np.flatnonzero(sets == FEASIBLE).tolist():
+        found, solved = search(examiner.cores, gaps, weights, deadline)
+        for place in np.flatnonzero(~solved).tolist():
             with suppress(TimeoutError):
                 if time.monotonic() < deadline:
-                    sets[place] = cheapest(
-                        own,
-                        records[:, rows[place]],
-                        int(missing[place]),
-                        weights,
-                        deadline,
-                        partial(examiner.core, place),
-                    )
-        unsolved[rows[sets == FEASIBLE]] = True
-        for field in fields:
-            change[field, rows] = sets >> field & 1
-    return change, unsolved
+                    record, exact = records[:, rows[place]], partial(examiner.core, place)
+                    free = cheapest(within, record, int(gaps[place]), weights, deadline, exact)
+                    found.append((free, np.array([place])))
+                    solved[place] = True
+        yield part, [(free, rows[places]) for free, places in found], rows[~solved]
 
 
 def grouped(sets: Cores, rows: Ints) -> Iterator[tuple[int, Ints]]:
@@ -73,39 +71,47 @@ def grouped(sets: Cores, rows: Ints) -> Iterator[tuple[int, Ints]]:
 
 def search(
     cores_of: Callable[[int, Ints], Cores], missing: Cores, weights: Floats, deadline: float
-) -> Cores:
-    """Visit sets from the lightest up, with every record that waits at each. The rest get -1."""
-    found, done = np.full(missing.size, -1, missing.dtype), np.zeros(missing.size, bool)
+) -> tuple[list[Solutions], Mask]:
+    """Visit sets from the lightest up, with every record that waits at each. Says who is solved."""
+    found: list[Solutions] = []
+    # The weight of each record's lightest set. It is below zero for one that is too hard.
+    least = np.full(missing.size, np.inf)
     waiting: dict[int, list[Ints]] = {}
     queue: list[tuple[float, int]] = []
-    costs, left, visited = weights.tolist(), missing.size, 0
+    costs, left, visited, heaviest = weights.tolist(), missing.size, 0, 0.0
 
     def enqueue(free: int, rows: Ints) -> None:
         if free not in waiting:
             waiting[free] = []
-            heapq.heappush(queue, (sum(costs[field] for field in members(free)), free))
+            # An exact sum, so that equal weights tie in whatever order the fields come.
+            heapq.heappush(
+                queue, (round(math.fsum(costs[field] for field in members(free)), 9), free)
+            )
         waiting[free].append(rows)
 
     for free, rows in grouped(missing, np.arange(missing.size)):
         enqueue(free, rows)
-    while queue and left and len(queue) < _SETS_PER_RECORD * left:
-        _, free = heapq.heappop(queue)
+    while queue and (queue[0][0] <= heaviest or 0 < len(queue) < _SETS_PER_RECORD * left):
+        weight, free = heapq.heappop(queue)
         parts = waiting.pop(free)
         rows = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
-        if not (rows := rows[~done[rows]]).size:
+        if not (rows := rows[least[rows] >= weight]).size:
             continue
         visited += 1
         if visited > _SETS_PER_RECORD and time.monotonic() > deadline:
             break
+        is_open = np.isinf(least[rows])
         try:
             cores = cores_of(free, rows)
         except TooHardError:
-            done[rows], left = True, left - rows.size
+            least[rows[is_open]], left = -1, left - int(is_open.sum())
             continue
-        for core, own in grouped(cores, rows):
-            if core == FEASIBLE:
-                found[own], done[own], left = free, True, left - own.size
-            else:
-                for field in members(core):
-                    enqueue(free | 1 << field, own)
-    return found
+        if (feasible := cores == FEASIBLE).any():
+            found.append((free, rows[feasible]))
+            least[rows[feasible]], heaviest = weight, weight
+            left -= int((feasible & is_open).sum())
+        onward = is_open & ~feasible
+        for core, alike in grouped(cores[onward], rows[onward]):
+            for field in members(core):
+                enqueue(free | 1 << field, alike)
+    return found, np.isfinite(least) & (least >= 0)

@@ -1,21 +1,29 @@
 """A set of rules, and how they bear on each other."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from dq_hb.errors import DefinitionError, listing, located
 from dq_hb.logic.atoms import Clause, Linear, Matrix, fields_of, holds, linked, members
 from dq_hb.logic.cores import FEASIBLE, Examiner, Projections, is_linear
+from dq_hb.logic.edges import Edges
 from dq_hb.logic.elimination import TooHardError
 from dq_hb.logic.localisation import grouped
 from dq_hb.logic.parsing import Parser
 from dq_hb.logic.solver import satisfiable
 from dq_hb.stats import Floats, Ints, Mask
 
-# How far inside a strict inequality its limit is put, as a share.
-_INSIDE = 1e-9
+_MOST_EDGES = 10_000
+# The rules are quickly projected past so many fields.
+_FEW_FIELDS = 6
+
+
+def is_hard(free: int) -> bool:
+    """Whether work on a set of fields must keep to the time limit."""
+    return free.bit_count() > _FEW_FIELDS
 
 
 class RuleSet:
@@ -29,12 +37,31 @@ class RuleSet:
             with located(f"rule {name!r}"):
                 self.rules[name], self._negations[name] = parser.parse(text)
         self.fields, self.categories = parser.fields, parser.categories
-        self.clauses = list(dict.fromkeys(self._of(self.rules)))
-        self.projections = Projections(self.clauses)
+        self._prepare()
         for names in self._parts:
             if not satisfiable(self._of(names), exactly=True):
                 conflict = [repr(name) for name in self._fewest(names, [])]
                 raise DefinitionError(f"no record can satisfy all of {listing(conflict, most=20)}")
+
+    def with_signs(self, signs: Sequence[int]) -> "RuleSet":
+        """The same rules, with some fields also kept from being negative (1) or positive (-1)."""
+        return self._with_signs(tuple(signs))
+
+    def _add_signs(self, signs: tuple[int, ...]) -> "RuleSet":
+        atoms = [Linear(((field, -sign),), "<=") for field, sign in enumerate(signs) if sign]
+        if not (added := [(atom,) for atom in atoms if (atom,) not in self.clauses]):
+            return self
+        signed = copy.copy(self)
+        signed.rules = self.rules | {"(signs)": list(added)}
+        signed._prepare()
+        return signed
+
+    def _prepare(self) -> None:
+        self.clauses = list(dict.fromkeys(self._of(self.rules)))
+        self.projections = Projections(self.clauses)
+        self._linear = Matrix(self.projections.atoms)
+        self._edges = lru_cache(_MOST_EDGES)(self._find_edges)
+        self._with_signs = lru_cache(4)(self._add_signs)
 
     def _of(self, names: Iterable[str]) -> list[Clause]:
         return [clause for name in names for clause in self.rules[name]]
@@ -93,10 +120,6 @@ class RuleSet:
             broken |= False if is_linear(clause) else ~holds(clause, records)
         return ~broken
 
-    @cached_property
-    def _linear(self) -> Matrix:
-        return Matrix(self.projections.atoms)
-
     def by_gaps(self, gaps: Mask, *, complete: bool = False) -> Iterator[tuple[int, Ints]]:
         """Each set of fields that some records have marked, and those records.
 
@@ -125,33 +148,17 @@ class RuleSet:
         The records must be repairable by changing those. None if it is too hard to say. `chosen`
         are further atoms to satisfy.
         """
-        others, bit = free & ~(1 << field), 1 << field
-        direct = [
-            atom
-            for atom in (*self.projections.atoms, *chosen)
-            if atom.fields & bit and not atom.fields & others
-        ]
         try:
-            matrices = [
-                Matrix(direct),
-                *(own for own, _ in self.projections.implied(others, chosen)),
-            ]
+            return self._edges(field, free, tuple(chosen)).interval(records)
         except TooHardError:
             return None
-        records = np.nan_to_num(records, nan=0, posinf=0, neginf=0)
-        records[field] = 0
-        limits = np.array([[-np.inf], [np.inf]]).repeat(records.shape[1], axis=1)
-        for matrix in (own for own in matrices if field in own.used):
-            slopes, equal = matrix.coefficients[:, matrix.used.index(field)], matrix.equal[:, 0]
-            with np.errstate(over="ignore"):
-                edges = 0 - matrix.excess(records) / np.where(slopes, slopes, np.nan)[:, None]
-            margins = _INSIDE * np.clip(np.abs(edges), 1e-3, np.finfo(float).max)
-            edges -= matrix.strict * np.sign(slopes)[:, None] * margins
-            below, above = ((slopes * sign > 0) | (equal & (slopes != 0)) for sign in (-1, 1))
-            limits[0] = np.maximum(limits[0], edges[below].max(axis=0, initial=-np.inf))
-            limits[1] = np.minimum(limits[1], edges[above].min(axis=0, initial=np.inf))
-        limits[:, np.isposinf(limits[0]) | np.isneginf(limits[1])] = np.nan  # no float will do
-        return limits
+
+    def _find_edges(self, field: int, free: int, chosen: tuple[Linear, ...]) -> Edges:
+        others, bit = free & ~(1 << field), 1 << field
+        atoms = [atom for atom in (*self.projections.atoms, *chosen) if not atom.fields & others]
+        for matrix, _ in self.projections.implied(others, chosen):
+            atoms += matrix.atoms
+        return Edges([atom for atom in atoms if atom.fields & bit], field)
 
     @cached_property
     def conditional(self) -> int:

@@ -14,7 +14,7 @@ from dq_hb.edits.edit import Edit
 DETAILS = ("field", "fields", "broken", "basis", "movement", "volatility")
 _value, _reference = pl.col("value"), pl.col("reference")
 _lower, _upper, _reason = pl.col("lower"), pl.col("upper"), pl.col("reason")
-
+_FOR_A_REVIEWER = " by imputation, which moves the total. Correct it to that, or decide otherwise"
 
 # Each group of three digits: as it stands first in a number, and as it follows a comma.
 _GROUPS = pl.Series([*map(str, range(1000)), *(f",{n:03}" for n in range(1000)), ""])
@@ -91,6 +91,7 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Ex
     )
     against = pl.lit(f" {reference_name} (") + number(_reference) + ")"
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
+    blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(pl.lit(""))
     what = (
         pl.when(_reason == "infinite")
         .then(pl.lit(" is, or is compared with, an infinite value"))
@@ -100,6 +101,8 @@ def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Ex
         .then(" is blank" + last)
         .when(_reason == "newcomer")
         .then(pl.lit(" would move the total, and the unit has no earlier value to judge it by"))
+        .when(_reason == "large_change")
+        .then(blank + " would become " + number(pl.col("expected"), 12) + _FOR_A_REVIEWER)
         .when(_reason == "changed_sign")
         .then(" has the other sign than" + against)
         .when(_reason == "broken_rule")

@@ -16,6 +16,7 @@ from dq_hb.edits import provenance
 from dq_hb.edits.check import Check
 from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.document import read_document
+from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.edits.model import Model, Several
 from dq_hb.edits.response import Response
 from dq_hb.edits.suite import Suite
@@ -177,6 +178,9 @@ class Survey(Model):
             guards.append(Check(Delivery(figures, season=self.calendar.season)))
         if self.nonresponse and figures and Response not in kinds:
             guards.append(Check(Response(figures, weight=self.weight)))
+        if self.imputation and self.finalise == "reviewed" and (figures or self.imputation.targets):
+            columns = list(dict.fromkeys([*figures, *self.imputation.targets]))
+            guards.append(Check(LargeChanges(columns, self.weight)))
         return guards
 
     def with_guards(self, suite: Suite) -> Suite:

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from dq_hb.edits import provenance
 from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, counted, without_secrets
 from dq_hb.survey.definition import Survey
@@ -246,7 +247,7 @@ class Inbox:
     def _one_period(self, sheet: Sheet) -> Submission:
         # A database gives its rows in no particular order.
         table = sheet.table.sort(self._survey.key) if self._source.url else sheet.table
-        respondents, others = self._survey.set_apart(table)
+        respondents, others = self._survey.set_apart(provenance.without_idle_marks(table))
         return self._submit(replace(sheet, table=respondents), others)
 
     def _submit(self, sheet: Sheet, others: pl.DataFrame) -> Submission:

@@ -81,7 +81,10 @@ class Ledger:
 
     def completed(self, chain: Chain) -> Chain:
         rules, figures = bool(self.suite.hard_rules), tuple(self.figures)
-        return chain.completed(rules=rules, season=self.calendar.season, columns=figures)
+        edits = [check.edit for check in self.suite.checks.values()]
+        strata = [*(getattr(edit, "by", ()) for edit in edits), *self.survey.domains]
+        by = next(filter(None, strata), ())
+        return chain.completed(rules=rules, season=self.calendar.season, columns=figures, by=by)
 
     @cached_property
     def reading(self) -> str:

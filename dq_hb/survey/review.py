@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from dq_hb.edits import provenance
 from dq_hb.edits.check import Check, Finding, Outcome
+from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.selective import Selection
 from dq_hb.edits.suite import SuiteResult
@@ -87,13 +89,25 @@ class Review:
         self.imputation_fault = self.imputation.holes
         if not self.imputation.methods:
             return
-        imputed = panel.revised(self.imputation.table)
-        self.result = SuiteResult(
-            {
-                name: self._attempt(found.check, imputed) if _judges_final(found.check) else found
-                for name, found in self.result.findings.items()
-            }
-        )
+        changed = [name for name, cells in self.imputation.imputed.items() if cells.any()]
+        reported = (self.corrected[name].alias(provenance.reported_name(name)) for name in changed)
+        imputed = panel.revised(self.imputation.marked.with_columns(reported))
+        findings = self.result.findings
+        self.result = SuiteResult({name: self._again(findings[name], imputed) for name in findings})
+
+    def _again(self, before: Finding, imputed: Panel) -> Finding:
+        """A finding as it is once values have been imputed."""
+        check = before.check
+        if isinstance(check.edit, LargeChanges):
+            return self._settled_attempt(check, imputed)
+        if not _judges_final(check):
+            return before
+        after = self._attempt(check, imputed)
+        if not (before.blocks and before.result and after.result) or after.blocks:
+            return after
+        units = counted(before.result.count("flagged"), "unit")
+        note = f"It passes only thanks to imputation: {units} failed it as reported."
+        return replace(after, result=after.result.with_note(note))
 
     def weights(self) -> Floats | None:
         if not (column := self.survey.weight):
@@ -111,6 +125,9 @@ class Review:
             return Finding(check, error=str(error))
         if _judges_final(check) and self.corrected is not self.units:
             panel = panel.revised(self.corrected)
+        return self._settled_attempt(check, panel)
+
+    def _settled_attempt(self, check: Check, panel: Panel) -> Finding:
         finding = self._attempt(check, panel)
         self._settled[id(check)] = self._settle(finding)
         return replace(finding, decided=len(self.settled(finding)))
@@ -208,8 +225,13 @@ class Review:
 
     @cached_property
     def undecided(self) -> dict[str, Ints]:
-        """Those of the open cells that imputation has not replaced."""
-        imputed = self.imputation.imputed if self.imputation else {}
+        """Those of the open cells that imputation has not replaced, or has changed too much."""
+        imputed = dict(self.imputation.imputed) if self.imputation else {}
+        for found in self.result.findings.values():
+            if found.result and isinstance(found.check.edit, LargeChanges):
+                for column, is_large in found.result.suspects().items():
+                    if column in imputed:
+                        imputed[column] = imputed[column] & ~is_large
         left = {
             column: rows[~imputed[column][rows]] if column in imputed else rows
             for column, rows in self.open_cells.items()

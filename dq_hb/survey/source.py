@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import Field
 from upath import UPath
 
+from dq_hb.edits import provenance
 from dq_hb.edits.model import Several
 from dq_hb.edits.table import as_text
 from dq_hb.errors import DataError, DefinitionError, located
@@ -164,7 +165,9 @@ class Source(Layout):
                     columns[periods[text]][own] = name
         dated = {own for renaming in columns.values() for own in renaming}
         for period, renaming in sorted(columns.items()):
-            table = sheet.table.drop(dated - renaming.keys()).rename(renaming)
+            others = dated - renaming.keys()
+            table = sheet.table.drop(*others, *provenance.value_markers(others), strict=False)
+            table = table.rename(renaming | provenance.marker_names(renaming), strict=False)
             # A unit with nothing in a period's columns was not in the survey then.
             present = table.select(pl.any_horizontal(pl.col(*renaming.values()).is_not_null()))
             problems = {renaming.get(own, own): why for own, why in sheet.problems.items()}

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dq_hb
 from dq_hb.edits.edit import EDITS as REGISTERED
+from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.stats import blocks
 from tests.support import (
     EDITS,
@@ -28,7 +29,11 @@ seeds = st.integers(0, 10_000)
 
 
 def test_the_examples_cover_every_edit():
-    guards = {dq_hb.Delivery, dq_hb.Response}  # their own files run them through each interface
+    guards = {
+        dq_hb.Delivery,
+        dq_hb.Response,
+        LargeChanges,
+    }  # their own files run them through each interface
     assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values()) - guards
 
 

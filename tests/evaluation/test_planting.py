@@ -78,3 +78,12 @@ def test_slips_are_moderate_and_zeros_are_left_alone():
 def test_mistaken_settings_are_refused(options, message):
     with pytest.raises(dq_hb.DefinitionError, match=message):
         plant(clean_panel()[0], COLUMNS, **options)
+
+
+def test_a_shared_error_has_one_factor_in_all_of_its_records_columns():
+    truth, columns = clean_panel()[0], ["revenue", "sales"]
+    planted = plant(truth, columns, kinds=["slip"], shared=1)
+    rows = planted.errors.row[planted.errors.kind == "shared"]
+    factors = (planted.y3[columns] / truth[columns]).iloc[rows]
+    assert len(rows) > 20
+    assert list(factors.revenue) == pytest.approx(list(factors.sales))

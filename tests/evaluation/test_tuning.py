@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import dq_hb
 from dq_hb.evaluation import Planting, Trial, tune
 from dq_hb.evaluation.workload import stretch_for, stretches
-from tests.support import history, panel
-from tests.surveys import HARD, SOFT, Office, responses
+from tests.support import history, panel, shared
+from tests.surveys import HARD, SOFT, Office, cli, responses
 
 TRIALS = [
     Trial(history(back=n)[0], None, history(back=n)[1], "id", f"{-n}") for n in range(8, -1, -1)
@@ -46,7 +46,7 @@ def test_it_keeps_to_the_budget_on_later_periods():
     assert np.median(later) == pytest.approx(20, rel=0.25)
 
 
-def test_held_out_periods_have_no_say():
+def test_held_out_periods_have_no_say_in_the_candidates():
     spoilt = [
         Trial(
             own.reported.assign(
@@ -58,10 +58,8 @@ def test_held_out_periods_have_no_say():
         )
         for own in TRIALS[6:]
     ]
-    assert (
-        tune(OLD, TRIALS[:6] + spoilt, budget=20, **QUICK).suite.version
-        == tune(OLD, TRIALS, budget=20, **QUICK).suite.version
-    )
+    tunings = [tune(OLD, trials, budget=20, **QUICK) for trials in (TRIALS[:6] + spoilt, TRIALS)]
+    pd.testing.assert_frame_equal(tunings[0].candidates, tunings[1].candidates)
 
 
 def test_the_budget_is_for_all_columns_and_adaptive_hb_wins_where_it_can():
@@ -109,8 +107,41 @@ def test_the_command_learns_from_decisions_and_writes_a_suite_that_runs(tmp_path
         assert office.cli("finalise", period).code == 0
     run = office.cli("tune", "--budget", 2, "--errors", "real", "--no-adaptive", "--format", "json")
     assert [row["error_left"] for row in json.loads(run.out) if row["suite"] == "tuned"] == [0] * 4
-    assert (
-        dq_hb.Suite.load(tmp_path / "tuned.yaml").checks["revenue_hb_sales"].edit.against == "sales"
+    assert {"revenue_hb_sales", "revenue_hb"} <= set(
+        dq_hb.Suite.load(tmp_path / "tuned.yaml").checks
     )
     again = office.cli("tune", "--budget", 2)
     assert (again.code, "--force" in again.err) == (2, True)
+
+
+def test_it_keeps_limits_and_a_comparison_with_history():
+    limits = [dq_hb.Range("revenue", min=0), dq_hb.Ratio("revenue", against="sales", max=1)]
+    suite = dq_hb.Suite([*limits, dq_hb.HB("revenue", against="sales")])
+    tuning = tune(suite, TRIALS, budget=20, **QUICK)
+    edits = [check.edit for check in tuning.suite.checks.values()]
+    assert (tuning.gains, edits[:2], bool(edits[-1].lags)) == (True, limits, True)
+
+
+def test_it_keeps_a_suite_that_it_cannot_better():
+    best = tune(OLD, TRIALS, budget=30, **QUICK).suite
+    tuning = tune(best, TRIALS, budget=30, **QUICK)
+    assert (tuning.gains, tuning.suite, tuning.replaced) == (False, best, [])
+
+
+def test_the_ipeds_suite_gets_no_worse_and_still_finds_a_shared_error(tmp_path):
+    cli("init", *sorted(shared("data/ipeds_efia").iterdir()), "--dir", tmp_path)
+    columns = ["CDACTUA", "EFTEUG", "FTEUG"]
+    old = [edit for name in columns for edit in (dq_hb.HB(name, c=60), dq_hb.Range(name, min=0))]
+    dq_hb.Suite(old).save(tmp_path / "suite.yaml")
+    run = cli("tune", tmp_path / "survey.yaml", "--budget", 200, "--format", "json")
+    left = {row["suite"]: row["error_left"] for row in json.loads(run.out) if row["held_out"]}
+    assert left["tuned"] < left["old"] or "no gain" in run.err
+
+    current, prior = (pd.read_csv(shared(f"data/ipeds_efia/efia{y}_rv.csv")) for y in (2020, 2019))
+    giant = current.FTEUG.idxmax()
+    current.loc[giant, columns] *= 10
+    suite = dq_hb.Suite.load(tmp_path / "tuned.yaml")
+    assert {name for name in suite.checks if name.endswith("range")} == {
+        f"{n}_range" for n in columns
+    }
+    assert current.UNITID[giant] in set(suite.run(current, prior, "UNITID").flags.UNITID)

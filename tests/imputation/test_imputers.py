@@ -91,7 +91,9 @@ def test_regression_is_least_squares_or_ignores_outliers():
     truth, table = plane(noise=0.1)
     known, design = table.y.notna(), np.c_[np.ones(300), table[["x", "z"]]]
     expected = design[~known] @ np.linalg.lstsq(design[known], table.y[known])[0]
-    assert filled(im.Regression(on=["x", "z"], log=False, robust=False), table) == approx(expected)
+    expected[expected < 0] = np.nan  # a sign that the column never has
+    found = run(im.Regression(on=["x", "z"], log=False, robust=False), table, columns="y").table
+    assert list(found.y[~known]) == approx(list(expected), nan_ok=True)
     truth, table = plane(noise=0.001)
     table.loc[[1, 2, 4, 5], "y"] *= 1000
     assert filled(im.Regression(on=["x", "z"]), table) == approx(list(truth.y[::3]), rel=0.01)

@@ -44,6 +44,7 @@ def test_the_final_is_filled_and_the_trail_says_how(tmp_path):
     table.loc[60] = ["NEW", "Firm NEW", np.nan, 1.0]
     own.deliver("2024-02", table)
     assert "Imputed 2 values: 1 by adaptive; 1 by nearest." in own.cli("run").err
+    own.decide("2024-02", "late", "U03")
     finalise(own.archive, "2024-02", "a reviewer")
     final, archive = own.final("2024-02"), own.archive
     assert final.revenue["U03"] == pytest.approx(responses("2024-02").revenue[3], rel=0.06)
@@ -72,6 +73,7 @@ def test_a_reviewer_always_wins(tmp_path):
     own.decide("2024-02", "confirm", "U01")
     own.decide("2024-02", "correct", "U02", new="7")
     own.decide("2024-02", "correct", "U05", new="missing", column="revenue")
+    own.redefine(finalise="unattended")
     finalise(own.archive, "2024-02")
     final = own.final("2024-02")
     assert list(final.revenue[["U01", "U02"]]) == [table.revenue["U01"], 7]
@@ -100,7 +102,7 @@ def test_hard_rules_are_made_to_hold_around_a_correction(tmp_path):
         dq_hb.Check(dq_hb.Rules(own), severity="critical")
         for own in ("revenue <= sales", "sales >= 0")
     ]
-    own = office(tmp_path, rules)
+    own = office(tmp_path, rules, finalise="unattended")
     own.deliver("2024-02", U01=1000)
     own.decide("2024-02", "correct", "U02", new="1e7", column="revenue")
     finalise(own.archive, "2024-02")

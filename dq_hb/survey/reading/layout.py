@@ -15,6 +15,9 @@ MAX_COLUMNS = 16_384
 EXPANDED_BYTES, EXPANSION = 64 * 2**20, 200
 # The header must be within this many rows of the top.
 TOP_ROWS = 200
+NOT_APPLICABLE = "not applicable"
+# What a code stands for. None is a missing value.
+Meaning = float | Literal["not applicable"] | None
 
 
 def _known_encoding(name: str) -> str:
@@ -43,8 +46,8 @@ class Layout(Model):
         delimiter: What separates the fields of a text file.
         encoding: The encoding of a text file.
         decimal: The decimal mark.
-        codes: What text in a number column means: a number, or None for missing. A list makes
-            each entry mean missing.
+        codes: What text in a number column means: a number, None for missing, or "not applicable".
+            A list makes each entry mean missing.
         numbers: Columns that must be numbers, whatever they look like.
         day_first: Whether 01/02/2021 is in February.
     """
@@ -58,7 +61,7 @@ class Layout(Model):
     )
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     decimal: Literal[".", ","] | None = None
-    codes: Annotated[dict[str, float | None], BeforeValidator(_missing_codes)] = Field(
+    codes: Annotated[dict[str, Meaning], BeforeValidator(_missing_codes)] = Field(
         default_factory=dict
     )
     numbers: Several[str] = ()

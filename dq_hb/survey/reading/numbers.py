@@ -7,8 +7,8 @@ from functools import cached_property
 import polars as pl
 
 from dq_hb.edits.exact import fits_float, with_cells
-from dq_hb.survey.reading.cells import split
-from dq_hb.survey.reading.layout import Layout
+from dq_hb.survey.reading.cells import split, text_of
+from dq_hb.survey.reading.layout import NOT_APPLICABLE, Layout
 
 MISSING = (
     *("", ".", "..", "...", "…", ":", "-", "--", "\u2013", "\u2014"),
@@ -34,8 +34,24 @@ def _bare(text: pl.Series) -> pl.Series:
 
 
 def _codes(layout: Layout) -> dict[str, float | None]:
-    declared = {code.strip().lower(): value for code, value in layout.codes.items()}
+    declared = {
+        code.strip().lower(): None if isinstance(meaning, str) else meaning
+        for code, meaning in layout.codes.items()
+    }
     return dict.fromkeys(MISSING) | declared
+
+
+def inapplicable_rows(column: pl.Series, layout: Layout) -> pl.Series | None:
+    """Whether each cell has a code for "not applicable", or None if there is no such code."""
+    codes = [
+        code.strip().lower() for code, means in layout.codes.items() if means == NOT_APPLICABLE
+    ]
+    if not codes:
+        return None
+    words = text_of(column).str.strip_chars().str.to_lowercase().fill_null("")
+    numbers = pl.Series(codes).cast(pl.Float64, strict=False).drop_nulls().implode()
+    as_numbers = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return words.is_in(codes) | as_numbers.is_in(numbers).fill_null(False)
 
 
 def wordy_rows(column: pl.Series, layout: Layout) -> pl.Series:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from dq_hb.edits import provenance
 from dq_hb.errors import DataError, counted, listing, located, suggest
 from dq_hb.stats.blocks import spread
 from dq_hb.survey.reading.cells import Cells, split, text_of
 from dq_hb.survey.reading.files import read_cells
 from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.numbers import NumberColumn, Reading, wordy_rows
+from dq_hb.survey.reading.numbers import NumberColumn, Reading, inapplicable_rows, wordy_rows
 from dq_hb.survey.reading.rows import unit_rows
 
 _SAMPLE = 200
@@ -83,6 +84,9 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
             lambda own: _labels(own, exact=own.name not in textual), untidy.get_columns(), len(raw)
         )
         table = raw.with_columns(*numbers.values(), *tidied)
+        for name in numbers:
+            if (marks := inapplicable_rows(raw[name], layout)) is not None and marks.any():
+                table = table.with_columns(provenance.inapplicable_marks(name, marks))
         for name in layout.numbers:
             if name in problems:
                 raise DataError(problems[name])
@@ -93,7 +97,7 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
     declared = {names[position]: kind for position, kind in cells.types.items()}
     types = {
         column.name: kind
-        for column in table
+        for column in map(table.get_column, raw.columns)
         if (kind := _source_type(raw[column.name], column, declared.get(column.name)))
         and kind != column.dtype
     }
