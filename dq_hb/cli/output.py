@@ -70,7 +70,8 @@ def summarise(result: SuiteResult) -> None:
         decided = f" Decided: {found.decided:,}." if found.decided else ""
         detail = f"{found.result.summary}{decided}" if found.result else found.error
         if found.result and found.check.edit.judges_delivery:
-            detail = " ".join([delivery_verdict(found), *found.result.summary.notes])
+            verdict = [] if found.stops else [delivery_verdict(found)]
+            detail = " ".join([*verdict, *found.result.summary.notes])
         outcome = "stopped" if found.stops else "to review" if soft else found.outcome
         say(f"{name}: {outcome}. {detail}")
 

@@ -7,14 +7,17 @@ import numpy as np
 
 from dq_hb.edits import provenance
 from dq_hb.edits.panel import Panel
+from dq_hb.edits.table import as_text
 from dq_hb.logic.choice import Suspects
 from dq_hb.logic.rule_set import RuleSet
-from dq_hb.stats import Floats, Ints
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.beliefs import beliefs
 from dq_hb.stats.plausibility import Belief, evidence
 
 # How many units stand for the survey, and how many earlier periods and other columns are read.
 _SAMPLE, _MOST_LAGS, _MOST_OTHERS = 1000, 3, 30
+# A category that is the same as last time is this much less likely to be wrong.
+_STEADY = 0.01
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,22 @@ class Blame:
             found[cells] = _rarity(
                 self.records[field, suspects.rows[cells]], self.records[field, sample]
             )
+            found[cells] += np.log(_STEADY) * self._is_unchanged(field, suspects.rows[cells])
         return found
+
+    def _is_unchanged(self, field: int, units: Ints) -> Mask:
+        name, panel = self.rules.fields[field], self.panel
+        for baseline in panel.baselines(panel.lags[:1] or [1]) if panel.key and units.size else ():
+            if baseline.table.has(name):
+                now, last = (
+                    as_text(t.labels([name]).to_series()) for t in (panel.table, baseline.table)
+                )
+                rows = baseline.rows[units]
+                same: Mask = now[units].eq_missing(last[np.maximum(rows, 0)]).to_numpy() & (
+                    rows >= 0
+                )
+                return same
+        return np.zeros(units.size, bool)
 
     def _sample(self, fields: Ints) -> Ints:
         """Units of every size, chosen by their values so that the order of the rows is nothing."""

@@ -5,9 +5,10 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from dq_hb.edits.judgement import Judgement, Reason
-from dq_hb.edits.model import Model
+from dq_hb.edits.model import Model, Several
 from dq_hb.edits.panel import Key, Panel, Prior
 from dq_hb.edits.result import Result
 from dq_hb.edits.table import Frame
@@ -161,3 +162,17 @@ class ColumnEdit(Edit):
     @property
     def subject(self) -> str:
         return self.column
+
+
+class ColumnsEdit(Edit):
+    """An edit whose flags may point at any of several columns."""
+
+    columns: Several[str] = Field(min_length=1)
+
+    @property
+    def subject(self) -> str:
+        return self.columns[0]
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return self.columns

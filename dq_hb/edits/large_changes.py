@@ -5,9 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from dq_hb.edits import provenance
-from dq_hb.edits.edit import Edit
+from dq_hb.edits.edit import ColumnsEdit
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
-from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
 from dq_hb.edits.response import material_share
 from dq_hb.edits.table import Rows
@@ -17,7 +16,7 @@ from dq_hb.stats import Floats, Mask
 _FOR_A_BLANK = 10
 
 
-class LargeChanges(Edit):
+class LargeChanges(ColumnsEdit):
     """Flag the imputed values that move a total materially from what was reported.
 
     A flag's `value` is what was reported, and its `expected` is what imputation proposes.
@@ -30,20 +29,11 @@ class LargeChanges(Edit):
     kind: ClassVar[str] = "large_changes"
     judges_blanks: ClassVar[bool] = True
 
-    columns: Several[str]
     weight: str | None = None
 
     @property
-    def subject(self) -> str:
-        return self.columns[0]
-
-    @property
-    def subjects(self) -> tuple[str, ...]:
-        return self.columns
-
-    @property
     def number_columns(self) -> tuple[str, ...]:
-        return ()  # a chain may also fill categories, which have no total
+        return self.columns
 
     @property
     def default_name(self) -> str:
@@ -83,7 +73,7 @@ class LargeChanges(Edit):
         """The reported and the imputed values, and each move as a multiple of a material one."""
         table, nothing = panel.table, np.full(len(panel), np.nan)
         imputed = provenance.imputed(table, column)
-        if not (imputed.any() and table.is_numeric(column)):
+        if not imputed.any():
             return nothing, nothing, np.zeros(len(panel))
         reported, proposed = provenance.as_reported(table, column), table.numbers(column)
         weights = np.nan_to_num(table.numbers(self.weight), nan=1) if self.weight else 1

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits import provenance
-from dq_hb.edits.edit import Edit
+from dq_hb.edits.edit import ColumnsEdit
 from dq_hb.edits.history import claims_of
 from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
-from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.edits.provenance import Provenance
 from dq_hb.edits.table import Rows
@@ -32,7 +31,7 @@ def material_share(units: int) -> float:
     return min(_SHARE, _MEAN_UNITS / max(units, 1))
 
 
-class Response(Edit):
+class Response(ColumnsEdit):
     """Flag non-respondents, blanks and newcomers that would move a total.
 
     A blank counts where the unit has mostly reported the figure of late. A newcomer is a unit with
@@ -50,18 +49,9 @@ class Response(Edit):
     kind: ClassVar[str] = "response"
     judges_blanks: ClassVar[bool] = True
 
-    columns: Several[str] = Field(min_length=1)
     share: float | None = Field(default=None, gt=0, le=1)
     weight: str | None = None
     window: int = Field(default=12, ge=1, le=1000)
-
-    @property
-    def subject(self) -> str:
-        return self.columns[0]
-
-    @property
-    def subjects(self) -> tuple[str, ...]:
-        return self.columns
 
     @property
     def number_columns(self) -> tuple[str, ...]:

@@ -186,7 +186,8 @@ class Result(Tally):
         for name in set(self.edit.subjects) & set(self.edit.number_columns):
             own = columns["field"] == name if "field" in columns else ALL
             values, places = self.panel.table.numbers(name) * weights, rows[own]
-            reported = np.where(np.isnan(values[places]), 0, values[places])
+            reported = columns["value"][own] * weights[places]
+            reported[np.isnan(reported)] = 0
             expected = columns["expected"][own] * weights[places]
             values[places] = expected
             with np.errstate(all="ignore"):

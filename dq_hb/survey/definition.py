@@ -178,9 +178,8 @@ class Survey(Model):
             guards.append(Check(Delivery(figures, season=self.calendar.season)))
         if self.nonresponse and figures and Response not in kinds:
             guards.append(Check(Response(figures, weight=self.weight)))
-        if self.imputation and self.finalise == "reviewed" and (figures or self.imputation.targets):
-            columns = list(dict.fromkeys([*figures, *self.imputation.targets]))
-            guards.append(Check(LargeChanges(columns, self.weight)))
+        if self.imputation and figures and self.finalise == "reviewed":
+            guards.append(Check(LargeChanges(figures, self.weight)))
         return guards
 
     def with_guards(self, suite: Suite) -> Suite:

@@ -99,7 +99,12 @@ class Review:
         """A finding as it is once values have been imputed."""
         check = before.check
         if isinstance(check.edit, LargeChanges):
-            return self._settled_attempt(check, imputed)
+            # A chain may fill columns that no edit reads. Categories among them have no total.
+            filled = filter(
+                imputed.table.is_numeric, self.imputation.imputed if self.imputation else ()
+            )
+            edit = check.edit.replace(columns=list(dict.fromkeys([*check.edit.columns, *filled])))
+            return self._settled_attempt(check.replace(edit=edit), imputed)
         if not _judges_final(check):
             return before
         after = self._attempt(check, imputed)

@@ -68,6 +68,16 @@ def test_a_slip_is_recognised_with_nothing_else_to_go_by(wrong, field):
     assert list(dq_hb.Rules(SPELLINGS[0]).run(record).flags.fields) == [field]
 
 
+@pytest.mark.parametrize(("size_before", "field"), [("small", "staff"), ("large", "size")])
+def test_a_category_is_blamed_if_it_is_what_changed(size_before, field):
+    staff_before = 30 if size_before == "small" else 80
+    prior = pd.DataFrame({"id": [1], "size": [size_before], "staff": [staff_before]})
+    rules = dq_hb.Rules("if size == 'small' then staff <= 50")
+    assert list(rules.run(prior.assign(size="small", staff=80), prior, "id").flags.fields) == [
+        field
+    ]
+
+
 def test_weights_come_before_plausibility():
     record = pd.DataFrame([{"a": 100, "b": 50_000, "total": 150}])
     assert list(dq_hb.Rules(SPELLINGS[0], weights={"b": 2}).run(record).flags.fields) == ["total"]
@@ -109,6 +119,17 @@ def test_a_large_change_waits_for_a_reviewer_who_is_told_what_is_proposed(office
 
     assert office.cli("correct", FEB, "U07", "--to", true.b[7], "--note", "As proposed").code == 0
     assert office.published(FEB)["b"].to_list() == list(true.b)
+
+
+def test_the_largest_change_is_called_back_first(office):
+    table = accounts(FEB)
+    table.loc[7, "b"] *= 1000
+    office.deliver(FEB, table.drop(index=table.a.idxmax()))
+    first, *_ = json.loads(office.cli("run", "--format", "json").out)
+    assert first["unit"] == "U07"
+    assert first["effect_on_total"] == pytest.approx(
+        0.999 * table.b[7] / accounts(FEB).b.sum(), rel=0.01
+    )
 
 
 def test_a_small_change_does_not_wait(office):

@@ -65,7 +65,7 @@ def test_whole_numbers_keep_every_digit(value):
 def test_every_edit_has_a_sentence_per_flag_and_a_plot(edit):
     result = edit.run(*panel(), key="id")
     limits = " would pass" * (edit in WITH_LIMITS.values())
-    assert explained(result)["explanation"].str.contains(f"^(revenue|sales) .*{limits}").all()
+    assert explained(result)["explanation"].str.contains(f"^(revenue|sales|state) .*{limits}").all()
     if edit.kind == "rules":
         return
     image = svg.image(charts.chart(result, "<b> & </svg>"))

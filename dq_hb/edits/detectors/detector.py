@@ -8,7 +8,7 @@ from pydantic import Field
 from dq_hb.edits.detectors.detection import Detection
 from dq_hb.edits.detectors.run import DetectorRun, Stratum
 from dq_hb.edits.detectors.scale import Transform
-from dq_hb.edits.edit import Edit
+from dq_hb.edits.edit import ColumnsEdit
 from dq_hb.edits.judgement import Judgement
 from dq_hb.edits.model import Several
 from dq_hb.edits.panel import Panel
@@ -18,7 +18,7 @@ Alpha = Annotated[float, Field(gt=0, lt=0.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class Detector(Edit):
+class Detector(ColumnsEdit):
     """An edit that flags units whose values, taken together, are unlike the rest of their stratum.
 
     Attributes:
@@ -42,14 +42,6 @@ class Detector(Edit):
     def model_post_init(self, context: Any, /) -> None:
         if len(set(self.columns)) < len(self.columns):
             raise ValueError("columns must name each column once")
-
-    @property
-    def subject(self) -> str:
-        return self.columns[0]
-
-    @property
-    def subjects(self) -> tuple[str, ...]:
-        return self.columns
 
     @property
     def number_columns(self) -> tuple[str, ...]:
