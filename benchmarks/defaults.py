@@ -101,7 +101,7 @@ class Office:
 
     def large_unit(self, period: str) -> str:
         """Another of the largest units in each month."""
-        largest = self.period(period).prior.top_k(LARGE, by=self.figures[0])
+        largest = self.period(period).prior.sort(self.figures[0], descending=True, nulls_last=True)
         return joined(largest.select(KEY))[self.judged.index(period) % LARGE]
 
     def rows_of(self, unit: str, period: str) -> pl.Series:
@@ -159,7 +159,7 @@ class Outcomes:
         ]
 
 
-def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 5) -> Outcomes:
+def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 3) -> Outcomes:
     """Go through the months, trying each accident before the month arrives as it was published."""
     outcomes = Outcomes()
     for place, period in enumerate(office.judged):

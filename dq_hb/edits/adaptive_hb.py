@@ -33,6 +33,7 @@ class AdaptiveHB(ColumnEdit):
         zeros: Whether every move to or from zero and change of sign is flagged, or only the
             "large" ones, which score above 1 as a tenfold change.
         plain_c: For a period with only one earlier one: plain HB gets this c, and this edit's u.
+        tolerance: A value within this share of the expected one passes, however large the unit is.
     """
 
     kind: ClassVar[str] = "adaptive_hb"
@@ -47,6 +48,7 @@ class AdaptiveHB(ColumnEdit):
     min_units: int = Field(default=10, ge=1)
     zeros: Literal["flag", "large"] = "flag"
     plain_c: Width | None = None
+    tolerance: float = Field(default=0, ge=0, le=1)
 
     def model_post_init(self, context: Any, /) -> None:
         if len({self.column, *self.related}) <= len(self.related):

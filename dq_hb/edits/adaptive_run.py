@@ -121,6 +121,7 @@ class AdaptiveRun:
     def _scores(self, rows: Rows) -> Columns:
         value, expected, u = self.value[rows], self.expected[rows], self.edit.u
         chance, effect = self.rivals.take(rows).judge(np.log(value), u)
+        effect = np.where(self._is_tolerated(value, expected), 0, effect)
         importance = np.maximum(np.abs(value), expected) ** u
         as_copy = self.copied[rows] * np.abs(hb.symmetric_ratio(value, expected)) * importance
         as_copy = np.fmax(as_copy, 0)
@@ -137,16 +138,25 @@ class AdaptiveRun:
             "copied": as_copy > effect,
         }
 
+    def _is_tolerated(self, value: Floats, expected: Floats) -> Mask:
+        tolerated: Mask = np.abs(value - expected) <= self.edit.tolerance * expected
+        return tolerated
+
     def columns(self, rows: Rows) -> Columns:
         scores, rivals, reasons = self._scores(rows), self.rivals.take(rows), self.reasons[rows]
         value, expected = scores["value"], scores["expected"]
         judged = np.flatnonzero((reasons < Reason.MISSING.value) & (expected > 0))
         # A value may pass by another rival than the best, and then its range is around itself.
-        start = np.log(np.where((reasons == 0) & (value > 0), value, expected))[judged]
+        by_rival = (reasons == 0) & (value > 0) & ~self._is_tolerated(value, expected)
+        start = np.log(np.where(by_rival, value, expected))[judged]
         limits = np.zeros((2, value.size))
         limits[:, judged] = np.exp(
             rivals.take(judged).accepted(start, self.edit.u, self.bound[rows][judged])
         )
+        tolerated = expected * (1 + np.array([[-1], [1]]) * self.edit.tolerance)
+        around = judged[~by_rival[judged]]
+        limits[0, around] = np.minimum(limits[0], tolerated[0])[around]
+        limits[1, around] = np.maximum(limits[1], tolerated[1])[around]
         # A repeat is flagged where its neighbours would pass, so the range stops short of it.
         low, high = (
             (reasons == Reason.REPEATED.value) & side

@@ -30,6 +30,8 @@ _NARROWEST: dict[type[Edit], float] = {AdaptiveHB: 4, HB: 10}
 _LARGE_ERROR, _LARGEST_UNITS, _MOST_OF_THEM = 1.5, 20, 0.9
 # Size counts for more than in textbook HB, so that the few flags go to what moves the totals.
 _U = 0.8
+# Smaller gaps are mostly the largest units' real ups and downs, month after month.
+_TOLERANCE = 0.1
 # Widths are set on up to so many of the latest periods, and about so many values.
 _MOST_PERIODS, _MOST_VALUES = 12, 1_000_000
 # The share of those periods that must keep to the workload.
@@ -79,7 +81,14 @@ def _edits(guess: Guess, periods: "_Periods", budget: float) -> list[Tunable]:
     lags = [1, season, season + 1] if season else [1]
     steps = [periods.panel(period, lags, guess.tables) for period in periods.trials]
     related, by = guess_related(steps, figures), guess_strata(steps, figures, guess.labels, season)
-    settings = {"by": by, "season": season, "u": _U, "c": 8, "zeros": "large"}
+    settings = {
+        "by": by,
+        "season": season,
+        "u": _U,
+        "c": 8,
+        "tolerance": _TOLERANCE,
+        "zeros": "large",
+    }
     return [
         AdaptiveHB(edit.column, related[edit.column], **settings, plain_c=edit.c) for edit in plain
     ]

@@ -234,3 +234,17 @@ def test_too_few_units_is_no_pass():
     current, prior = history()
     with pytest.warns(dq_hb.UncheckedWarning, match="Too few"):
         EDIT.run(current[:5], {lag: own[:8] for lag, own in prior.items()}, key="id")
+
+
+def test_a_gap_within_the_tolerance_passes_however_large_the_unit_is():
+    current, earlier = history()
+    current, giant = current.copy(), current.revenue.idxmax()
+    strict = dq_hb.AdaptiveHB("revenue", related="sales", c=0.5)
+    expected = strict.run(current, earlier, "id").units.expected[giant]
+    statuses = []
+    for factor, tolerance in [(1.09, 0), (1.09, 0.1), (1.11, 0.1)]:
+        current.loc[giant, "revenue"] = expected * factor
+        unit = strict.replace(tolerance=tolerance).run(current, earlier, "id").units.loc[giant]
+        statuses.append(unit.status)
+    assert statuses == ["flagged", "accepted", "flagged"]
+    assert unit.upper == pytest.approx(1.1 * unit.expected)
