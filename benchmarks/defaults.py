@@ -159,7 +159,7 @@ class Outcomes:
         ]
 
 
-def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 3) -> Outcomes:
+def trials(office: Office, *, spoil: bool = True, unit_cases_every: int = 5) -> Outcomes:
     """Go through the months, trying each accident before the month arrives as it was published."""
     outcomes = Outcomes()
     for place, period in enumerate(office.judged):

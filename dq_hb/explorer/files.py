@@ -24,7 +24,7 @@ from dq_hb.survey.reading.header import respelling
 from dq_hb.survey.reading.layout import Layout
 from dq_hb.survey.reading.reader import Sheet, read_table
 from dq_hb.survey.reading.workbook import SeveralSheetsError
-from dq_hb.survey.store.folder import Store
+from dq_hb.survey.store.record import Record, sqlite_in
 from dq_hb.survey.store.schema import DECISIONS
 
 # What stands for the survey's name in the store. No survey can have it.
@@ -48,7 +48,8 @@ class Files(Dataset):
         key: Sequence[str] = (),
         lag: int = 1,
     ) -> None:
-        self.paths, self.name, self._store = paths, paths[0].name, store
+        self.paths, self.name = paths, paths[0].name
+        self._record = Record(sqlite_in(store), _NO_SURVEY)
         self.lag = lag
         self.sheets: Sequence[str] = ()
         try:
@@ -134,7 +135,7 @@ class Files(Dataset):
         return other
 
     def trail(self) -> list[Entry]:
-        return Store(self._store, None, _NO_SURVEY).record.rows(DECISIONS, period=self._filed_as)
+        return self._record.rows(DECISIONS, period=self._filed_as)
 
     def states(self) -> dict[int, str]:
         return Fates(dict(self.decisions), replaced=replacements(self.trail())).states()
@@ -154,7 +155,7 @@ class Files(Dataset):
             self._filed_as, unit, column, self.table[row, column], self.table[column].dtype
         )
         entry |= {"route": f"explorer, {self.name}", "edits": [check.label]}
-        with Store(self._store, None, _NO_SURVEY).record.transaction() as record:
+        with self._record.transaction() as record:
             on_column = record.rows(DECISIONS, period=self._filed_as, column=column)
             earlier = [other for other in on_column if other.unit == unit]
             if is_news(entry, decision.replaces, earlier):

@@ -8,7 +8,7 @@ import polars as pl
 
 from dq_hb.edits import provenance
 from dq_hb.edits.table import Table, unit_name
-from dq_hb.errors import listing
+from dq_hb.errors import DamageError, listing
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.entries import (
     ACCEPT,
@@ -163,7 +163,10 @@ class Case:
         changes: dict[int, tuple[Sighting, Sighting]] = {}
         for before in reversed(earlier):
             if before != after and (left := [e for e in entries if e.id not in changes]):
-                table = self.load(before.responses)
+                try:
+                    table = self.load(before.responses)
+                except DamageError:  # a lost earlier delivery must not hold up the period for ever
+                    continue
                 table = with_rows_for(
                     decided_absent(left, table, self.survey), table, self.survey.key
                 )

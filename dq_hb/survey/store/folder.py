@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from dq_hb.errors import DamageError, StoreError
 from dq_hb.survey.store.contents import contents_digest
 from dq_hb.survey.store.files import write_whole
-from dq_hb.survey.store.record import Record
+from dq_hb.survey.store.record import Record, sqlite_in
 
 # A file's footer has this, and then a digest of its name and its other bytes. Checking that is
 # several times as fast as working out the digest of its contents.
@@ -30,8 +30,7 @@ class Store:
     def __init__(self, folder: Path, database: sa.URL | None, survey: str) -> None:
         if not (database or isinstance(folder, Path)):
             raise StoreError("a store at a URL needs a database: set database to its URL")
-        sqlite = sa.URL.create("sqlite", database=str(folder / "store.sqlite"))
-        self.folder, self.record = folder, Record(database or sqlite, survey)
+        self.folder, self.record = folder, Record(database or sqlite_in(folder), survey)
         self._new_tables: dict[str, bytes] = {}
         self._new_memos: dict[str, Any] = {}
         # A record is made before its first table, so look again: that may just have happened.

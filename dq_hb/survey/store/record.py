@@ -18,6 +18,11 @@ Row = sa.Row[Any]
 _LOCK = 0x64715F6862  # any number that other users of a PostgreSQL database are unlikely to take
 
 
+def sqlite_in(folder: Path) -> sa.URL:
+    """Where a store's record is, unless a definition names a database."""
+    return sa.URL.create("sqlite", database=str(folder / "store.sqlite"))
+
+
 class Record:
     """One survey's rows in a database, which is made when the first of them is added."""
 
