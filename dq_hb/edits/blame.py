@@ -15,7 +15,7 @@ from dq_hb.stats.beliefs import beliefs
 from dq_hb.stats.plausibility import Belief, evidence
 
 # How many units stand for the survey, and how many earlier periods and other columns are read.
-_SAMPLE, _MOST_LAGS, _MOST_OTHERS = 1000, 3, 30
+_SAMPLE, MOST_LAGS, _MOST_OTHERS = 1000, 3, 30
 # A category that is the same as last time is this much less likely to be wrong.
 _STEADY = 0.01
 
@@ -87,12 +87,12 @@ class Blame:
     def _other_columns(self, units: Ints) -> list[Floats]:
         table, panel = self.panel.table, self.panel
         taken = {*self.rules.fields, *panel.key, *provenance.markers(table.columns)}
-        names = [name for name in sorted(set(table.columns) - taken) if table.holds_amounts(name)]
+        names = [name for name in sorted(set(table.columns) - taken) if table.has_numbers(name)]
         return [table.numbers(name)[units] for name in names[:_MOST_OTHERS]]
 
     def _last_values(self, names: Sequence[str], units: Ints) -> Floats:
         last, panel = np.full((len(names), units.size), np.nan), self.panel
-        for baseline in panel.baselines(panel.lags[:_MOST_LAGS] or [1]) if panel.key else ():
+        for baseline in panel.baselines(panel.lags[:MOST_LAGS] or [1]) if panel.key else ():
             for values, name in zip(last, names, strict=True):
                 if baseline.has_numbers(name):
                     earlier = baseline.take(provenance.trusted(baseline.table, name), units, np.nan)

@@ -76,6 +76,11 @@ class Edit(Model):
         return (self.subject,) if self.lags else ()
 
     @property
+    def helped_by(self) -> tuple[str, ...]:
+        """The columns that it reads from any earlier periods that happen to be given."""
+        return ()
+
+    @property
     def earlier_labels(self) -> tuple[str, ...]:
         """The columns that the edit reads from those periods as labels."""
         return self.label_columns if self.learns else ()

@@ -79,7 +79,7 @@ class Baseline:
 
     def has_numbers(self, column: str) -> bool:
         """Whether the figure was collected in this period."""
-        return self.table.has(column) and self.table.is_numeric(column)
+        return self.table.has_numbers(column)
 
     def take(self, values: NDArray[S], units: Rows, otherwise: float) -> NDArray[S]:
         """For some current units, their entries in an array over this period's own rows."""

@@ -94,6 +94,10 @@ class Rules(Edit):
         return tuple(self.logic.fields[field] for field in self.logic.categories)
 
     @property
+    def helped_by(self) -> tuple[str, ...]:
+        return self.subjects
+
+    @property
     def field_weights(self) -> Floats:
         return np.array([self.weights.get(name, 1.0) for name in self.subjects])
 

@@ -30,6 +30,7 @@ class Table:
         self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame.clone()
         self.name = name
         self._labels: dict[str, pl.Series] = {}
+        self._has_numbers: dict[str, bool] = {}
         # What provenance has made of the marker columns, which every edit asks about.
         self.marks: dict[str, Mask] = {}
 
@@ -79,9 +80,16 @@ class Table:
             return column.dtype.is_numeric()
         return column.dtype.kind in "iuf"
 
-    def holds_amounts(self, name: str) -> bool:
-        """Whether exactly one column has the name, and holds numbers."""
-        return list(self.frame.columns).count(name) == 1 and self.is_numeric(name)
+    def has_numbers(self, name: str) -> bool:
+        """Whether there is such a column, and `numbers` can read it."""
+        if not self.has(name):
+            return False
+        if name not in self._has_numbers:
+            try:
+                self._has_numbers[name] = self.is_numeric(name) or self.numbers(name).size > 0
+            except DataError:
+                self._has_numbers[name] = False
+        return self._has_numbers[name]
 
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for missing. Text that is no number is refused."""

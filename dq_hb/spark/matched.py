@@ -14,6 +14,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from dq_hb.edits import matching, provenance
+from dq_hb.edits.blame import MOST_LAGS
 from dq_hb.edits.check import Check
 from dq_hb.edits.panel import Key, Panel
 from dq_hb.edits.suite import Suite
@@ -62,9 +63,11 @@ class Matched:
         frame = self._select(current, [*self.key, *suite.columns], "the current table")
         lagged = suite.earlier_columns
         # One table serves whatever the lag.
-        lags = dict.fromkeys(suite.lags, 0)
+        helpful = [name for check in suite.checks.values() for name in check.edit.helped_by]
+        lags = dict.fromkeys(suite.lags or ([1] if helpful else []), 0)
         if isinstance(prior, Mapping):
-            lags = {lag: lag for lag in suite.reserve_lags}
+            nearest = sorted(prior)[:MOST_LAGS] if helpful else []
+            lags = {lag: lag for lag in sorted({*suite.reserve_lags, *nearest})}
         # The figures of the whole survey that every check on this join may ask for.
         self.figures: dict[str, Any] = {}
         self.baselines: dict[int, DataFrame] = {}
@@ -75,7 +78,8 @@ class Matched:
             table = _respondents(table)
             local = None if isinstance(table, DataFrame) else Table(table, "the prior table")
             present = table.columns if local is None else local.columns
-            names = [*lagged, *(name for name in provenance.markers(lagged) if name in present)]
+            optional = [*helpful, *provenance.markers([*lagged, *helpful])]
+            names = list(dict.fromkeys([*lagged, *(name for name in optional if name in present)]))
             if local is not None:
                 wanted = local.labels([*self.key, *names])
                 table = current.sparkSession.createDataFrame(wanted.to_arrow())

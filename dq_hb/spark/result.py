@@ -138,6 +138,11 @@ class SparkSuiteResult:
         return stacked.orderBy(sql.desc("score"))
 
     @property
+    def passed(self) -> bool:
+        """Every check judged its units, and found nothing to fail on."""
+        return all(result.outcome is Outcome.PASSED for result in self.results.values())
+
+    @property
     def blocked(self) -> bool:
         """A hard edit failed, or found its column mostly blank."""
         hard = [result for result in self.results.values() if result.check.hard]

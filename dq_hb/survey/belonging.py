@@ -20,7 +20,10 @@ def definition_name(survey: Survey, store: Path) -> str | None:
     """The definition's file as the record has it, which stays the same if both are moved."""
     if not survey.file:
         return None
-    return os.path.relpath(survey.file, store) if isinstance(store, Path) else survey.file.name
+    if isinstance(store, Path):
+        return os.path.relpath(survey.file, store)
+    # No path leads from object storage to the file, and most definitions have the same name.
+    return f"{survey.file.absolute().parent.name}/{survey.file.name}"
 
 
 def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) -> None:

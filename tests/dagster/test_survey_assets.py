@@ -184,7 +184,7 @@ def test_each_asset_can_be_made_by_itself(office, name):
     assets, key = build_definitions(office.path).assets, dg.AssetKey(["firms", name])
     result = dg.materialize(assets, selection=[key], partition_key=FEB)
     assert [event.asset_key for event in result.get_asset_materialization_events()] == [key]
-    assert len(result.get_asset_check_evaluations()) == (4 if name == "flags" else 0)
+    assert len(result.get_asset_check_evaluations()) == (5 if name == "flags" else 0)
 
 
 def test_backfills_agree_in_any_order(tmp_path):

@@ -106,6 +106,14 @@ def test_a_column_that_seldom_changes_is_no_repeat():
         assert edit.run(current.assign(plants=current.id % 7 + 1), prior, "id").failure is None
 
 
+@pytest.mark.parametrize("kind", [object, str])
+def test_numbers_that_are_held_as_objects_or_text_are_judged_too(kind):
+    current, prior = (table.astype({"revenue": kind}) for table in clean_panel())
+    edit = dq_hb.Delivery("revenue")
+    assert edit.run(current, prior, "id").failure is None
+    assert "sent again" in edit.run(prior, prior, "id").failure
+
+
 def test_with_no_earlier_period_it_is_no_pass():
     with pytest.warns(dq_hb.UncheckedWarning, match="No baseline"):
         assert not dq_hb.Suite([DELIVERY]).run(history()[0], key="id").passed

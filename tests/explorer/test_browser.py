@@ -130,9 +130,8 @@ def test_upload_tune_sort_decide_and_save_a_suite_that_dagster_agrees_with(offic
     pipeline.deliver("2024-01", prior), pipeline.deliver("2024-02", current)
     job = dq_hb.dagster.build_definitions(pipeline.path).resolve_job_def("firms_check")
     check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()[1]
-    assert sorted(
-        pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet")).id
-    ) == flagged(expected)
+    flags = pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet"))
+    assert sorted(flags.id[flags.edit == check.check_name]) == flagged(expected)
 
 
 def test_dagsters_link_opens_the_edit_and_decisions_by_keyboard_reach_the_audit_trail(office):
@@ -208,7 +207,7 @@ def test_every_page(office):
         tab(page, "Other edits")
         page.fill("#tolerance", "20")
         expect(page.locator("#cross_table tr").last).to_have_text(
-            "flagged 2 1", use_inner_text=True
+            "flagged 1 2", use_inner_text=True
         )
         tab(page, "Workload")
         for button, budget in (("#set_c", 7), ("#set_all", 9)):

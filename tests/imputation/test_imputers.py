@@ -91,9 +91,9 @@ def test_regression_is_least_squares_or_ignores_outliers():
     truth, table = plane(noise=0.1)
     known, design = table.y.notna(), np.c_[np.ones(300), table[["x", "z"]]]
     expected = design[~known] @ np.linalg.lstsq(design[known], table.y[known])[0]
-    expected[expected < 0] = np.nan  # a sign that the column never has
-    found = run(im.Regression(on=["x", "z"], log=False, robust=False), table, columns="y").table
-    assert list(found.y[~known]) == approx(list(expected), nan_ok=True)
+    with pytest.warns(dq_hb.UncheckedWarning, match="could not be imputed"):
+        found = filled(im.Regression(on=["x", "z"], log=False, robust=False), table)
+    assert found == approx(expected[expected >= 0])  # y is never negative
     truth, table = plane(noise=0.001)
     table.loc[[1, 2, 4, 5], "y"] *= 1000
     assert filled(im.Regression(on=["x", "z"]), table) == approx(list(truth.y[::3]), rel=0.01)
@@ -115,6 +115,7 @@ def test_the_nearest_prediction_gives_a_reported_value():
 
 def test_em_with_one_incomplete_column_is_the_regression():
     _, table = plane(noise=0.2)
+    table.y -= 100  # so that it has either sign
     expected = filled(im.Regression(on=["x", "z"], log=False, robust=False), table)
     assert filled(im.EM(transform="none"), table) == approx(expected, rel=1e-3, abs=0.1)
 

@@ -65,7 +65,7 @@ class Step:
 
     def now(self, column: str) -> Floats:
         table = self.panel.table
-        if not table.has(column) or not (table.is_numeric(column) or table.is_empty(column)):
+        if not table.has_numbers(column):
             return np.full(len(table), np.nan)
         values = np.where(provenance.imputed(table, column), np.nan, table.numbers(column))
         return np.where(self.responded, values, np.nan)
