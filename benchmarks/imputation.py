@@ -57,12 +57,13 @@ def _banff(table: pd.DataFrame, marks: pd.DataFrame, folder: Path) -> tuple[floa
 def gaps(folder: Path) -> None:
     rivals = ["Last value", "`IterativeImputer`", "The same on logarithms"]
     heading("Sector", "Column", "Recommended chain", *rivals, "Share of last value's")
+    warnings.simplefilter("ignore", dq_hb.UncheckedWarning)
     errors = pd.concat(
         _errors(trial, [number, seed]).assign(sector=sector.capitalize())
         for sector in SECTORS
         for number, trial in enumerate(eia(sector, folder))
         for seed in range(2)
-    )
+    ).dropna()  # A hole that the chain leaves counts for no method
     both = pd.concat([errors.assign(sector="All", column="all"), errors])
     for names, own in both.groupby(["sector", "column"], sort=False).mean().iterrows():
         row(*names, *(f"{value:,.0f}" for value in own), f"{own.iloc[0] / own.iloc[1]:.2f}")
