@@ -64,7 +64,7 @@ class Blame:
 
     def _is_unchanged(self, field: int, units: Ints) -> Mask:
         name, panel = self.rules.fields[field], self.panel
-        for baseline in panel.baselines(panel.lags[:1] or [1]) if panel.key and units.size else ():
+        for baseline in panel.baselines(panel.nearest_lags()) if panel.key and units.size else ():
             if baseline.table.has(name):
                 now, last = (
                     as_text(t.labels([name]).to_series()) for t in (panel.table, baseline.table)
@@ -92,7 +92,7 @@ class Blame:
 
     def _last_values(self, names: Sequence[str], units: Ints) -> Floats:
         last, panel = np.full((len(names), units.size), np.nan), self.panel
-        for baseline in panel.baselines(panel.lags[:MOST_LAGS] or [1]) if panel.key else ():
+        for baseline in panel.baselines(panel.nearest_lags(MOST_LAGS)) if panel.key else ():
             for values, name in zip(last, names, strict=True):
                 if baseline.has_numbers(name):
                     earlier = baseline.take(provenance.trusted(baseline.table, name), units, np.nan)

@@ -25,7 +25,7 @@ class Blanks(NamedTuple):
 
 def blanks(panel: Panel, columns: Sequence[str]) -> list[Blanks]:
     # Even an edit that reads no earlier period can learn from one that a column is sparse.
-    nearest = panel.baselines(panel.lags[:1] or [1]) if panel.key else []
+    nearest = panel.baselines(panel.nearest_lags()) if panel.key else []
     found = []
     for name in columns:
         units = np.ones(len(panel), bool) if panel.scope is None else panel.scope

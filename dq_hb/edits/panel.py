@@ -188,6 +188,10 @@ class Panel:
             return []
         return sorted({*self._prior, *(lag for lag, known in self._baselines.items() if known)})
 
+    def nearest_lags(self, count: int = 1) -> list[int]:
+        """The lags of the latest given periods. A lone table is taken for the last period."""
+        return self.lags[:count] or [1]
+
     def title(self, lag: int) -> str:
         """What a sentence calls an earlier period."""
         return self._titles.get(lag, "the prior period" if lag == 1 else f"{lag} periods earlier")

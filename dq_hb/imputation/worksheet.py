@@ -132,7 +132,7 @@ class Worksheet:
 
     def _sign(self, place: int) -> int:
         name, values = self.columns[place], self.original[place, self.clean[place]]
-        for earlier in self.panel.earlier(self.panel.lags[:1] or [1]).values():
+        for earlier in self.panel.earlier(self.panel.nearest_lags()).values():
             if earlier.has_numbers(name):
                 values = np.append(values, earlier.observed(name))
         negative, positive = np.count_nonzero(values < 0), np.count_nonzero(values > 0)

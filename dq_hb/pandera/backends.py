@@ -41,7 +41,7 @@ def _guard(schema_type: Any, frame_type: type) -> None:
                     return _brief_outcome(check, index, check(table, *args))
                 return super().run_check(table, schema, check, index, *args)
             except TableFailureError as failure:
-                return _table_outcome(check, index, str(failure))
+                return _failure(check, index, str(failure), failure_cases=str(failure))
 
         def drop_invalid_rows(self, check_obj: Any, error_handler: Any) -> Any:
             # Pandera forgets every error here, even one for which it drops no row.
@@ -83,7 +83,8 @@ def _refuse_to_skip_edits(table: Any, schema: Any, options: dict[str, Any]) -> N
         )
 
 
-def _table_outcome(check: EditCheck, index: int, why: str) -> CoreCheckResult:
+def _failure(check: EditCheck, index: int, why: str, **cases: Any) -> CoreCheckResult:
+    """A failed check or, if it is only to warn, a warning and a pass."""
     message = f"{check.error}. {why}"
     if check.raise_warning:
         warnings.warn(message, SchemaWarning, 2)
@@ -94,7 +95,7 @@ def _table_outcome(check: EditCheck, index: int, why: str) -> CoreCheckResult:
         check_index=index,
         reason_code=SchemaErrorReason.DATAFRAME_CHECK,
         message=message,
-        failure_cases=why,
+        **cases,
     )
 
 
@@ -102,17 +103,9 @@ def _brief_outcome(check: EditCheck, index: int, found: CheckResult) -> CoreChec
     """Pandera's own message spells out every case, which takes longer than the edit does."""
     cases, count = found.failure_cases, int((~found.check_output).sum())
     shown = listing(list(cases["failure_case"][:_MOST_SPELT]), total=count, most=_MOST_SPELT)
-    message = f"{check.error}. Flagged {counted(count, 'unit')}: {shown}"
-    if found.check_passed or check.raise_warning:
-        if count:
-            warnings.warn(message, SchemaWarning, 2)
-        return CoreCheckResult(passed=True, check=check)
-    return CoreCheckResult(
-        passed=False,
-        check=check,
-        check_index=index,
-        check_output=found.check_output,
-        reason_code=SchemaErrorReason.DATAFRAME_CHECK,
-        message=message,
-        failure_cases=cases,
-    )
+    why = f"Flagged {counted(count, 'unit')}: {shown}"
+    if not found.check_passed:
+        return _failure(check, index, why, check_output=found.check_output, failure_cases=cases)
+    if count:
+        warnings.warn(f"{check.error}. {why}", SchemaWarning, 2)
+    return CoreCheckResult(passed=True, check=check)

@@ -143,6 +143,13 @@ def with_rows_for(units: Sequence[Unit], table: pl.DataFrame, key: Sequence[str]
     return provenance.mark_absent(pl.concat([table, keys], how="diagonal"), len(table))
 
 
+def with_decided_rows(
+    table: pl.DataFrame, entries: Iterable[Entry], survey: Survey
+) -> pl.DataFrame:
+    """The table with a row for each absent unit that one of the decisions is about."""
+    return with_rows_for(decided_absent(entries, table, survey), table, survey.key)
+
+
 def with_decided_marks(
     final: pl.DataFrame, entries: Sequence[Entry], survey: Survey
 ) -> pl.DataFrame:

@@ -19,10 +19,9 @@ from dq_hb.survey.entries import (
     cells_of,
     cite,
     column_now,
-    decided_absent,
     key_now,
     spell,
-    with_rows_for,
+    with_decided_rows,
 )
 
 
@@ -167,9 +166,7 @@ class Case:
                     table = self.load(before.responses)
                 except DamageError:  # a lost earlier delivery must not hold up the period for ever
                     continue
-                table = with_rows_for(
-                    decided_absent(left, table, self.survey), table, self.survey.key
-                )
+                table = with_decided_rows(table, left, self.survey)
                 changes |= dict.fromkeys(applicable(left, table, self.survey), (before, after))
             after = before
         return changes

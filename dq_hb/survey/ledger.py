@@ -19,7 +19,7 @@ from dq_hb.imputation.chain import Chain
 from dq_hb.survey.belonging import definition_name, require_fit
 from dq_hb.survey.database import database_url
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.entries import Entry, column_like, decided_absent, with_rows_for
+from dq_hb.survey.entries import Entry, column_like, with_decided_rows
 from dq_hb.survey.fates import Case, Fates, Sighting, in_force
 from dq_hb.survey.holdings import Holdings, Kind, Version
 from dq_hb.survey.inbox import Inbox, Submission
@@ -140,21 +140,16 @@ class Ledger:
     def unamended_final(self, period: str) -> Version | None:
         """The period's final, but if it is supplied, without reviewers' corrections."""
         stopped = self._stopped.get(period, set())
-
-        def latest() -> Version | None:
-            finals = reversed(self.holdings.versions(period, "final"))
-            usable = (
-                f for f in finals if not (f.is_amended or (f.is_supplied and f.version in stopped))
-            )
-            return next(usable, None)
-
         supplied = self.supplied.get(period) if self.survey.final_source else None
         if supplied and not (supplied.preliminary or supplied.version in stopped):
             finals = reversed(self.holdings.versions(period, "final"))
             self._receive(
                 period, "final", next((f for f in finals if not f.is_amended), None), supplied
             )
-        return latest()
+        for final in reversed(self.holdings.versions(period, "final")):
+            if not (final.is_amended or (final.is_supplied and final.version in stopped)):
+                return final
+        return None
 
     def _amend(self, supplied: Version) -> Version:
         """A supplied final with the corrections that stand. It needs no finalising."""
@@ -211,9 +206,7 @@ class Ledger:
         survey, now = self.survey, Sighting(self.responses(period).version, self.reading)
         if units is None:
             units = self.table(now.responses)
-            units = with_rows_for(
-                decided_absent(in_force(entries), units, survey), units, survey.key
-            )
+            units = with_decided_rows(units, in_force(entries), survey)
 
         def sightings() -> list[Sighting]:
             read = [(row.at, row.inputs) for row in self.record.rows(CHECKS, period=period)]

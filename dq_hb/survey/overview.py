@@ -11,7 +11,7 @@ import polars as pl
 from dq_hb.edits import provenance
 from dq_hb.edits.table import Table, unit_name
 from dq_hb.errors import DamageError, DataError, DqHbError, counted
-from dq_hb.survey.archive import Archive
+from dq_hb.survey.archive import Archive, Inputs
 from dq_hb.survey.entries import ACCEPT, Entry, rows_of
 from dq_hb.survey.finalising import current_final, damage, is_current, lineage
 from dq_hb.survey.holdings import IMPUTED_CELLS, Version
@@ -61,7 +61,8 @@ def status(archive: Archive, period: str) -> dict[str, object]:
     """A period's state and counts."""
     row: dict[str, object] = {"period": period, "state": "unreadable", "flags": None, "open": None}
     try:
-        inputs, outcomes = archive.inputs(period), _outcomes(archive, period)
+        inputs = archive.inputs(period)
+        outcomes = _outcomes(archive, period, inputs)
         final, lapsed = archive.final(period), archive.fates(period).lapsed
     except DamageError as error:
         return row | {"state": "damaged", "detail": str(error)}
@@ -99,13 +100,9 @@ def status(archive: Archive, period: str) -> dict[str, object]:
     return row | {"state": state, "flags": flags, "open": waiting, "detail": "; ".join(details)}
 
 
-def _outcomes(archive: Archive, period: str) -> dict[str, dict[str, Any]]:
+def _outcomes(archive: Archive, period: str, inputs: Inputs) -> dict[str, dict[str, Any]]:
     """Those on record if they still hold or the period is final, and else those of a new check."""
-    inputs, check, final = (
-        archive.inputs(period),
-        last_check(archive, period),
-        archive.final(period),
-    )
+    check, final = last_check(archive, period), archive.final(period)
     if check:
         has_judged = (check.inputs["responses"], check.inputs["decision"]) == (
             inputs.responses,

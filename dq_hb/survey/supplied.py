@@ -13,9 +13,8 @@ from dq_hb.survey.entries import (
     basis_of,
     cells_of,
     corrected,
-    decided_absent,
     spell,
-    with_rows_for,
+    with_decided_rows,
 )
 from dq_hb.survey.fates import Fates, Lapse
 
@@ -53,5 +52,5 @@ def _cells(
     corrections: Sequence[Entry], supplied: pl.DataFrame, survey: Survey
 ) -> tuple[pl.DataFrame, dict[int, Cell]]:
     """The final with a row for each absent unit that was given a value, and each one's cell."""
-    supplied = with_rows_for(decided_absent(corrections, supplied, survey), supplied, survey.key)
+    supplied = with_decided_rows(supplied, corrections, survey)
     return supplied, cells_of(corrections, supplied, survey, lambda entry, value: True)
