@@ -14,9 +14,9 @@ from benchmarks.agencies import FIGURES, eia_archive
 from benchmarks.edits import duration, heading, row
 from benchmarks.multivariate import banff
 from dq_hb.imputation import Chain
+from dq_hb.reading.header import respelling
 from dq_hb.stats.mistakes import MISTAKES
 from dq_hb.survey import Archive
-from dq_hb.survey.reading.header import respelling
 
 KEY = ["Utility Number", "State"]
 SECTORS = ("residential", "commercial", "industrial", "transportation")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from dq_hb.edits.panel import Panel
+from dq_hb import Panel
 from dq_hb.imputation import Chain, Imputer, Worksheet
 
 

@@ -5,7 +5,7 @@ import uuid
 import pytest
 import sqlalchemy as sa
 
-from dq_hb.survey.database import make_engine
+from dq_hb.reading.database import make_engine
 from tests.surveys import Office
 
 

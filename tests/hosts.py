@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import dq_hb
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
 from tests.surveys import cli
 
 

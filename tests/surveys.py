@@ -21,7 +21,7 @@ import sqlalchemy as sa
 
 import dq_hb
 from dq_hb.cli import main
-from dq_hb.edits.document import read_document, write_document
+from dq_hb.engine.document import read_document, write_document
 from dq_hb.survey import Archive, Decision, Review, Survey, decide
 
 HARD = dq_hb.Check(dq_hb.Range("revenue", min=0), name="positive", severity="critical")

@@ -8,11 +8,11 @@ import typer
 
 from dq_hb.cli import files, options
 from dq_hb.cli.output import Format, FormatOption, exit_code, show, summarise, working
-from dq_hb.edits.check import Check
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.suite import Suite, SuiteResult
+from dq_hb.data.panel import Panel
+from dq_hb.edits.hb.edit import HB
+from dq_hb.engine.check import Check
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.suite import Suite, SuiteResult
 from dq_hb.errors import DefinitionError
 
 _SHOWN = (

@@ -9,7 +9,7 @@ import typer
 
 from dq_hb.cli import serve
 from dq_hb.cli.output import say, show, working
-from dq_hb.edits.document import write_document
+from dq_hb.engine.document import write_document
 from dq_hb.errors import DqHbError
 
 _FIRST, _MONTHS, _RECENT, _SHOWN = "2023-01", 36, 3, 10
@@ -38,7 +38,7 @@ def demo(
 
 def write_demo(folder: Path) -> None:
     """Finals for every month but the last, and responses, with errors, for the last few."""
-    from dq_hb.survey.periods import Calendar
+    from dq_hb.survey.calendar import Calendar
     from dq_hb.survey.simulation import simulate
 
     periods = [Calendar("monthly").shift(_FIRST, step) for step in range(_MONTHS)]

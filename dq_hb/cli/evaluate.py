@@ -13,7 +13,7 @@ from dq_hb.errors import DefinitionError
 
 if TYPE_CHECKING:
     from dq_hb.imputation import Chain
-    from dq_hb.survey.archive import Archive
+    from dq_hb.survey.archive.archive import Archive
 
 _BRIEF = (
     *("data", "edit", "column", "imputer", "flagged", "filled", "left", "left_at_review"),
@@ -53,7 +53,7 @@ def evaluate(
     """Compare a survey's edits, or imputers, on its final periods, by EUREDIT's indicators."""
     from dq_hb import evaluation
     from dq_hb.report.evaluation import page
-    from dq_hb.survey.ledger import digest
+    from dq_hb.survey.archive.ledger import digest
     from dq_hb.survey.store.files import write_whole
 
     missing = missing or (_GAPS if imputers else 0)

@@ -6,12 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.cli.output import say, working
-from dq_hb.edits.rules import Rules
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import BaselineError, DefinitionError
-from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.reader import read_table
+from dq_hb.reading.header import respelling
+from dq_hb.reading.layout import Layout
+from dq_hb.reading.reader import read_table
+from dq_hb.rules import Rules
 
 
 def prior_files(given: Sequence[str]) -> dict[int, Path]:

@@ -9,10 +9,11 @@ import typer
 
 from dq_hb.cli import files, options
 from dq_hb.cli.output import aligned, say, working
-from dq_hb.edits.check import Check
-from dq_hb.edits.document import read_value
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.suite import Suite
+from dq_hb.data.panel import Panel
+from dq_hb.edits.rules.edit import hard_rules
+from dq_hb.engine.check import Check
+from dq_hb.engine.document import read_value
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.report import text
 
@@ -62,7 +63,7 @@ def impute(
     checks = [*(Suite.load(*suite).checks.values() if suite else ())]
     checks += [Check(files.read_rules(rules), severity="critical")] if rules else []
     edits = Suite(checks) if checks else None
-    hard = edits.hard_rules if edits else None
+    hard = hard_rules(edits) if edits else None
     steps = chain_of(chain)
     steps = steps.replace(columns=column or steps.columns).completed(
         rules=bool(hard), columns=tuple(edits.figures if edits else ())

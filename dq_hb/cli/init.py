@@ -7,7 +7,7 @@ import typer
 
 from dq_hb.cli import options
 from dq_hb.cli.output import say, working
-from dq_hb.edits.document import write_document
+from dq_hb.engine.document import write_document
 from dq_hb.errors import DqHbError
 
 
@@ -33,7 +33,7 @@ def init(
 ) -> None:
     """Write survey.yaml and a starter suite for your own files, and say what was guessed."""
     from dq_hb.evaluation.starter import starter
-    from dq_hb.survey.guessing import Guess
+    from dq_hb.survey.drafting.guess import Guess
 
     survey, suite = folder / "survey.yaml", folder / "suite.yaml"
     for path in (survey, suite):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dq_hb.errors import DefinitionError
-from dq_hb.survey.reading.layout import Layout
+from dq_hb.reading.layout import Layout
 
 if TYPE_CHECKING:
-    from dq_hb.survey.archive import Archive
+    from dq_hb.survey.archive.archive import Archive
 
 
 def _reading(help: str, *names: str) -> Any:

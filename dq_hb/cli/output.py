@@ -10,8 +10,8 @@ from typing import Annotated, TypeVar
 import polars as pl
 import typer
 
-from dq_hb.edits.check import Outcome
-from dq_hb.edits.suite import SuiteResult
+from dq_hb.engine.check import Outcome
+from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import without_secrets
 from dq_hb.report import text
 from dq_hb.report.sentences import delivery_verdict, number

@@ -11,8 +11,8 @@ from dq_hb.cli.output import Format, FormatOption, exit_code, say, show
 from dq_hb.errors import ReviewError, counted
 
 if TYPE_CHECKING:
-    from dq_hb.survey.archive import Archive
-    from dq_hb.survey.decision import Decision
+    from dq_hb.survey.archive.archive import Archive
+    from dq_hb.survey.review.decision import Decision
 
 Unit = Annotated[str, typer.Argument(help="The unit's key, such as 14328/CA.")]
 Note = Annotated[str, typer.Option(help="Why, for the audit trail.")]
@@ -37,7 +37,7 @@ def callbacks(
 ) -> None:
     """List the units to call back, by selective editing. With no cut-off, the flagged ones."""
     from dq_hb.report.flags import selected
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review.review import Review
 
     archive = open_archive(survey)
     checked = Review(archive, archive.calendar.parse(period))
@@ -159,8 +159,8 @@ def late(
 
 def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> None:
     """Let a stopped delivery through, as it now stands."""
-    from dq_hb.survey import decisions, finalising
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review import decisions, finalising
+    from dq_hb.survey.review.review import Review
 
     archive = open_archive(survey, who=who)
     period = archive.calendar.parse(period)
@@ -189,15 +189,15 @@ def review(
 
 
 def _decide_one(survey: Path, period: str, **fields: Any) -> None:
-    from dq_hb.survey.decision import Decision
+    from dq_hb.survey.review.decision import Decision
 
     archive = open_archive(survey, who=fields["who"])
     _decide(archive, {period: [Decision(**fields)]}, route="command line")
 
 
 def _decide(archive: "Archive", decisions: Mapping[str, Sequence["Decision"]], route: str) -> None:
-    from dq_hb.survey.decisions import decide, receipt
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review.decisions import decide, receipt
+    from dq_hb.survey.review.review import Review
 
     for text, own in decisions.items():
         period = archive.calendar.parse(text)

@@ -19,7 +19,7 @@ from dq_hb.cli.output import (
 from dq_hb.errors import DataError, ReviewError, counted
 
 if TYPE_CHECKING:
-    from dq_hb.survey.archive import Archive
+    from dq_hb.survey.archive.archive import Archive
 
 
 def run(
@@ -67,8 +67,8 @@ def _available(archive: "Archive", every: bool) -> list[str]:
 def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame, int]:
     from dq_hb.report.flags import for_export
     from dq_hb.report.period import Report
-    from dq_hb.survey import finalising
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review import finalising
+    from dq_hb.survey.review.review import Review
 
     finalising.catch_up(archive, period)
     review = Review(archive, period)
@@ -98,8 +98,8 @@ def _run(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.DataFrame,
 
 def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     """Apply a period's decisions and store it as final."""
-    from dq_hb.survey import finalising
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review import finalising
+    from dq_hb.survey.review.review import Review
 
     archive = open_archive(survey, who=who)
     period = archive.calendar.parse(period)
@@ -117,7 +117,7 @@ def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
 
 def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     """Show each period's state: not run, blocked, in review, ready, final or damaged."""
-    from dq_hb.survey import overview
+    from dq_hb.survey.review import overview
 
     archive = open_archive(survey)
     rows = list(overview.statuses(archive, progress(archive.periods, "Looking")))
@@ -132,7 +132,7 @@ def status(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
 
 def verify(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     """Check every stored table and the record, and that each final has its corrections."""
-    from dq_hb.survey.verifying import faults
+    from dq_hb.survey.review.verifying import faults
 
     with working("Verifying"):
         archive = open_archive(survey)
@@ -151,7 +151,7 @@ def history(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show what one unit reported in each period, what is final, and what was decided."""
-    from dq_hb.survey import overview
+    from dq_hb.survey.review import overview
 
     with working("Looking"):
         table = overview.unit_history(open_archive(survey), unit)
@@ -160,14 +160,14 @@ def history(
 
 def hit_rates(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     """Show, for each edit, the share of its decided flags that led to a correction."""
-    from dq_hb.survey import overview
+    from dq_hb.survey.review import overview
 
     show(overview.hit_rates(open_archive(survey)), form)
 
 
 def audit(survey: SurveyFile, form: FormatOption = Format.TABLE) -> None:
     """Show the audit trail: every delivery, decision, imputed value and final."""
-    from dq_hb.survey import overview
+    from dq_hb.survey.review import overview
 
     trail = overview.audit_trail(open_archive(survey))
     brief = trail.drop("route", "version", "lineage").with_columns(

@@ -9,7 +9,7 @@ import typer
 from dq_hb.cli import trials as options
 from dq_hb.cli.options import SurveyFile, open_archive
 from dq_hb.cli.output import Format, FormatOption, progress, say, show, working
-from dq_hb.edits.adaptive_hb import AdaptiveHB
+from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
 from dq_hb.errors import DqHbError, listing
 
 

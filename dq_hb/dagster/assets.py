@@ -11,17 +11,17 @@ import dagster as dg
 import polars as pl
 
 from dq_hb.dagster.metadata import check_result, check_spec, suite_specs
-from dq_hb.edits.check import Finding
-from dq_hb.edits.table import records
+from dq_hb.data.table import records
+from dq_hb.engine.check import Finding
 from dq_hb.errors import DqHbError, ReviewError, describe
 from dq_hb.explorer import EXPLORER_URL, PORT
 from dq_hb.report.flags import callbacks
 from dq_hb.report.period import REPORTS_URL, Report
 from dq_hb.report.text import markdown
-from dq_hb.survey.archive import Archive
+from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.finalising import catch_up, current_final, finalise, lineage
-from dq_hb.survey.review import Review
+from dq_hb.survey.review.finalising import catch_up, current_final, finalise, lineage
+from dq_hb.survey.review.review import Review
 from dq_hb.survey.source import expand
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]

@@ -10,11 +10,11 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 from dq_hb.dagster.assets import DAGSTER, asset_key
 from dq_hb.dagster.partitions import partition_key
 from dq_hb.errors import DataError
-from dq_hb.survey.archive import Archive
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.ledger import digest
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import UnsettledError
-from dq_hb.survey.ledger import digest
-from dq_hb.survey.overview import last_check
+from dq_hb.survey.review.overview import last_check
 
 # Dagster gives up on a tick after a minute, so a long first look is spread over several.
 _TICK_SECONDS = 30

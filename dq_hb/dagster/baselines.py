@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from dq_hb.survey.periods import Calendar
+from dq_hb.survey.calendar import Calendar
 
 Partitions = dg.PartitionsDefinition[Any]
 

@@ -8,11 +8,11 @@ import dagster as dg
 
 from dq_hb.dagster.baselines import corresponding_key, corresponds, earlier_keys, has_time
 from dq_hb.dagster.metadata import check_result, suite_specs
-from dq_hb.edits.check import Check, Finding
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.panel import Key, Panel
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import Frame
+from dq_hb.data.panel import Key, Panel
+from dq_hb.data.table import Frame
+from dq_hb.engine.check import Check, Finding
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import BaselineError, DefinitionError, describe, listing
 from dq_hb.report import charts, svg
 from dq_hb.report.flags import explained

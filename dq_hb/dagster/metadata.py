@@ -6,8 +6,8 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from dq_hb.edits.check import Finding, Outcome
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.check import Finding, Outcome
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import counted
 from dq_hb.report.sentences import delivery_verdict, number, passing
 from dq_hb.report.text import markdown

@@ -4,11 +4,11 @@ import dagster as dg
 from pydantic import Field
 
 from dq_hb.errors import DqHbError, ReviewError, counted
-from dq_hb.survey.archive import Archive
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.decisions import accept, decide
+from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.review import Review
+from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.review.decisions import accept, decide
+from dq_hb.survey.review.review import Review
 
 
 class DecisionConfig(dg.Config):

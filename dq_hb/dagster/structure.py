@@ -4,8 +4,8 @@ import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
 
-from dq_hb.edits.matching import require_unique
-from dq_hb.edits.suite import Suite
+from dq_hb.data.matching import require_unique
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, located, suggest
 from dq_hb.survey.definition import Survey
 

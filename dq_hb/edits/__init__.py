@@ -1,1 +1,1 @@
-"""The edits, their common result, and suites of them."""
+"""The methods of editing, a file or a small package each."""

@@ -5,12 +5,12 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.fenced import Fencing
-from dq_hb.edits.hb import Width
-from dq_hb.edits.judgement import Judgement
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.fenced import Fencing
+from dq_hb.engine.judgement import Judgement
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Width
 from dq_hb.stats import Floats
 from dq_hb.stats.cluster import rank_ratios
 from dq_hb.stats.fences import Fences
@@ -31,7 +31,7 @@ class Accumulation(Comparison):
 
     kind: ClassVar[str] = "accumulation"
 
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     margin: Width = 0.5
     trend: bool = True
     min_units: int = Field(default=10, ge=1)

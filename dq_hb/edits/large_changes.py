@@ -4,12 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from dq_hb.edits import provenance
-from dq_hb.edits.edit import ColumnsEdit
-from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
-from dq_hb.edits.panel import Panel
+from dq_hb.data import provenance
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Rows
 from dq_hb.edits.response import material_share
-from dq_hb.edits.table import Rows
+from dq_hb.engine.edit import ColumnsEdit
+from dq_hb.engine.judgement import ON_BOUND, Columns, Judgement, named_sets
+from dq_hb.engine.reasons import Reason
 from dq_hb.stats import Floats, Mask
 
 # Filling a blank overrules nobody, so it may move a total this many times as far.

@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from dq_hb.edits.hb import HB
-from dq_hb.edits.judgement import Reason, Reasons, mark
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.edits.hb.edit import HB
+from dq_hb.engine.reasons import Reason, Reasons, mark
 from dq_hb.stats import Floats
 
 

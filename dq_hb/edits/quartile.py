@@ -4,12 +4,13 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from dq_hb.edits.edit import ColumnEdit
-from dq_hb.edits.fenced import Fencing, Side
-from dq_hb.edits.hb import Share, Width
-from dq_hb.edits.judgement import Judgement, screen
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.engine.edit import ColumnEdit
+from dq_hb.engine.fenced import Fencing
+from dq_hb.engine.judgement import Judgement
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Share, Side, Width
+from dq_hb.engine.reasons import screen
 from dq_hb.stats import fences
 from dq_hb.stats.groups import QuantileMethod
 
@@ -23,7 +24,7 @@ class Quartile(ColumnEdit):
 
     kind: ClassVar[str] = "quartile"
 
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     a: Share = 0.05
     c: Width = 4
     c_error: Width | None = None

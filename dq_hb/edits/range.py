@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import FiniteFloat
 
-from dq_hb.edits.edit import ColumnEdit
-from dq_hb.edits.judgement import Judgement, judge_limits, screen
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.engine.edit import ColumnEdit
+from dq_hb.engine.judgement import Judgement
+from dq_hb.engine.limits import judge_limits
+from dq_hb.engine.reasons import screen
 
 
 class Range(ColumnEdit):

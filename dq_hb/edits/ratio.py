@@ -7,13 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, FiniteFloat
 
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.hb import HB, Widths, Zeros
-from dq_hb.edits.judgement import Columns, Judgement, level_lines
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Rows
+from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import describe_limits, limits
-from dq_hb.edits.table import Rows
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.judgement import Columns, Judgement
+from dq_hb.engine.limits import level_lines
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Widths, Zeros
 from dq_hb.stats.groups import QuantileMethod
 
 _FITTING = {"by", "c", "quantile_method", "min_units", "max_shift", "zeros"}
@@ -31,7 +33,7 @@ class Ratio(Comparison):
 
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     c: Widths = 4
     quantile_method: QuantileMethod = "linear"
     min_units: int = Field(default=10, ge=1)

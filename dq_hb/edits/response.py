@@ -7,13 +7,14 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits import provenance
-from dq_hb.edits.edit import ColumnsEdit
-from dq_hb.edits.history import claims_of
-from dq_hb.edits.judgement import ON_BOUND, Columns, Judgement, Reason, named_sets
-from dq_hb.edits.panel import Baseline, Panel
-from dq_hb.edits.provenance import Provenance
-from dq_hb.edits.table import Rows
+from dq_hb.data import provenance
+from dq_hb.data.history import claims_of
+from dq_hb.data.panel import Baseline, Panel
+from dq_hb.data.provenance import Provenance
+from dq_hb.data.table import Rows
+from dq_hb.engine.edit import ColumnsEdit
+from dq_hb.engine.judgement import ON_BOUND, Columns, Judgement, named_sets
+from dq_hb.engine.reasons import Reason
 from dq_hb.errors import listing
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.levels import believed, latest

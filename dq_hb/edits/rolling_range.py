@@ -5,20 +5,13 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.edit import ColumnEdit
-from dq_hb.edits.history import claims_of
-from dq_hb.edits.judgement import (
-    Columns,
-    Judgement,
-    Reason,
-    judge_limits,
-    level_lines,
-    mark,
-    name_zeros,
-    screen,
-)
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import Rows
+from dq_hb.data.history import claims_of
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Rows
+from dq_hb.engine.edit import ColumnEdit
+from dq_hb.engine.judgement import Columns, Judgement
+from dq_hb.engine.limits import judge_limits, level_lines
+from dq_hb.engine.reasons import Reason, mark, name_zeros, screen
 from dq_hb.stats.levels import believed
 
 

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.fenced import Fencing, Side
-from dq_hb.edits.hb import Width
-from dq_hb.edits.judgement import Judgement, screen
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.fenced import Fencing
+from dq_hb.engine.judgement import Judgement
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Side, Width
+from dq_hb.engine.reasons import screen
 from dq_hb.stats import fences
 
 
@@ -34,7 +35,7 @@ class SigmaGap(Comparison):
     kind: ClassVar[str] = "sigma_gap"
 
     lag: int = Field(default=1, ge=0)
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     beta: Width = 1
     beta_error: Width | None = None
     start: float = Field(default=0.75, ge=0.5, lt=1)

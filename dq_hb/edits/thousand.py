@@ -5,10 +5,12 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.judgement import Columns, Judgement, Reason, level_lines, mark
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import ALL, Rows
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import ALL, Rows
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.judgement import Columns, Judgement
+from dq_hb.engine.limits import level_lines
+from dq_hb.engine.reasons import Reason, mark
 from dq_hb.stats.groups import median
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.check import Check
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, located
 from dq_hb.evaluation.candidates import Candidate
 from dq_hb.evaluation.trials import Draw, Planting, Trial
@@ -116,6 +116,6 @@ class Bench:
 def _called_back(checks: Iterable[Check], draw: Draw) -> Mask:
     called = np.zeros(len(draw.panel), bool)
     for check in checks:
-        if check.severity != "info":
+        if check.asks_for_review:
             called[check.apply(draw.panel).flagged_rows] = True
     return called

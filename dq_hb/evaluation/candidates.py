@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from dq_hb.edits.adaptive_hb import AdaptiveHB
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
+from dq_hb.data.panel import Panel
+from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
+from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.mean_hb import MeanHB
-from dq_hb.edits.panel import Panel
+from dq_hb.engine.edit import Edit
 from dq_hb.stats.groups import median
 
 _EXPONENTS = (0.5, 0.25, 0.75, 1)
@@ -36,17 +37,18 @@ def candidates(
     """
     strata = list(dict.fromkeys([(), *(edit.label_columns for edit in present)]))
     weight = next(filter(None, (getattr(edit, "weight", None) for edit in present)), weight)
-    kind = MeanHB if any(edit.mean_weight for edit in present) else HB
+    kind: type[HB] = MeanHB if any(edit.mean_weight for edit in present) else HB
     related = _closest(column, [name for name in others if name != weight], panel)
     lags = panel.history(sorted({1, season or 1}))
-    references = [{"lag": lag} for lag in lags] + [{"against": name} for name in related]
+    references: list[dict[str, Any]] = [{"lag": lag} for lag in lags]
+    references += [{"against": name} for name in related]
     edits: list[Candidate] = [
         shape
         for reference, by in product(references, strata)
         for shape in shapes(kind(column, **reference, by=by, weight=weight, zeros="large"))
     ]
     rich = AdaptiveHB(
-        column, related, by=strata[-1], season=season, c=1, weight=weight, zeros="large"
+        column, related=related, by=strata[-1], season=season, c=1, weight=weight, zeros="large"
     )
     if adaptive and kind is HB and len(panel.history(rich.lags)) > 1:
         edits += [rich, rich.replace(u=0.5), rich.replace(u=1)]

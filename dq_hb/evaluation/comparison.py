@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.judgement import Reason
-from dq_hb.edits.result import Result
-from dq_hb.edits.selective import Selection
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.check import Check
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.reasons import STATUS_PLACES, STATUSES
+from dq_hb.engine.result import Result
+from dq_hb.engine.selective import Selection
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, located, suggest
 from dq_hb.evaluation.indicators import detection
 from dq_hb.evaluation.trials import Draw, Planting, Trial
 from dq_hb.stats import Floats, Ints
 
 SELECTIVE = "selective editing"
-_STATUSES = ["accepted", "flagged", "excluded"]
-_STATUS_OF = np.array([_STATUSES.index(reason.status) for reason in Reason])
+_STATUSES = [status.value for status in STATUSES]
 _PLANTING = Planting()
 
 
@@ -76,14 +75,16 @@ class Evaluation:
         columns = dict.fromkeys(name for own in results.values() for name in own.edit.subjects)
         weights = {column: draw.weights(column, self.suite, self.weight) for column in columns}
         errors = {column: draw.errors(column, own) for column, own in weights.items()}
-        statuses = {name: _STATUS_OF[own.judgement.reasons] for name, own in results.items()}
+        statuses = {
+            name: STATUS_PLACES[own.judgement.reasons].astype(int) for name, own in results.items()
+        }
         for name, result in results.items():
             flagged, order = result.is_flagged(), _ranking(result)
             for column, suspect in result.suspects().items():
                 figures = detection(*draw.cells(column), suspect, weights[column])
                 figures |= {"flagged": flagged.sum(), "left": errors[column][0][~flagged].sum()}
                 self._record(period, name, column, order, errors[column], figures)
-        if any(check.severity != "info" for check in self.suite.checks.values()):
+        if any(check.asks_for_review for check in self.suite.checks.values()):
             order = Selection(found.findings.values(), self.weight).order
             for column, own in errors.items():
                 self._record(period, SELECTIVE, column, order, own, {})

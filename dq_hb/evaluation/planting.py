@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.table import Frame
+from dq_hb.data.panel import Key, Panel, Prior
+from dq_hb.data.table import Frame
 from dq_hb.errors import DefinitionError, suggest
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.mistakes import MISTAKES

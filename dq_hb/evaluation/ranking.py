@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.suite import Suite
+from dq_hb.edits.rules.edit import hard_rules
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, located
 from dq_hb.evaluation import indicators
 from dq_hb.evaluation.trials import Draw, Planting, Trial
@@ -41,7 +42,7 @@ def rank_imputers(
     columns = planting.columns or tuple(suite.figures if suite else ())
     if not columns:
         raise DefinitionError("name the columns to plant gaps in, or give a suite")
-    rules, rows = suite.hard_rules if suite else None, []
+    rules, rows = hard_rules(suite) if suite else None, []
     complete = {
         name: Chain.of(chain).completed(rules=bool(rules), columns=columns)
         for name, chain in chains.items()

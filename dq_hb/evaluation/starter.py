@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dq_hb.edits import provenance
-from dq_hb.edits.adaptive_hb import AdaptiveHB
-from dq_hb.edits.check import Check
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
-from dq_hb.edits.panel import Panel
+from dq_hb.data import provenance
+from dq_hb.data.panel import Panel
+from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
+from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import Range
 from dq_hb.edits.response import Response
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.check import Check
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import counted
 from dq_hb.evaluation.workload import stretches
 from dq_hb.imputation.chain import suspects
+from dq_hb.reading.guessing.relations import guess_related, guess_strata
 from dq_hb.stats import Floats
-from dq_hb.survey.guessing import Guess
-from dq_hb.survey.guessing.relations import guess_related, guess_strata
+from dq_hb.survey.drafting.guess import Guess
 
 # The share of units to flag on a form of up to three figures. A longer form has more to get wrong.
 _WORKLOAD, _SHORT_FORM = 0.02, 3
@@ -81,16 +81,18 @@ def _edits(guess: Guess, periods: "_Periods", budget: float) -> list[Tunable]:
     lags = [1, season, season + 1] if season else [1]
     steps = [periods.panel(period, lags, guess.tables) for period in periods.trials]
     related, by = guess_related(steps, figures), guess_strata(steps, figures, guess.labels, season)
-    settings = {
-        "by": by,
-        "season": season,
-        "u": _U,
-        "c": 8,
-        "tolerance": _TOLERANCE,
-        "zeros": "large",
-    }
     return [
-        AdaptiveHB(edit.column, related[edit.column], **settings, plain_c=edit.c) for edit in plain
+        AdaptiveHB(
+            edit.column,
+            related=related[edit.column],
+            by=by,
+            season=season,
+            u=_U,
+            c=8,
+            tolerance=_TOLERANCE,
+            zeros="large",
+        ).replace(plain_c=edit.c)
+        for edit in plain
     ]
 
 

@@ -11,16 +11,16 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dq_hb.edits import provenance
-from dq_hb.edits.model import Model, Several
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import Frame, Table, as_text
+from dq_hb.data import provenance
+from dq_hb.data.panel import Key, Panel, Prior
+from dq_hb.data.table import Frame, Table, as_text
+from dq_hb.engine.model import EMPTY, Model, Several, default
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError
 from dq_hb.evaluation.planting import KINDS, Planted, plant
+from dq_hb.reading.header import respelling
 from dq_hb.stats import Floats
-from dq_hb.survey.archive import Archive
-from dq_hb.survey.reading.header import respelling
+from dq_hb.survey.archive.archive import Archive
 
 
 class Planting(Model):
@@ -32,10 +32,10 @@ class Planting(Model):
         seed: Changes all of the errors.
     """
 
-    columns: Several[str] = ()
+    columns: Several[str] = EMPTY
     rate: float | dict[str, float] = 0.05
     missing: float | dict[str, float] = 0.0
-    kinds: Several[str] = KINDS
+    kinds: Several[str] = default(KINDS)
     seeds: int = Field(default=3, ge=1, le=1000)
     seed: int = Field(default=0, ge=0)
     shared: float = Field(default=0, ge=0, le=1)

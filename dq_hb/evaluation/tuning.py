@@ -6,24 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.builtin import BuiltIn
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Table
 from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.detectors.detector import Detector
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
-from dq_hb.edits.panel import Panel
+from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.response import Response
 from dq_hb.edits.rolling_range import RollingRange
-from dq_hb.edits.rules import Rules
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import Table
+from dq_hb.engine.builtin import BuiltIn
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.evaluation.bench import Bench, Record
 from dq_hb.evaluation.candidates import candidates, shapes
 from dq_hb.evaluation.trials import Planting, Trial
 from dq_hb.evaluation.workload import stretch_for
+from dq_hb.rules import Rules
 from dq_hb.stats import Mask
 
 _PLANTING = Planting()

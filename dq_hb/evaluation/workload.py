@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_hb.edits.hb_pairs import JUMPS
-from dq_hb.edits.judgement import ON_BOUND, Reason
-from dq_hb.edits.result import Result
+from dq_hb.edits.hb.pairs import JUMPS
+from dq_hb.engine.judgement import ON_BOUND
+from dq_hb.engine.reasons import Reason
+from dq_hb.engine.result import Result
 from dq_hb.errors import DataError
 from dq_hb.stats import Floats
 

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.hb import HB
-from dq_hb.edits.judgement import REASON_NAMES, Reason
-from dq_hb.edits.result import Result
-from dq_hb.edits.table import ALL
+from dq_hb.data.table import ALL
+from dq_hb.edits.hb.edit import HB
+from dq_hb.engine.check import Check
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.reasons import Reason
+from dq_hb.engine.result import Result
 from dq_hb.errors import DataError
 from dq_hb.evaluation.trials import Trial
 from dq_hb.evaluation.tuning import best_shape
@@ -19,7 +19,7 @@ from dq_hb.explorer.dataset import Dataset
 from dq_hb.report.charts import Points
 from dq_hb.report.flags import explained
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.entries import describe_entry
+from dq_hb.survey.archive.entries import describe_entry
 
 # The result's columns, under the paper's symbols where it has them.
 _FIGURES = {
@@ -58,7 +58,9 @@ class Analysis:
     def figures(self) -> pl.DataFrame:
         """A row per unit that is shown: its place in the table, its verdict and its figures."""
         columns, reasons = self.result.columns(self.rows), self.result.judgement.reasons[self.rows]
-        verdicts = REASON_NAMES.fill_null("accepted").str.replace_all("_", " ")
+        verdicts = self.result.judgement.reason_names.fill_null("accepted").str.replace_all(
+            "_", " "
+        )
         table = {
             "row": self.rows,
             "flagged": self.result.is_flagged(self.rows),
@@ -94,10 +96,10 @@ class Analysis:
     def sentence(self, row: int) -> str:
         """Why a unit has its verdict."""
         reason = Reason(self.result.judgement.reasons[row])
-        if reason.status == "excluded":
+        if reason.verdict.status == "excluded":
             return f"Excluded from this edit: {reason.name.lower().replace('_', ' ')}."
         why = explained(self.result, self.reference_name, rows=[row])["explanation"][0]
-        return f"{reason.status.capitalize()}: {why}."
+        return f"{reason.verdict.status.capitalize()}: {why}."
 
     def flag_summary(self) -> dict[str, int]:
         figures, reasons = self.figures, self.result.judgement.reasons[self.rows]

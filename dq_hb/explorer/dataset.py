@@ -6,16 +6,16 @@ from functools import cache, cached_property
 
 import polars as pl
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.hb import HB
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import unit_names
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import unit_names
+from dq_hb.edits.hb.edit import HB
+from dq_hb.engine.check import Check
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.entries import Cell, Entry
-from dq_hb.survey.guessing.columns import guess_measures
-from dq_hb.survey.reading.header import respelling
+from dq_hb.reading.guessing.columns import guess_measures
+from dq_hb.reading.header import respelling
+from dq_hb.survey.archive.entries import Cell, Entry
+from dq_hb.survey.review.decision import Decision
 
 # How many periods back the explorer looks.
 MOST_LAGS = 60

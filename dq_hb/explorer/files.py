@@ -9,21 +9,21 @@ from pathlib import Path
 
 import polars as pl
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.table import as_text, unit_name
+from dq_hb.data.table import as_text, unit_name
+from dq_hb.engine.check import Check
 from dq_hb.errors import DataError, listing
 from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.decisions import is_news
-from dq_hb.survey.entries import Cell, Entry
-from dq_hb.survey.fates import Fates, in_force, replacements
-from dq_hb.survey.guessing.columns import guess_key, guess_label, guess_measures
-from dq_hb.survey.guessing.periods import split_periods
-from dq_hb.survey.periods import Calendar
-from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.reader import Sheet, read_table
-from dq_hb.survey.reading.workbook import SeveralSheetsError
+from dq_hb.reading.guessing.columns import guess_key, guess_label, guess_measures
+from dq_hb.reading.header import respelling
+from dq_hb.reading.layout import Layout
+from dq_hb.reading.reader import Sheet, read_table
+from dq_hb.reading.workbook import SeveralSheetsError
+from dq_hb.survey.archive.entries import Cell, Entry
+from dq_hb.survey.archive.fates import Fates, in_force, replacements
+from dq_hb.survey.calendar import Calendar
+from dq_hb.survey.drafting.periods import split_periods
+from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.review.decisions import is_news
 from dq_hb.survey.store.record import Record, sqlite_in
 from dq_hb.survey.store.schema import DECISIONS
 

@@ -11,19 +11,19 @@ from htmltools import Tag, TagList, tags
 from shiny import Inputs, reactive, render, req, ui
 from shiny.render.renderer import Jsonifiable, Renderer
 
-from dq_hb.edits.edit import Edit
+from dq_hb.data.table import unit_name
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
-from dq_hb.edits.result import Result
 from dq_hb.edits.rolling_range import RollingRange
-from dq_hb.edits.table import unit_name
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.result import Result
 from dq_hb.errors import DqHbError, counted
 from dq_hb.explorer import figures, tables
 from dq_hb.explorer.figures import Figure
 from dq_hb.explorer.state import State
 from dq_hb.report import text
 from dq_hb.report.charts import Points
-from dq_hb.survey.entries import corrected
+from dq_hb.survey.archive.entries import corrected
 
 _MOST_STRATA = 200
 
@@ -233,10 +233,11 @@ def _comparison(input: Inputs, state: State) -> None:
         if kind == "rolling":
             return RollingRange(hb.column, tolerance=(input.tolerance() or 0) / 100)
         if kind == "range":
-            return Range(hb.column, input.least(), input.most())
+            return Range(hb.column, min=input.least(), max=input.most())
         limits = {"min": input.least_ratio(), "max": input.most_ratio()}
-        fitted = {} if any(own is not None for own in limits.values()) else {"by": hb.by, "c": hb.c}
-        return Ratio(hb.column, hb.against, hb.lag, **limits, **fitted)
+        if any(limit is not None for limit in limits.values()):
+            return Ratio(hb.column, against=hb.against, lag=hb.lag, **limits)
+        return Ratio(hb.column, against=hb.against, lag=hb.lag, by=hb.by, c=hb.c)
 
     @reactive.calc
     def other() -> Result | str:

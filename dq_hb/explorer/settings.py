@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from shiny import Inputs, reactive, ui
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.hb import HB
+from dq_hb.edits.hb.edit import HB
+from dq_hb.engine.check import Check
 from dq_hb.errors import DefinitionError
 from dq_hb.explorer.analysis import Analysis
 from dq_hb.explorer.state import State

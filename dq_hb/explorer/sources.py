@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 
 from shiny import Inputs, Session, reactive, ui
 
-from dq_hb.edits.check import Check
+from dq_hb.engine.check import Check
 from dq_hb.errors import DataError, DqHbError, suggest
 from dq_hb.explorer.analysis import Analysis
 from dq_hb.explorer.dataset import Dataset
@@ -19,8 +19,8 @@ from dq_hb.explorer.layout import FILES
 from dq_hb.explorer.settings import adopt
 from dq_hb.explorer.state import State
 from dq_hb.explorer.survey_period import SurveyPeriod
+from dq_hb.reading.layout import Layout
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.reading.layout import Layout
 
 _READING = ("sheet", "header_row", "delimiter", "decimal", "encoding")
 

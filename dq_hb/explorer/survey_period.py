@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from dq_hb.edits.check import Check
-from dq_hb.edits.suite import Suite
+from dq_hb.engine.check import Check
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError
 from dq_hb.explorer.dataset import MOST_LAGS, Dataset, Earlier
 from dq_hb.report.flags import explained, reference_name
-from dq_hb.survey.archive import Archive
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.decisions import decide
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.entries import Cell, Entry
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.entries import Cell, Entry
-from dq_hb.survey.review import Review
+from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.review.decisions import decide
+from dq_hb.survey.review.review import Review
 
 
 def _on_responses(review: Review) -> dict[Cell, Entry]:

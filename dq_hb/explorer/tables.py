@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 from htmltools import Tag, tags
 
-from dq_hb.edits.table import as_text
+from dq_hb.data.table import as_text
 from dq_hb.report.sentences import number
 
 PAGE = 50

@@ -11,9 +11,9 @@ from dq_hb.explorer import figures, layout
 from dq_hb.explorer.analysis import Analysis
 from dq_hb.explorer.pages import Plotted
 from dq_hb.explorer.state import State
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.entries import MISSING, Cell, describe_entry, spell
-from dq_hb.survey.ledger import whoami
+from dq_hb.survey.archive.entries import MISSING, Cell, describe_entry, spell
+from dq_hb.survey.archive.ledger import whoami
+from dq_hb.survey.review.decision import Decision
 
 
 def serve(input: Inputs, state: State) -> None:
@@ -78,10 +78,10 @@ def serve(input: Inputs, state: State) -> None:
                     action,
                     dataset.units[row],
                     input.note(),
-                    column,
-                    new or None,
-                    was,
-                    input.who().strip(),
+                    column=column,
+                    new=new or None,
+                    was=was,
+                    who=input.who().strip(),
                     replaces=shown.id if shown else 0,
                 )
                 dataset.decide(row, decision, analysis.check)

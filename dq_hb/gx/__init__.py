@@ -13,10 +13,10 @@ import great_expectations as gx
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from dq_hb.edits import suite_file
-from dq_hb.edits.document import read_document
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.panel import Key
+from dq_hb.data.panel import Key
+from dq_hb.engine import suite_file
+from dq_hb.engine.document import read_document
+from dq_hb.engine.edit import Edit
 from dq_hb.gx.expectation import EXPECTATIONS
 from dq_hb.gx.saved_suites import guard_saved_suites
 

@@ -7,11 +7,12 @@ import sqlalchemy as sa
 from great_expectations.execution_engine import SparkDFExecutionEngine, SqlAlchemyExecutionEngine
 from great_expectations.expectations.expectation import _format_map_output
 
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.summary import Summary, Tally
-from dq_hb.edits.table import records
+from dq_hb.data.panel import Key, Panel, Prior
+from dq_hb.data.table import records
+from dq_hb.engine.base_result import BaseResult
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.suite import Suite
+from dq_hb.engine.summary import Summary
 from dq_hb.errors import DataError, suggest
 
 Form = dict[str, Any]
@@ -20,7 +21,7 @@ _MOST_STRATA = 100
 
 def judge_batch(
     engine: Any, rows: Any, edit: Edit, prior: Prior, key: Key, form: Form
-) -> tuple[Tally, dict[str, Any]]:
+) -> tuple[BaseResult, dict[str, Any]]:
     """The edit's result, and GX's `result` in the given result format."""
     key = [key] if isinstance(key, str) else list(key or ())
     names, shown = (

@@ -3,7 +3,7 @@
 import traceback
 from html import escape
 from itertools import takewhile
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationValidationResult
@@ -24,9 +24,9 @@ from great_expectations.render import (
 )
 from great_expectations.render.renderer.renderer import renderer
 
-from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
-from dq_hb.edits.check import Check, Outcome
-from dq_hb.edits.edit import EDITS, Edit
+from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
+from dq_hb.engine.check import Check, Outcome
+from dq_hb.engine.edit import EDITS, Edit
 from dq_hb.errors import DefinitionError, describe
 from dq_hb.gx.batches import judge_batch
 
@@ -83,7 +83,7 @@ class EditExpectation(BatchExpectation):
             prior, key = bound_prior(edit, name), bound_key(name, self.key)
             rows = execution_engine.get_domain_records(domain_kwargs=self._get_domain_kwargs())
             result, found = judge_batch(execution_engine, rows, edit, prior, key, form)
-            outcome = Check(edit, mostly=self.mostly).outcome(result)
+            outcome = Check(edit, mostly=cast(float, self.mostly)).outcome(result)
         except Exception as error:
             # GX would keep the edit's own severity, and a crash would read as a mere warning.
             configuration.severity = FailureSeverity.CRITICAL

@@ -11,7 +11,7 @@ from great_expectations.core.expectation_suite import ExpectationSuite, Expectat
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.registry import list_registered_expectation_implementations
 
-from dq_hb.edits.tripwire import is_edit_type, is_tripwire, with_tripwire
+from dq_hb.engine.tripwire import is_edit_type, is_tripwire, with_tripwire
 
 
 def guard_saved_suites() -> None:

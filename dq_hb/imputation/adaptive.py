@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.adaptive_hb import AdaptiveHB
-from dq_hb.edits.model import Several
+from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats.rivals import Rivals
@@ -26,8 +26,8 @@ class Adaptive(Imputer):
 
     kind: ClassVar[str] = "adaptive"
 
-    on: Several[str] = ()
-    by: Several[str] = ()
+    on: Several[str] = EMPTY
+    by: Several[str] = EMPTY
     season: int | None = Field(default=None, ge=2, le=366)
     window: int | None = Field(default=None, ge=1, le=1000)
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import FiniteFloat
 
-from dq_hb.edits.model import Several
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats.multivariate.weighted import quantile
@@ -24,8 +24,8 @@ class ReverseCalibration(Imputer):
 
     kind: ClassVar[str] = "reverse_calibration"
 
-    on: Several[str] = ()
-    by: Several[str] = ()
+    on: Several[str] = EMPTY
+    by: Several[str] = EMPTY
     total: FiniteFloat | None = None
 
     def model_post_init(self, context: Any, /) -> None:

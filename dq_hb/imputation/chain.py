@@ -1,20 +1,20 @@
 """Imputers in order."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
-from dq_hb.edits import provenance
-from dq_hb.edits.model import Model, Several
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.result import Result
-from dq_hb.edits.rules import Rules
-from dq_hb.edits.suite import SuiteResult
-from dq_hb.edits.table import Frame
+from dq_hb.data import provenance
+from dq_hb.data.panel import Key, Panel, Prior
+from dq_hb.data.table import Frame
+from dq_hb.edits.rules.edit import RulesEdit
+from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several
+from dq_hb.engine.result import Result
+from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import DefinitionError, UncheckedWarning, located, suggest
 from dq_hb.imputation.imputer import IMPUTERS, Imputer
 from dq_hb.imputation.result import Imputation
@@ -39,10 +39,11 @@ def _imputer(step: Any) -> Imputer:
         return IMPUTERS[name](**settings or {})
 
 
+_WrittenStep: TypeAlias = Imputer | str | Mapping[str, Any]
 Step = Annotated[
     Imputer,
     BeforeValidator(_imputer),
-    PlainSerializer(lambda step: {step.kind: step.settings()}),
+    PlainSerializer(lambda step: {step.saved_kind(): step.settings()}),
     WithJsonSchema({"type": ["string", "object"]}),
 ]
 
@@ -57,8 +58,10 @@ class Chain(Model):
         seed: The same seed gives the same values.
     """
 
-    steps: Several[Step] = ()
-    columns: Several[str] = ()
+    steps: Converted[Items[Step], _WrittenStep | Sequence[_WrittenStep]] = Field(
+        default=EMPTY, kw_only=False
+    )
+    columns: Several[str] = EMPTY
     fill: Literal["missing", "flagged"] = "missing"
     seed: int = Field(default=0, ge=0)
 
@@ -114,7 +117,7 @@ class Chain(Model):
         prior: Prior = None,
         key: Key = None,
         *,
-        rules: Rules | None = None,
+        rules: RulesEdit | None = None,
         flagged: Result | SuiteResult | pd.DataFrame | None = None,
         weight: str | None = None,
     ) -> Imputation:
@@ -140,7 +143,7 @@ class Chain(Model):
     def apply(
         self,
         panel: Panel,
-        rules: Rules | None,
+        rules: RulesEdit | None,
         *,
         flagged: Cells,
         weight: str | None,
@@ -184,7 +187,7 @@ def suspects(flagged: Result | SuiteResult | pd.DataFrame | None) -> dict[str, A
         results = [
             own.result
             for own in flagged.findings.values()
-            if own.result and own.check.severity != "info"
+            if own.result and own.check.asks_for_review
         ]
     cells: dict[str, Any] = {}
     for result in results:

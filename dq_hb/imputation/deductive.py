@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.blame import Blame
+from dq_hb.edits.rules.blame import Blame
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
 from dq_hb.logic.atoms import ROUNDING, members

@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from dq_hb.edits.model import Several
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.blocks import by_blocks, spread
+from dq_hb.stats.blocks import by_blocks, in_threads
 from dq_hb.stats.multivariate.neighbours import nearest
 
 _MOST_CATEGORIES, _MOST_RELATED, _SAMPLE = 50, 3, 2000
@@ -50,7 +50,7 @@ class Pool:
         def placed(variable: tuple[Floats, bool]) -> Floats:
             return coordinates(variable[0][rows], variable[0][self.donors], categorical=variable[1])
 
-        x = np.hstack([np.empty((rows.size, 0)), *spread(placed, self.matching, rows.size)])
+        x = np.hstack([np.empty((rows.size, 0)), *in_threads(placed, self.matching, rows.size)])
         chosen, distances = nearest(x[:count], x[count:], k)
         return self.donors[chosen], distances
 
@@ -113,8 +113,8 @@ class Donor(Imputer):
 
     any_column: ClassVar[bool] = True
 
-    on: Several[str] = ()
-    by: Several[str] = ()
+    on: Several[str] = EMPTY
+    by: Several[str] = EMPTY
 
     def impute(self, sheet: Worksheet) -> None:
         places = self.targets(sheet)

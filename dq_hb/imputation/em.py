@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from dq_hb.edits.detectors.scale import Scale, Transform
-from dq_hb.edits.model import Several
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.predictive import Lags
 from dq_hb.imputation.worksheet import Worksheet
@@ -29,9 +29,9 @@ class EM(Imputer):
 
     kind: ClassVar[str] = "em"
 
-    on: Several[str] = ()
-    lag: Lags = ()
-    by: Several[str] = ()
+    on: Several[str] = EMPTY
+    lag: Lags = EMPTY
+    by: Several[str] = EMPTY
     transform: Transform = "log"
     draw: bool = False
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from dq_hb.engine.model import default
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.predictive import Lags, Predictive
 from dq_hb.imputation.worksheet import Worksheet
@@ -49,7 +50,7 @@ class Trend(Ratio):
 
     kind: ClassVar[str] = "trend"
 
-    lag: Lags = (1,)
+    lag: Lags = default((1,))
 
 
 class LastValue(Imputer):

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from dq_hb.edits.model import Several
-from dq_hb.edits.table import as_text
+from dq_hb.data.table import as_text
+from dq_hb.engine.model import Several
 from dq_hb.imputation.donor import Donor, Pool
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Ints

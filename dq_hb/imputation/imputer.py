@@ -3,31 +3,32 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
-from dq_hb.edits.model import Model, Several
+from pydantic import Field
+
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.registry import Method, Registry
 from dq_hb.errors import DefinitionError
 from dq_hb.imputation.worksheet import Worksheet
 
 # Every imputer by its kind, which is its name in a survey's definition.
-IMPUTERS: dict[str, type["Imputer"]] = {}
+IMPUTERS = Registry["Imputer"]()
 
 
-class Imputer(Model):
+class Imputer(Method):
     """One step of a chain. It fills what it can, and leaves the rest to the next.
 
     Attributes:
         columns: The columns to fill. The default is all of the chain's that it can.
     """
 
-    kind: ClassVar[str]
     # Whether it can fill categories, as well as numbers.
     any_column: ClassVar[bool] = False
 
-    columns: Several[str] = ()
+    columns: Several[str] = Field(default=EMPTY, kw_only=False)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if "kind" in vars(cls):
-            IMPUTERS[cls.kind] = cls
+        IMPUTERS.add(cls)
 
     @property
     def lags(self) -> tuple[int, ...]:

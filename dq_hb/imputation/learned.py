@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits import estimators
 from dq_hb.edits.detectors.scale import Scale, Transform
 from dq_hb.edits.detectors.waid import covariates
-from dq_hb.edits.estimators import Estimator
-from dq_hb.edits.model import Several
+from dq_hb.edits.learned import estimators
+from dq_hb.edits.learned.estimators import Estimator
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.predictive import Predictive
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
@@ -105,7 +105,7 @@ class WAIDLeaves(_Scaled):
 
     kind: ClassVar[str] = "waid"
 
-    classes: Several[str] = ()
+    classes: Several[str] = EMPTY
     min_leaf: int = Field(default=10, ge=5)
 
     @property

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dq_hb.edits.model import Several
-from dq_hb.edits.rules import Rules
+from dq_hb.edits.rules.edit import RulesEdit
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.errors import DefinitionError
 from dq_hb.imputation.donor import coordinates
 from dq_hb.imputation.imputer import Imputer
@@ -41,13 +41,13 @@ class NIM(Imputer):
     kind: ClassVar[str] = "nim"
     any_column: ClassVar[bool] = True
 
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     tries: int = Field(default=10, ge=1, le=1000)
     household: str | None = None
-    household_rules: Several[str] = ()
+    household_rules: Several[str] = EMPTY
 
     def model_post_init(self, context: Any, /) -> None:
-        if self.household_rules and not (Rules(self.household_rules) and self.household):
+        if self.household_rules and not (RulesEdit(self.household_rules) and self.household):
             raise ValueError("household_rules needs household")
 
     @property
@@ -70,7 +70,7 @@ class NIM(Imputer):
         """The household's rules, with a field numbered by its person and then its column."""
         if not self.household_rules:
             return []
-        logic, fields, categories = Rules(self.household_rules).logic, {}, {}
+        logic, fields, categories = RulesEdit(self.household_rules).logic, {}, {}
         for field, text in enumerate(logic.fields):
             name, _, person = text.rpartition(".")
             if not (person.isdigit() and int(person)):

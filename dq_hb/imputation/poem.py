@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from dq_hb.edits.model import Several
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
@@ -26,7 +26,7 @@ class POEM(Imputer):
 
     kind: ClassVar[str] = "poem"
 
-    by: Several[str] = ()
+    by: Several[str] = EMPTY
     transform: Literal["log", "none"] = "log"
 
     def impute(self, sheet: Worksheet) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits.model import Several
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints
@@ -28,9 +28,9 @@ class Predictive(Imputer):
         min_units: A stratum with fewer units to learn from is left to the next imputer.
     """
 
-    on: Several[str] = ()
-    lag: Lags = ()
-    by: Several[str] = ()
+    on: Several[str] = EMPTY
+    lag: Lags = EMPTY
+    by: Several[str] = EMPTY
     take: Literal["prediction", "noise", "donor"] = "prediction"
     min_units: int = Field(default=5, ge=1)
 

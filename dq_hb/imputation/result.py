@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
-from dq_hb.edits import provenance
-from dq_hb.edits.exact import with_cells
-from dq_hb.edits.table import as_text, unit_names
+from dq_hb.data import provenance
+from dq_hb.data.exact import with_cells
+from dq_hb.data.table import as_text, unit_names
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dq_hb.edits import estimators
-from dq_hb.edits.model import Several
+from dq_hb.edits.learned import estimators
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats
@@ -25,7 +25,7 @@ class Series(Imputer):
 
     kind: ClassVar[str] = "series"
 
-    on: Several[str] = ()
+    on: Several[str] = EMPTY
     order: int = Field(default=0, ge=0, le=50)
     vector: bool = False
     window: int = Field(default=100, ge=3, le=1000)

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from dq_hb.edits import provenance
-from dq_hb.edits.panel import Baseline, Panel
-from dq_hb.edits.rules import Rules
-from dq_hb.edits.table import as_text
+from dq_hb.data import provenance
+from dq_hb.data.panel import Baseline, Panel
+from dq_hb.data.table import as_text
+from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import DefinitionError, suggest
 from dq_hb.logic.atoms import ROUNDING
 from dq_hb.logic.rule_set import RuleSet
@@ -63,7 +63,7 @@ class Worksheet:
         self,
         panel: Panel,
         columns: Sequence[str],
-        rules: Rules | None,
+        rules: RulesEdit | None,
         *,
         weight: str | None,
         flagged: Cells,

@@ -10,7 +10,7 @@ from dq_hb.logic.cores import FEASIBLE, is_linear
 from dq_hb.logic.rule_set import RuleSet, is_hard
 from dq_hb.logic.solver import solve
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.blocks import spread
+from dq_hb.stats.blocks import in_threads
 
 _RECORDS_PER_PROGRAMME = 500
 
@@ -38,7 +38,7 @@ def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: flo
     def move(rows: Ints) -> None:
         records[np.c_[matrix.used], rows] += _moves(matrix, start[:, rows], (sizes * free)[:, rows])
 
-    spread(move, parts if several.size and matrix.used else [], 100 * several.size)
+    in_threads(move, parts if several.size and matrix.used else [], 100 * several.size)
     for fields, own in rules.by_gaps(free[:, failing]):
         records[:, failing[own]] = _settle(rules, records[:, failing[own]], fields, whole, deadline)
     for row in failing[~rules.satisfied(records[:, failing])]:

@@ -12,12 +12,11 @@ from pandera.api.checks import Check
 from pandera.constants import CHECK_OUTPUT_KEY
 from pandera.errors import SchemaWarning
 
-from dq_hb.edits.binding import DEFAULT_NAME, bound_key, bound_prior
-from dq_hb.edits.edit import EDITS, Edit
-from dq_hb.edits.judgement import REASON_NAMES
-from dq_hb.edits.panel import Key, Panel, Prior
-from dq_hb.edits.result import Result
-from dq_hb.edits.table import Frame, as_text
+from dq_hb.data.panel import Key, Panel, Prior
+from dq_hb.data.table import Frame, as_text
+from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
+from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.engine.result import Result
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Mask
 from dq_hb.stats.blocks import by_blocks
@@ -126,7 +125,7 @@ def _cases(result: Result) -> pl.Series:
     """A line per flagged unit, such as `id=17, revenue=5300000 (high)`, or its suspect fields."""
     keys, subject = result.panel.keys, result.edit.subject
     values = None if result.judgement.suspects else result.panel.values(subject)
-    reasons = " (" + REASON_NAMES + ")"
+    reasons = " (" + result.judgement.reason_names + ")"
 
     def lines(block: slice) -> pl.Series:
         rows = result.flagged_rows[block]

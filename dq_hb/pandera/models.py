@@ -13,7 +13,7 @@ from pandera.api.dataframe.model import (
     _RootCheckDescriptor,
 )
 
-from dq_hb.edits.edit import EDITS
+from dq_hb.engine.edit import EDITS
 from dq_hb.pandera.check import EditCheck, check_name
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from dq_hb.edits.result import Result
-from dq_hb.edits.rules import Rules
-from dq_hb.edits.table import ALL
+from dq_hb.data.table import ALL
+from dq_hb.engine.result import Result
+from dq_hb.rules import Rules
 from dq_hb.stats import Floats, Ints, Mask
 
 # A symlog scale is linear near zero, and logarithmic on either side.

@@ -7,15 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dq_hb.edits.check import Finding
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.judgement import REASON_NAMES
-from dq_hb.edits.result import Result
-from dq_hb.edits.table import unit_names
+from dq_hb.data.table import unit_names
+from dq_hb.engine.check import Finding
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.result import Result
 from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.entries import Entry, describe_entry
-from dq_hb.survey.review import Review
+from dq_hb.survey.archive.entries import Entry, describe_entry
+from dq_hb.survey.review.review import Review
 
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
 
@@ -44,7 +43,7 @@ def explained(
                 "unit": unit_names(panel.keys[chosen])
                 if panel.key
                 else pl.Series(chosen).cast(pl.String),
-                "reason": REASON_NAMES[result.judgement.reasons[chosen]],
+                "reason": result.judgement.reason_names[result.judgement.reasons[chosen]],
                 **figures,
                 **details,
                 "likely_error": columns.get(
@@ -99,7 +98,7 @@ def flag_table(review: Review) -> pl.DataFrame:
                 rank=rank[finding.result.flagged_rows],
                 priority=priority[finding.result.flagged_rows],
                 edit=pl.lit(name),
-                severity=pl.lit(finding.check.severity),
+                severity=pl.lit(finding.check.severity.value),
                 open=np.isin(finding.result.flagged_rows, review.open_rows(finding)),
             )
         )
@@ -116,7 +115,7 @@ def _priorities(review: Review) -> tuple[Ints, Floats]:
     size = len(review.units)
     rank, priority, flagged = np.full(size, size), np.zeros(size), np.zeros(size, bool)
     for finding in review.result.findings.values():
-        if finding.result and finding.check.severity != "info":
+        if finding.result and finding.check.asks_for_review:
             flagged |= finding.result.is_flagged()
     if flagged.any():
         selection = review.selection(np.flatnonzero(flagged))

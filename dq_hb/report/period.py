@@ -8,14 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from dq_hb.edits.table import unit_name, unit_names
+from dq_hb.data.table import unit_name, unit_names
 from dq_hb.imputation.result import Imputation
 from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.templates import template
-from dq_hb.stats.blocks import spread
-from dq_hb.survey.entries import describe_entry
-from dq_hb.survey.review import Review
+from dq_hb.stats.blocks import in_threads
+from dq_hb.survey.archive.entries import describe_entry
+from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.files import write_whole
 
 # The environment variable that says where reports are served, if the survey does not.
@@ -98,7 +98,9 @@ class Report:
             del makers["flags.xlsx"]
         absent = [name for name in makers if not (self.folder / name).exists()]
         # In threads, one file is made while another waits for the disk.
-        spread(lambda name: write_whole(self.folder / name, makers[name]()), absent, len(exported))
+        in_threads(
+            lambda name: write_whole(self.folder / name, makers[name]()), absent, len(exported)
+        )
         files = {name: self.folder / name for name in makers}
         if imputation := self.review.imputation:
             files["imputed.csv"] = self.write_imputed(imputation)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from dq_hb.edits.check import Finding, Outcome
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.edit import Edit
+from dq_hb.engine.check import Finding, Outcome
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.declaration import Declaration
 
 # Columns that only some edits give, and that their sentences draw on.
 DETAILS = ("field", "fields", "broken", "basis", "movement", "volatility")
@@ -75,7 +75,7 @@ def delivery_verdict(finding: Finding) -> str:
     return "The delivery is not known to be like earlier ones."
 
 
-def sentence(edit: Edit, reference_name: str, details: Collection[str]) -> pl.Expr:
+def sentence(edit: Declaration, reference_name: str, details: Collection[str]) -> pl.Expr:
     """What was reported, what it was compared with, what would pass, and any unit error.
 
     `details` are those of `DETAILS` that the edit gives, and `stand_in` for a comparison.

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from dq_hb.errors import ReviewError, located, suggest
-from dq_hb.survey.decision import Decision
-from dq_hb.survey.entries import MISSING, Cell, cells_of, spell
-from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.reader import read_table
-from dq_hb.survey.review import Review
+from dq_hb.reading.layout import Layout
+from dq_hb.reading.reader import read_table
+from dq_hb.survey.archive.entries import MISSING, Cell, cells_of, spell
+from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.review.review import Review
 
 _SHEET_ROWS = 1_048_575
 _ACTIONS = {

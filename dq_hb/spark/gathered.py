@@ -8,20 +8,22 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from dq_hb.edits import provenance
-from dq_hb.edits.check import Check, Outcome
-from dq_hb.edits.panel import Key, Panel
-from dq_hb.edits.summary import Counts, Summary, Tally
+from dq_hb.data import provenance
+from dq_hb.data.panel import Key, Panel
+from dq_hb.engine.base_result import BaseResult, Overlap
+from dq_hb.engine.blanks import Blanks
+from dq_hb.engine.check import Check, Outcome
+from dq_hb.engine.summary import Counts, Summary
 from dq_hb.spark.matched import column
 
 
-class GatheredResult(Tally):
+class GatheredResult(BaseResult):
     """Like a `SparkResult`, but the key and the figures were fetched to reach it."""
 
     bounds = None
 
     def __init__(self, check: Check, current: DataFrame, prior: Any, key: Key) -> None:
-        self.check, self._session = check, current.sparkSession
+        self.check, self.edit, self._session = check, check.edit, current.sparkSession
         figures = check.edit.number_columns
         names = [*([key] if isinstance(key, str) else key or ()), *figures]
         names += [
@@ -52,8 +54,15 @@ class GatheredResult(Tally):
         return self._result.counts
 
     @property
-    def unchecked(self) -> str | None:
-        return self._result.unchecked
+    def _overlap(self) -> Overlap | None:
+        return self._result._overlap
+
+    @property
+    def _key_mismatch(self) -> str | None:
+        return self._result._key_mismatch
+
+    def _count_blanks(self) -> list[Blanks]:
+        return self._result._count_blanks()
 
     @property
     def failure(self) -> str | None:

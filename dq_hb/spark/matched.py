@@ -13,12 +13,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from dq_hb.edits import matching, provenance
-from dq_hb.edits.blame import MOST_LAGS
-from dq_hb.edits.check import Check
-from dq_hb.edits.panel import Key, Panel
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import Table
+from dq_hb.data import matching, provenance
+from dq_hb.data.panel import Key, Panel
+from dq_hb.data.table import Table
+from dq_hb.edits.rules.blame import MOST_LAGS
+from dq_hb.engine.base_result import Overlap
+from dq_hb.engine.check import Check
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, suggest
 
 _PRESENT = "present"
@@ -130,12 +131,12 @@ class Matched:
         on = reduce(and_, map(same, self.key, keys))
         return frame.join(theirs, on, "left").drop(*map(column, keys))
 
-    def nearest(self, check: Check) -> tuple[int, int] | None:
+    def overlap(self, check: Check) -> Overlap | None:
         """How many units match the check's nearest baseline, and how many that has."""
         for lag in check.edit.lags:
             if (joined := self.recipe.lags.get(lag)) is not None:
                 matched = self.frame.filter(column(_earlier(joined, _PRESENT))).count()
-                return matched, self.baselines[joined].count()
+                return Overlap(matched, self.baselines[joined].count())
         return None
 
     def apply(

@@ -7,17 +7,17 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from dq_hb.edits.builtin import BuiltIn
-from dq_hb.edits.check import Check
-from dq_hb.edits.comparison import Comparison
-from dq_hb.edits.hb import HB
-from dq_hb.edits.hb_pairs import HBPairs
-from dq_hb.edits.last_trusted import movement_name, movement_ratios
-from dq_hb.edits.panel import Panel
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import ALL
+from dq_hb.edits.hb.edit import HB
+from dq_hb.edits.hb.pairs import HBPairs
 from dq_hb.edits.range import Range
 from dq_hb.edits.ratio import Ratio
 from dq_hb.edits.rolling_range import RollingRange
-from dq_hb.edits.table import ALL
+from dq_hb.engine.builtin import BuiltIn
+from dq_hb.engine.check import Check
+from dq_hb.engine.comparison import Comparison
+from dq_hb.engine.last_trusted import movement_name, movement_ratios
 from dq_hb.errors import DefinitionError
 from dq_hb.spark.matched import Matched
 from dq_hb.spark.ranked import SparkRanked

@@ -10,20 +10,16 @@ import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from dq_hb.edits.blanks import Blanks, blanks, mostly_blank
-from dq_hb.edits.check import Check, Outcome
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.judgement import Reason
-from dq_hb.edits.panel import Key, Panel
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.summary import (
-    NO_BASELINE,
-    WHY_FEW_MATCH,
+from dq_hb.data.panel import Key, Panel
+from dq_hb.engine.base_result import BaseResult, Overlap
+from dq_hb.engine.blanks import Blanks, blanks
+from dq_hb.engine.check import Check, Outcome
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.reasons import Status, Verdict
+from dq_hb.engine.suite import Suite
+from dq_hb.engine.summary import (
     Counts,
     Summary,
-    Tally,
-    few_match,
-    nothing_judged,
 )
 from dq_hb.errors import UncheckedWarning
 from dq_hb.spark.gathered import GatheredResult
@@ -31,11 +27,11 @@ from dq_hb.spark.matched import Matched
 from dq_hb.spark.overall import overall_figures
 
 
-class SparkResult(Tally):
+class SparkResult(BaseResult):
     """One edit's verdicts. `units`, `flags` and `bounds` are Spark DataFrames, as in `Result`."""
 
     def __init__(self, check: Check, matched: Matched) -> None:
-        self.check, self._matched = check, matched
+        self.check, self.edit, self._matched = check, check.edit, matched
         self._overall = overall_figures(check, matched)
 
         def judge(panel: Panel) -> pl.DataFrame:
@@ -69,29 +65,15 @@ class SparkResult(Tally):
 
     @cached_property
     def counts(self) -> Counts:
-        rows = self.units.groupBy("reason").count().collect()
-        return dict(sorted((Reason[(name or "accepted").upper()], n) for name, n in rows))
+        rows = self.units.groupBy("status", "reason").count().collect()
+        return {Verdict(Status(status), reason): units for status, reason, units in sorted(rows)}
 
     @cached_property
-    def _nearest(self) -> tuple[int, int] | None:
-        return self._matched.nearest(self.check)
+    def _overlap(self) -> Overlap | None:
+        return self._matched.overlap(self.check)
 
-    @cached_property
-    def unchecked(self) -> str | None:
-        if self.check.edit.lags and not self._nearest:
-            return NO_BASELINE
-        if self._nearest:
-            matched, earlier = self._nearest
-            if why := few_match(matched, sum(self.counts.values()), earlier):
-                return f"{why} {WHY_FEW_MATCH}"
-        return self.blank or nothing_judged(self.counts)
-
-    @cached_property
-    def blank(self) -> str | None:
-        check, counts = self.check, self.counts
-        in_scope = sum(counts.values()) - counts.get(Reason.OUT_OF_SCOPE, 0)
-        if counts.get(Reason.MISSING, 0) <= in_scope / 2:
-            return None
+    def _count_blanks(self) -> list[Blanks]:
+        check = self.check
 
         def count(panel: Panel) -> pl.DataFrame:
             found = blanks(check.scoped(panel), check.edit.number_columns)
@@ -100,11 +82,11 @@ class SparkResult(Tally):
 
         totals = self._matched.apply(count, {}).groupBy("column", "had").sum("blank", "units")
         found = {name: Blanks(name, n, units, had) for name, had, n, units in totals.collect()}
-        return mostly_blank(found[name] for name in check.edit.number_columns)
+        return [found[name] for name in check.edit.number_columns]
 
     @property
     def summary(self) -> Summary:
-        matched, earlier = self._nearest or (0, 0)
+        matched, earlier = self._overlap or (0, 0)
         return Summary.of(self.counts, earlier - matched, [self.unchecked])
 
     @property

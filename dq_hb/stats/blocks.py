@@ -23,7 +23,7 @@ _SHORT, _BLOCK = 2**16, 2**17
 _nested = ContextVar("dq_hb_in_thread", default=False)
 
 
-def spread(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
     """`work` for each item, in threads if the job, of so many rows, is worth it."""
     if rows < _SHORT or len(items) < 2 or THREADS < 2 or _nested.get():
         return [work(item) for item in items]
@@ -49,7 +49,7 @@ def blocks(rows: int, width: int = 1) -> list[slice]:
 
 
 def by_blocks(work: Callable[[slice], R], rows: int, width: int = 1) -> list[R]:
-    return spread(work, blocks(rows, width), rows * width)
+    return in_threads(work, blocks(rows, width), rows * width)
 
 
 def gather(values: NDArray[S], index: NDArray[np.intp]) -> NDArray[S]:
@@ -65,7 +65,7 @@ def sort(values: NDArray[S]) -> None:
     if half < _SHORT or THREADS < 2 or _nested.get():
         return values.sort()
     values.partition(half)
-    spread(np.ndarray.sort, [values[:half], values[half:]], values.size)
+    in_threads(np.ndarray.sort, [values[:half], values[half:]], values.size)
     return None
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.blocks import blocks, by_blocks, sort, spread
+from dq_hb.stats.blocks import blocks, by_blocks, in_threads, sort
 
 QuantileMethod = Literal[
     "inverted_cdf",
@@ -146,7 +146,7 @@ class Groups:
             places[rows][order] = (first - own.cumsum() + own).repeat(own) + np.arange(order.size)
 
         firsts = edges[:-1] + counts.cumsum(axis=0) - counts
-        spread(place, list(zip(blocks(size), counts, firsts, strict=True)), size)
+        in_threads(place, list(zip(blocks(size), counts, firsts, strict=True)), size)
         return edges, places
 
     def _tally(self, codes: Ints) -> Ints:

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dq_hb.survey.archive import Archive
-    from dq_hb.survey.decision import Decision
-    from dq_hb.survey.decisions import accept, decide
+    from dq_hb.reading.layout import Layout
+    from dq_hb.reading.reader import read_table
+    from dq_hb.survey.archive.archive import Archive
     from dq_hb.survey.definition import Survey
-    from dq_hb.survey.finalising import finalise
-    from dq_hb.survey.reading.layout import Layout
-    from dq_hb.survey.reading.reader import read_table
-    from dq_hb.survey.review import Review
+    from dq_hb.survey.review.decision import Decision
+    from dq_hb.survey.review.decisions import accept, decide
+    from dq_hb.survey.review.finalising import finalise
+    from dq_hb.survey.review.review import Review
 
 __all__ = [
     "Archive",
@@ -26,20 +26,20 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Archive": "archive",
-    "Decision": "decision",
-    "Layout": "reading.layout",
-    "Review": "review",
-    "Survey": "definition",
-    "accept": "decisions",
-    "decide": "decisions",
-    "finalise": "finalising",
-    "read_table": "reading.reader",
+    "Archive": "dq_hb.survey.archive.archive",
+    "Decision": "dq_hb.survey.review.decision",
+    "Layout": "dq_hb.reading.layout",
+    "Review": "dq_hb.survey.review.review",
+    "Survey": "dq_hb.survey.definition",
+    "accept": "dq_hb.survey.review.decisions",
+    "decide": "dq_hb.survey.review.decisions",
+    "finalise": "dq_hb.survey.review.finalising",
+    "read_table": "dq_hb.reading.reader",
 }
 
 
 def __getattr__(name: str) -> Any:
     # Reading a file should not wait for the store's libraries to load.
     if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

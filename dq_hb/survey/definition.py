@@ -6,24 +6,25 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import polars as pl
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from dq_hb.edits import provenance
-from dq_hb.edits.check import Check
+from dq_hb.data import provenance
+from dq_hb.data.table import as_text
 from dq_hb.edits.delivery.edit import Delivery
-from dq_hb.edits.document import read_document
 from dq_hb.edits.large_changes import LargeChanges
-from dq_hb.edits.model import Model, Several
 from dq_hb.edits.response import Response
-from dq_hb.edits.suite import Suite
-from dq_hb.edits.table import as_text
+from dq_hb.engine.check import Check
+from dq_hb.engine.document import read_document
+from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several, as_sequence, default
+from dq_hb.engine.plugins import load_plugin
+from dq_hb.engine.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.imputation.chain import Chain
-from dq_hb.survey.periods import Calendar, Frequency
+from dq_hb.survey.calendar import Calendar, Frequency
 from dq_hb.survey.source import Source, locate
 
 
@@ -34,6 +35,7 @@ def _spell(value: object) -> str:
 
 
 _Spelt = Annotated[str, BeforeValidator(_spell)]
+_Codes: TypeAlias = Converted[dict[str, Items[_Spelt]], Mapping[str, object]]
 _Chain = Annotated[
     Chain, BeforeValidator(Chain.of), WithJsonSchema({"type": ["string", "array", "object"]})
 ]
@@ -74,6 +76,7 @@ class Survey(Model):
         nonresponse: Whether absent, blank and new units are looked for.
         frame: A file of the units that should respond, in place of the recent respondents. With
             `{period}` in its path, each period has its own.
+        plugins: Modules with edits or imputers of your own: installed, or files in `folder`.
         folder: Where relative paths start.
         file: The definition's own file, if it has one.
     """
@@ -82,16 +85,16 @@ class Survey(Model):
     frequency: Frequency
     start: _Spelt
     key: Several[str] = Field(min_length=1)
-    source: Source
+    source: Converted[Source, Source | Mapping[str, Any] | str]
     suites: Several[_Spelt] = Field(min_length=1)
     parameters: dict[str, Any] = Field(default_factory=dict)
     label: str | None = None
     weight: str | None = None
-    exclude: dict[str, Several[_Spelt]] = Field(default_factory=dict)
+    exclude: _Codes = default({})
     finals: dict[str, Any] | Source | Literal["source"] | None = None
-    final_if: dict[str, Several[_Spelt]] = Field(default_factory=dict)
+    final_if: _Codes = default({})
     finalise: Literal["reviewed", "unattended"] = "reviewed"
-    gaps: Several[_Spelt] = ()
+    gaps: Several[_Spelt] = EMPTY
     id_map: _Spelt | None = None
     store: _Spelt = ".dq-hb"
     database: str | None = None
@@ -99,15 +102,28 @@ class Survey(Model):
     schedule: str = "0 6 * * *"
     watch: bool = False
     settle_seconds: float = Field(default=60, ge=0)
-    domains: Several[Several[str]] = ()
+    domains: Converted[Items[Items[str]], str | Sequence[str | Sequence[str]]] = EMPTY
     explorer_url: str | None = None
-    imputation: _Chain | None = None
+    imputation: Converted[_Chain | None, Chain | str | Sequence[Any] | Mapping[str, Any] | None] = (
+        default(None)
+    )
     delivery: bool = True
     nonresponse: bool = True
     frame: _Spelt | None = None
-    adjustments: dict[str, Several[_Spelt]] = Field(default_factory=dict)
+    adjustments: _Codes = default({})
+    plugins: Several[str] = EMPTY
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
     file: SkipJsonSchema[Path | None] = Field(default=None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _load_plugins(cls, fields: Any) -> Any:
+        # Before the other fields are read, as `imputation` may name a plugin's imputer.
+        if isinstance(fields, Mapping):
+            with located("plugins"):
+                for name in as_sequence(fields.get("plugins")):
+                    load_plugin(str(name), Path(fields.get("folder") or ".").absolute())
+        return fields
 
     def model_post_init(self, context: Any, /) -> None:
         with located("start"):
@@ -127,7 +143,8 @@ class Survey(Model):
         with located(path):
             document = read_document(path)
             fields = document.get("attributes", {}) if "type" in document else document
-            return cls(**{"folder": path.parent, "file": path} | fields)
+            place: dict[str, Any] = {"folder": path.parent, "file": path}
+            return cls(**place | fields)
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -179,7 +196,7 @@ class Survey(Model):
         if self.nonresponse and figures and Response not in kinds:
             guards.append(Check(Response(figures, weight=self.weight)))
         if self.imputation and figures and self.finalise == "reviewed":
-            guards.append(Check(LargeChanges(figures, self.weight)))
+            guards.append(Check(LargeChanges(figures, weight=self.weight)))
         return guards
 
     def with_guards(self, suite: Suite) -> Suite:

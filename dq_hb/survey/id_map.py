@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dq_hb.errors import DataError, DefinitionError, located
-from dq_hb.survey.periods import Calendar
-from dq_hb.survey.reading.reader import read_table
+from dq_hb.reading.reader import read_table
+from dq_hb.survey.calendar import Calendar
 
 
 def read_id_map(path: Path, calendar: Calendar) -> dict[str, dict[str, str]]:

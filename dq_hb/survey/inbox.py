@@ -12,13 +12,13 @@ from typing import Any
 
 import polars as pl
 
-from dq_hb.edits import provenance
-from dq_hb.edits.table import as_text
+from dq_hb.data import provenance
+from dq_hb.data.table import as_text
 from dq_hb.errors import DataError, counted, without_secrets
+from dq_hb.reading.header import respelling
+from dq_hb.reading.merging import merge_sheets, oldest_first
+from dq_hb.reading.reader import Sheet
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.merging import merge_sheets, oldest_first
-from dq_hb.survey.reading.header import respelling
-from dq_hb.survey.reading.reader import Sheet
 from dq_hb.survey.source import Source
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.unread import unread_files

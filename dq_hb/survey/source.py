@@ -12,13 +12,13 @@ import polars as pl
 from pydantic import Field
 from upath import UPath
 
-from dq_hb.edits import provenance
-from dq_hb.edits.model import Several
-from dq_hb.edits.table import as_text
+from dq_hb.data import provenance
+from dq_hb.data.table import as_text
+from dq_hb.engine.model import EMPTY, Several
 from dq_hb.errors import DataError, DefinitionError, located
-from dq_hb.survey.periods import Calendar
-from dq_hb.survey.reading.layout import Layout
-from dq_hb.survey.reading.reader import Sheet, interpret, read_table
+from dq_hb.reading.layout import Layout
+from dq_hb.reading.reader import Sheet, interpret, read_table
+from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.templates import PERIOD, as_glob, names_period, period_text
 
 
@@ -73,7 +73,7 @@ class Source(Layout):
     url: str | None = None
     table: str | None = None
     query: str | None = None
-    period: Several[str] = Field(default=(), max_length=3)
+    period: Several[str] = Field(default=EMPTY, max_length=3)
     wide: dict[str, str] = Field(default_factory=dict)
 
     def model_post_init(self, context: Any, /) -> None:
@@ -116,8 +116,8 @@ class Source(Layout):
         labels = [*labels, *self.period]
         if path:
             return read_table(path, key=key, labels=labels, layout=self)
-        from dq_hb.survey.database import database_url
-        from dq_hb.survey.reading.sql import read_sql
+        from dq_hb.reading.database import database_url
+        from dq_hb.reading.sql import read_sql
 
         wanted = [*key, *labels, *self.numbers]
         url = database_url(expand(str(self.url)), folder)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dq_hb.survey.periods import Calendar
+from dq_hb.survey.calendar import Calendar
 
 PERIOD = "{period}"
 

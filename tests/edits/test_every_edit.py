@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_hb
-from dq_hb.edits.edit import EDITS as REGISTERED
 from dq_hb.edits.large_changes import LargeChanges
+from dq_hb.engine.edit import EDITS as REGISTERED
 from dq_hb.stats import blocks
 from tests.support import (
     EDITS,

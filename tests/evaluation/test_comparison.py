@@ -8,7 +8,7 @@ import pytest
 import dq_hb
 from benchmarks import agencies
 from benchmarks.accuracy import ADAPTIVE, MIXES
-from dq_hb.edits.builtin import BuiltIn
+from dq_hb.engine.builtin import BuiltIn
 from dq_hb.evaluation import Planting, Trial, evaluate
 from tests.support import clean_panel, shared
 from tests.surveys import HARD, SOFT, Office, browser_page, responses

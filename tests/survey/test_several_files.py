@@ -9,8 +9,8 @@ from upath import UPath
 
 import dq_hb
 from dq_hb.survey import Survey, read_table, source
-from dq_hb.survey.guessing.periods import guess_periods
-from dq_hb.survey.periods import Calendar
+from dq_hb.survey.calendar import Calendar
+from dq_hb.survey.drafting.periods import guess_periods
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.templates import period_text
 from tests.surveys import Office, cli, responses

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import dq_hb
+from dq_hb.reading.database import make_engine
 from dq_hb.survey import source
-from dq_hb.survey.database import make_engine
 from tests.support import shared
 from tests.surveys import Office, responses
 

@@ -5,13 +5,14 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Rows
 from dq_hb.edits.delivery import alignment, coverage, movement
 from dq_hb.edits.delivery.inspection import Inspection, Objection
-from dq_hb.edits.edit import Edit
-from dq_hb.edits.judgement import Columns, Judgement, Reason
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.table import Rows
+from dq_hb.engine.edit import Edit
+from dq_hb.engine.judgement import Columns, Judgement
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.reasons import Reason
 from dq_hb.errors import counted, listing
 
 
@@ -34,7 +35,7 @@ class Delivery(Edit):
     judges_delivery: ClassVar[bool] = True
     judges_blanks: ClassVar[bool] = True
 
-    columns: Several[str] = ()
+    columns: Several[str] = Field(default=EMPTY, kw_only=False)
     season: int | None = Field(default=None, ge=2, le=366)
     window: int | None = Field(default=None, ge=1, le=1000)
 

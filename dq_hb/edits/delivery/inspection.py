@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from dq_hb.data.panel import Baseline, Panel
 from dq_hb.edits.delivery.step import Part, Step
-from dq_hb.edits.panel import Baseline, Panel
 from dq_hb.stats import Floats, Ints, precedent
 
 # Enough units to tell a median, or a share of repeats, in a table of any size.

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from dq_hb.data.table import unit_names
 from dq_hb.edits.delivery.inspection import SAMPLE, Inspection, Objection
 from dq_hb.edits.delivery.step import LEAST_UNITS
-from dq_hb.edits.table import unit_names
 from dq_hb.stats import Floats, precedent
 from dq_hb.stats.groups import median
 

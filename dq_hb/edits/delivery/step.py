@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dq_hb.edits import provenance
-from dq_hb.edits.panel import Baseline, Panel
-from dq_hb.edits.table import unit_names
+from dq_hb.data import provenance
+from dq_hb.data.panel import Baseline, Panel
+from dq_hb.data.table import unit_names
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import median
 

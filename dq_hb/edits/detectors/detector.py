@@ -1,21 +1,19 @@
 """What the detectors have in common."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from dq_hb.data.panel import Panel
 from dq_hb.edits.detectors.detection import Detection
 from dq_hb.edits.detectors.run import DetectorRun, Stratum
 from dq_hb.edits.detectors.scale import Transform
-from dq_hb.edits.edit import ColumnsEdit
-from dq_hb.edits.judgement import Judgement
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.engine.edit import ColumnsEdit
+from dq_hb.engine.judgement import Judgement
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Alpha
 from dq_hb.errors import listing
-
-Alpha = Annotated[float, Field(gt=0, lt=0.5)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Detector(ColumnsEdit):
@@ -33,8 +31,8 @@ class Detector(ColumnsEdit):
     method: ClassVar[str]
     statistics: ClassVar[tuple[str, ...]] = ()
 
-    columns: Several[str] = Field(min_length=1, max_length=100)
-    by: Several[str] = ()
+    columns: Several[str] = Field(min_length=1, max_length=100, kw_only=False)
+    by: Several[str] = EMPTY
     weight: str | None = None
     alpha: Alpha = 0.01
     transform: Transform = "log"

@@ -5,8 +5,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from dq_hb.edits.detectors.detection import Detection
-from dq_hb.edits.detectors.detector import Detector, Seed
+from dq_hb.edits.detectors.detector import Detector
 from dq_hb.edits.detectors.run import Stratum
+from dq_hb.engine.parameters import Seed
 from dq_hb.errors import DataError
 from dq_hb.stats.multivariate import epidemic
 from dq_hb.stats.multivariate.bacon import robust_model

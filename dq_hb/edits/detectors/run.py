@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dq_hb.data.panel import Panel
+from dq_hb.data.strata import Strata
+from dq_hb.data.table import ALL, Rows
 from dq_hb.edits.detectors.detection import Detection
 from dq_hb.edits.detectors.scale import Scale
-from dq_hb.edits.judgement import Columns, Judgement, Reason, mark, named_sets
-from dq_hb.edits.panel import Panel
-from dq_hb.edits.strata import Strata
-from dq_hb.edits.table import ALL, Rows
+from dq_hb.engine.judgement import Columns, Judgement, named_sets
+from dq_hb.engine.reasons import Reason, mark
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
 from dq_hb.stats.multivariate.gaussian import SingularError

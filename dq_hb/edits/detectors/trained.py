@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.edits.detectors.detection import Detection
-from dq_hb.edits.detectors.detector import Detector, Seed
+from dq_hb.edits.detectors.detector import Detector
 from dq_hb.edits.detectors.run import Stratum
+from dq_hb.engine.parameters import Seed
 from dq_hb.stats import Floats
 from dq_hb.stats.blocks import THREADS
 from dq_hb.stats.forecast import MOST_MOVEMENT

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from dq_hb.data.panel import Panel
 from dq_hb.edits.detectors.detection import Detection
-from dq_hb.edits.detectors.detector import Detector, Seed
+from dq_hb.edits.detectors.detector import Detector
 from dq_hb.edits.detectors.run import Stratum
-from dq_hb.edits.model import Several
-from dq_hb.edits.panel import Panel
+from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.parameters import Seed
 from dq_hb.stats import Ints
 from dq_hb.stats.multivariate import waid
 from dq_hb.stats.multivariate.bacon import robust_model
@@ -41,8 +42,8 @@ class WAID(Detector):
     kind: ClassVar[str] = "waid"
     method: ClassVar[str] = "WAID"
 
-    on: Several[str] = ()
-    classes: Several[str] = ()
+    on: Several[str] = EMPTY
+    classes: Several[str] = EMPTY
     min_leaf: int = Field(default=25, ge=5)
     seed: Seed = 0
 

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from dq_hb.stats import Floats, Mask
-from dq_hb.stats.blocks import spread
+from dq_hb.stats.blocks import in_threads
 from dq_hb.stats.multivariate.gaussian import Gaussian, Sample, SingularError, em
 from dq_hb.stats.multivariate.weighted import quantiles
 from dq_hb.stats.regression import NORMAL_MAD
@@ -47,7 +47,7 @@ def _correlations(x: Floats, w: Floats) -> tuple[Floats, Floats]:
     units, p = x.shape
     known = np.ascontiguousarray(~np.isnan(x).T)
     # Each value's place among the different ones, so that no pair needs a sort of its own.
-    places = spread(lambda own: np.unique(own, return_inverse=True)[1], list(x.T), units)
+    places = in_threads(lambda own: np.unique(own, return_inverse=True)[1], list(x.T), units)
 
     def ranks(column: int, weights: Floats) -> Floats:
         tied = np.bincount(places[column], weights)
@@ -65,7 +65,7 @@ def _correlations(x: Floats, w: Floats) -> tuple[Floats, Floats]:
 
     rho, together = np.zeros((2, p, p))
     pairs = list(combinations_with_replacement(range(p), 2))
-    for pair, (value, count) in zip(pairs, spread(correlate, pairs, units), strict=True):
+    for pair, (value, count) in zip(pairs, in_threads(correlate, pairs, units), strict=True):
         rho[pair] = rho[pair[::-1]] = 1 if pair[0] == pair[1] and not whole else value
         together[pair] = together[pair[::-1]] = count
     return rho, together

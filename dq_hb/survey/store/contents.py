@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dq_hb.stats.blocks import spread
+from dq_hb.stats.blocks import in_threads
 
 
 def contents_digest(table: pl.DataFrame) -> str:
@@ -19,7 +19,7 @@ def contents_digest(table: pl.DataFrame) -> str:
     header = [len(table), [[name, _type_name(table[name])] for name in names]]
     columns = [_plain(table[name]).alias(str(place)) for place, name in enumerate(names)]
     order = _canonical_order(columns)
-    digests = spread(lambda column: _digest(column.gather(order)), columns, len(table))
+    digests = in_threads(lambda column: _digest(column.gather(order)), columns, len(table))
     return sha256(json.dumps([header, digests]).encode()).hexdigest()[:32]
 
 

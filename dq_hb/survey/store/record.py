@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_hb.errors import StoreError
-from dq_hb.survey.database import explain, make_engine
+from dq_hb.reading.database import explain, make_engine
 from dq_hb.survey.store.files import writing
 from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
 

@@ -1,0 +1,1 @@
+"""Tables and their units: keys, matching, strata, provenance and the id map."""

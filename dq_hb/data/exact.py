@@ -1,0 +1,46 @@
+"""Changing some cells of a column without losing a digit of the others."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from dq_hb.data.table import as_text
+from dq_hb.stats import Ints
+
+_MOST_DIGITS = 38
+
+
+def fits_float(column: pl.Series) -> bool:
+    """Whether every number of a column would keep its digits as a float."""
+    if column.dtype.is_float():
+        return True
+    if column.dtype.is_integer():
+        return not (column.cast(pl.Float64).abs() >= 2**53).any()
+    again = as_text(column.cast(pl.Float64)).cast(column.dtype, strict=False)
+    return bool(again.eq_missing(column).all())
+
+
+def with_cells(column: pl.Series, rows: Sequence[int] | Ints, new: pl.Series) -> pl.Series:
+    """The column with new values, which may be spelt as text. Its type widens only if it must."""
+    if not column.dtype.is_numeric():
+        kind: pl.DataType = pl.String()
+    elif column.dtype.is_float():
+        kind = pl.Float64()
+    else:
+        new = as_text(new)
+        kind = _type_for(column, new)
+    order = pl.Series(rows, dtype=pl.Int64).arg_sort()
+    rows_in_order = pl.Series(rows, dtype=pl.Int64).gather(order)
+    return column.cast(kind).clone().scatter(rows_in_order, new.cast(kind).gather(order))
+
+
+def _type_for(column: pl.Series, new: pl.Series) -> pl.DataType:
+    scale = getattr(column.dtype, "scale", 0)
+    decimals = max([scale, *(len(text.partition(".")[2]) for text in new.drop_nulls())])
+    kinds = [column.dtype, pl.Int64()] if column.dtype.is_integer() else [column.dtype]
+    for kind in kinds if decimals == scale else ():
+        if all(part.cast(kind, strict=False).count() == part.count() for part in (column, new)):
+            return kind
+    if column.dtype.is_integer() and fits_float(column):
+        return pl.Float64()
+    return pl.Decimal(_MOST_DIGITS, decimals)

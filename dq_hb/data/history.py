@@ -1,0 +1,31 @@
+"""A figure's earlier values for each unit, with what is known of where they come from."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from dq_hb.data import provenance
+from dq_hb.data.panel import Baseline
+from dq_hb.data.table import ALL, Rows
+from dq_hb.stats.levels import Claims
+
+
+def claims_of(baselines: Collection[Baseline], column: str, units: Rows = ALL) -> Claims:
+    """A row per baseline, and a column for each of the units.
+
+    A period in which the figure was not collected yet is blank, but one must have it.
+    """
+    if not any(baseline.table.has(column) for baseline in baselines):
+        next(iter(baselines)).values(column)  # raises the error that suggests another name
+    shape = len(baselines), next(iter(baselines)).rows[units].size
+    claims = Claims(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool))
+    for place, baseline in enumerate(baselines):
+        if not (table := baseline.table).has(column):
+            continue
+        values = baseline.take(provenance.claimed(table, column), units, np.nan)
+        claims.values[place] = np.where(np.isinf(values), np.nan, values)
+        if (undecided := provenance.undecided(table, column)).any():
+            claims.undecided[place] = baseline.take(undecided, units, False)
+        if (decided := provenance.decided(table, column)).any():
+            claims.decided[place] = baseline.take(decided, units, False)
+    return claims

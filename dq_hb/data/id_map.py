@@ -1,0 +1,57 @@
+"""Renumbered and merged units."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from dq_hb.data import provenance
+from dq_hb.data.table import Frame, Table, as_text, unit_name, unit_names
+from dq_hb.errors import DefinitionError
+
+
+def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) -> pl.DataFrame:
+    """An earlier period under today's ids, to be given as `prior`.
+
+    Units that come to share an id are added up, and a sum with a missing part is missing.
+    A sum with an imputed or undecided part is marked as such.
+
+    Args:
+        prior: The earlier period.
+        id_map: The new id for each old one. A composite id is a tuple, or is spelt 14328/CA.
+        key: The columns that identify a unit.
+    """
+    key = [key] if isinstance(key, str) else list(key)
+    table = Table(provenance.respondents(prior), "the prior table")
+    marks = provenance.merged_marks(table)
+    names = [name for name in table.columns if name not in (*key, *marks)]
+    amounts = [name for name in names if table.is_numeric(name)]
+    keys = pl.DataFrame([as_text(column) for column in table.labels(key)])
+    others = table.labels([name for name in names if name not in amounts])
+    values = [pl.Series(name, table.numbers(name), nan_to_null=True) for name in amounts]
+    frame = keys.hstack([*others, *values, *(column for column, _ in marks.values())])
+
+    new = {unit_name(_parts(old, key)): _parts(target, key) for old, target in id_map.items()}
+    ids = unit_names(keys)
+    moved = ids.is_in(list(new))
+    targets = pl.DataFrame([new[old] for old in ids.filter(moved)], keys.schema, orient="row")
+    receiving = ~moved & ids.is_in(unit_names(targets).implode())
+    merged = pl.concat([frame.filter(receiving), frame.filter(moved).with_columns(targets)])
+    sums = [pl.when(~pl.col(name).has_nulls()).then(pl.col(name).sum()) for name in amounts]
+    merged = merged.group_by(key, maintain_order=True).agg(
+        pl.col(others.columns).first(), *sums, *(merge for _, merge in marks.values())
+    )
+    return pl.concat([frame.filter(~moved & ~receiving), merged])
+
+
+def _parts(unit: Any, key: Sequence[str]) -> list[str | None]:
+    if isinstance(unit, tuple):
+        parts = ["" if part is None else str(part) for part in unit]
+    elif len(key) > 1 and '"' in str(unit):
+        parts = next(csv.reader([unit], delimiter="/"))
+    else:
+        parts = str(unit).rsplit("/", len(key) - 1)
+    if len(parts) != len(key):
+        raise DefinitionError(f"the id map's {unit!r} should be spelt like {'/'.join(key)}")
+    return [part or None for part in parts]

@@ -1,0 +1,1 @@
+"""HB against an expected value that is built for each unit."""

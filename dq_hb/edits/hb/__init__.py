@@ -1,0 +1,1 @@
+"""The Hidiroglou-Berthelot edit."""

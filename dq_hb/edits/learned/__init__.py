@@ -1,0 +1,1 @@
+"""The edit that trains a scikit-learn model on earlier periods."""

@@ -1,0 +1,1 @@
+"""Rules that every record must satisfy, with error localisation."""

@@ -1,0 +1,111 @@
+"""Checks to and from GX's suite format."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from dq_hb.engine.builtin import BuiltIn
+from dq_hb.engine.check import Check
+from dq_hb.engine.document import read_document, write_document
+from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.engine.model import Model
+from dq_hb.engine.tripwire import EDITS_WERE_LOST, is_edit_type, is_tripwire, with_tripwire
+from dq_hb.errors import DefinitionError, located, suggest
+
+# What GX needs in order to run an expectation, and our engine gets from its caller.
+_HOST_FIELDS = ("key", "prior", "batch_id", "result_format", "catch_exceptions", "condition_parser")
+_CHECK_FIELDS = ("mostly", "row_condition")
+
+
+class _SuiteFile(Model):
+    expectations: list[dict[str, Any]]
+    name: str | None = None
+    suite_parameters: dict[str, Any] | None = None
+    id: Any = None
+    meta: Any = None
+    notes: Any = None
+
+
+class _Entry(Model):
+    type: str
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    severity: str = "critical"  # as in GX
+    description: str | None = None
+    meta: dict[str, Any] | None = None
+    id: Any = None
+    notes: Any = None
+    rendered_content: Any = None
+
+
+def read(path: Path, parameters: Mapping[str, Any] | None = None) -> list[Check]:
+    """The checks in a file. A mistake is reported with the file, the entry and the field."""
+    with located(path):
+        suite = _SuiteFile(**read_document(path))
+        if not suite.expectations:
+            raise DefinitionError("has no expectations")
+        values = {**(suite.suite_parameters or {}), **(parameters or {})}
+        checks = []
+        has_edits = any(is_edit_type(str(fields.get("type"))) for fields in suite.expectations)
+        for number, fields in enumerate(suite.expectations, 1):
+            with located(f"expectation {number}"):
+                entry = _Entry(**fields)
+                if not is_tripwire(entry.type, entry.kwargs):
+                    checks.append(_as_check(entry, values))
+                elif not has_edits:
+                    raise DefinitionError(EDITS_WERE_LOST)
+        return checks
+
+
+def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
+    kwargs = {name: _fill(value, parameters) for name, value in entry.kwargs.items()}
+    options = {name: kwargs.pop(name) for name in _CHECK_FIELDS if kwargs.get(name) is not None}
+    kwargs = {name: value for name, value in kwargs.items() if name not in _HOST_FIELDS}
+    edits = {edit.expectation_type(): edit for edit in EDITS.values()}
+    edit: Edit
+    if entry.type in edits:
+        known = [*edits[entry.type].model_fields, *_CHECK_FIELDS, "key", "prior"]
+        for name in kwargs.keys() - known:
+            raise DefinitionError(f"unknown field {name!r}. {suggest(name, known)}")
+        edit = edits[entry.type](**{name: v for name, v in kwargs.items() if v is not None})
+    else:
+        edit = BuiltIn(type=entry.type, kwargs=kwargs)
+    label = (entry.meta or {}).get("name")
+    options["severity"] = entry.severity.lower()
+    return Check(edit, name=label, description=entry.description, **options)
+
+
+def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:
+    if not (isinstance(value, dict) and "$PARAMETER" in value):
+        return value
+    if (name := value["$PARAMETER"]) not in parameters:
+        hint = suggest(name, parameters) if parameters else "Give it under suite_parameters."
+        raise DefinitionError(f"suite parameter {name!r} has no value. {hint}")
+    return parameters[name]
+
+
+def as_entry(check: Check) -> dict[str, Any]:
+    """A check as GX would save it."""
+    edit, settings = check.edit, check.settings()
+    builtin = isinstance(edit, BuiltIn)
+    kwargs = edit.settings()["kwargs"] if builtin else edit.settings()
+    entry = {
+        "type": edit.type if isinstance(edit, BuiltIn) else edit.expectation_type(),
+        "kwargs": kwargs | {name: settings[name] for name in _CHECK_FIELDS if name in settings},
+        "severity": check.severity.value,
+        "description": check.description,
+        "meta": check.name and {"name": check.name},
+    }
+    return {name: value for name, value in entry.items() if value is not None}
+
+
+def write(path: Path, checks: Iterable[Check]) -> None:
+    entries = [as_entry(check) for check in checks]
+    if path.suffix == ".json":
+        # GX can read JSON without dq_hb's help, and would then drop the edits.
+        document = {"name": path.stem, "expectations": with_tripwire(entries)}
+        path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    else:
+        write_document(path, {"name": path.stem, "expectations": entries})

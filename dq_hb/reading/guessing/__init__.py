@@ -1,0 +1,1 @@
+"""Guesses about the columns of a user's files, for `dq-hb init`."""

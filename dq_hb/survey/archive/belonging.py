@@ -1,0 +1,76 @@
+"""Whether a definition still fits its store. If not, it would start afresh without a word."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dq_hb.errors import DataError, StoreError
+from dq_hb.survey.archive.holdings import Holdings, Version
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.inbox import Inbox
+from dq_hb.survey.store.contents import contents_digest
+from dq_hb.survey.store.folder import Store
+from dq_hb.survey.store.schema import TABLES
+
+# How many of another survey's latest deliveries are compared with this one's files.
+_COMPARED = 3
+
+
+def definition_name(survey: Survey, store: Path) -> str | None:
+    """The definition's file as the record has it, which stays the same if both are moved."""
+    if not survey.file:
+        return None
+    if isinstance(store, Path):
+        return os.path.relpath(survey.file, store)
+    # No path leads from object storage to the file, and most definitions have the same name.
+    return f"{survey.file.absolute().parent.name}/{survey.file.name}"
+
+
+def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) -> None:
+    periods = holdings.periods("responses") | holdings.periods("final")
+    for period in sorted(periods):
+        day = survey.calendar.day(period, day_first=True)
+        if not day or survey.calendar.containing(day) != period:
+            weekday = ", or the weekday of its start," if survey.frequency == "weekly" else ""
+            raise StoreError(
+                f"the store has {period} for {survey.name}, which is no period of this "
+                f"{survey.frequency} survey. Put its frequency{weekday} back as it was, or "
+                "choose another `store`."
+            )
+    if not periods and (other := _earlier_name(survey, store, inbox)):
+        raise StoreError(
+            f"the store knows this survey by the name {other}, and as {survey.name} it would lose "
+            "its decisions and finals. Put the name back or, for a new survey, choose another "
+            "`store`."
+        )
+
+
+def _earlier_name(survey: Survey, store: Store, inbox: Inbox) -> str | None:
+    """The other survey in the store that had this definition's file, or had its responses."""
+    rows = store.record.rows_of_any_survey(TABLES, kind="responses")
+    ours = definition_name(survey, store.folder)
+    for name in dict.fromkeys(row.survey for row in rows):
+        latest = [row for row in rows if row.survey == name][-_COMPARED:]
+        # A shared database also has the rows of surveys whose tables are in other folders.
+        if not store.path(latest[-1].version).exists():
+            continue
+        theirs = latest[-1].definition
+        if ours and theirs == ours and isinstance(store.folder, Path):
+            return str(name)
+        lives_on = theirs and theirs != ours and _is_there(store.folder, theirs)
+        if not lives_on and any(_is_on_offer(Version.of(row), store, inbox) for row in latest):
+            return str(name)
+    return None
+
+
+def _is_there(store: Path, definition: str) -> bool:
+    return not isinstance(store, Path) or (store / definition).exists()
+
+
+def _is_on_offer(delivery: Version, store: Store, inbox: Inbox) -> bool:
+    with suppress(DataError, StoreError):
+        if submission := inbox.get(delivery.period):
+            return submission.origin == delivery.origin or submission.version == contents_digest(
+                store.get(delivery.version)
+            )
+    return False

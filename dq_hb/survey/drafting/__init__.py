@@ -1,0 +1,1 @@
+"""A first definition for a user's files, for `dq-hb init`."""
