@@ -1,6 +1,7 @@
 """An edit with its consequences: a name, a severity, and how many flags are too many."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from dq_hb.engine.edit import Edit
 from dq_hb.engine.model import Converted, Model, default
 from dq_hb.engine.result import Result
 from dq_hb.errors import describe
+from dq_hb.stats import Mask
 
 
 class Outcome(StrEnum):
@@ -145,3 +147,13 @@ class Finding:
     def blocks(self) -> bool:
         """A hard edit failed or stopped the delivery, or some edit could not run."""
         return not self.result or self.stops or (self.check.hard and self.outcome is Outcome.FAILED)
+
+
+def suspect_cells(findings: Iterable[Finding]) -> dict[str, Mask]:
+    """By column, the units that any of the checks flags. Checks that only inform have no say."""
+    cells: dict[str, Mask] = {}
+    for finding in findings:
+        if finding.result and finding.check.asks_for_review:
+            for column, flagged in finding.result.suspects().items():
+                cells[column] = cells[column] | flagged if column in cells else flagged
+    return cells
