@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dq_hb
-from dq_hb.cli.demo import write_demo
 from dq_hb.survey import Layout, Survey
+from dq_hb.survey.demo import write_demo
 from tests.docs import PAGES, examples, run_python
 from tests.support import ROOT
 from tests.surveys import cli

@@ -42,9 +42,9 @@ def explore(
         raise DqHbError(INSTALL)
     import uvicorn
 
-    from dq_hb.cli.demo import write_demo
     from dq_hb.explorer.app import create_app
     from dq_hb.survey.definition import Survey
+    from dq_hb.survey.demo import write_demo
 
     definitions = [path for path in files or () if path.suffix in (".yaml", ".yml", ".json")]
     data = [path.absolute() for path in files or () if path not in definitions]

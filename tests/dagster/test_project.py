@@ -8,8 +8,8 @@ import pytest
 
 import dq_hb
 from dagster_project.definitions import defs
-from dq_hb.cli.demo import write_demo
 from dq_hb.survey import Archive, Review, Survey
+from dq_hb.survey.demo import write_demo
 from tests.support import ROOT, shared
 
 

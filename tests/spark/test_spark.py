@@ -9,7 +9,7 @@ import pytest
 
 import dq_hb
 from benchmarks.cluster import local_cluster
-from dq_hb.cli.demo import write_demo
+from dq_hb.survey.demo import write_demo
 from tests.docs import run_python
 from tests.support import EDITS, ROOT, clean_panel, flagged, history, panel
 
