@@ -13,12 +13,15 @@ from dq_hb.data.table import as_text
 
 # A fault that no footnote excuses, because the quote may have swallowed the rows after it.
 OPEN_QUOTE = "opens a quote that is never closed"
-_NUMBERS = (int, float, Decimal)
-_TYPES: dict[type, pl.DataType] = {
+_NUMBER_CLASSES = (int, float, Decimal)
+# Values of these classes are read as text, and the column's type is noted beside it.
+_DTYPE_OF_CLASS: dict[type, pl.DataType] = {
     bool: pl.Boolean(),
     datetime.date: pl.Date(),
     datetime.time: pl.Time(),
 }
+# The most digits that a decimal column of Polars or Parquet holds.
+_DECIMAL_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -48,63 +51,78 @@ class Cells:
     types: dict[int, pl.DataType] = field(default_factory=dict)
 
 
-def spell(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """A cell of a workbook or a database as text."""
+    if cell is None:
+        return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
     # An error such as #DIV/0! has its text in `value`.
-    return "" if cell is None else str(getattr(cell, "value", cell))
+    return str(getattr(cell, "value", cell))
 
 
-def cells_of(
+def cells_from_rows(
     place: str, names: list[str], rows: Iterable[Sequence[Any]], first_row: int = 1
 ) -> Cells:
-    """Rows of Python values, from a workbook or a database."""
-    columns, types = [], {}
-    for position, values in enumerate(list(zip(*rows, strict=True)) or [()] * len(names)):
+    """The cells of some rows of Python values, as a workbook or a database gives them."""
+    values_by_column = list(zip(*rows, strict=True))
+    if not values_by_column:
+        values_by_column = [()] * len(names)
+    columns = []
+    types = {}
+    for position, values in enumerate(values_by_column):
         classes = set(map(type, values)) - {type(None)}
-        columns.append(_column(values, classes))
-        if kind := _type_of(values, classes, columns[-1]):
-            types[position] = kind
+        column = _as_series(values, classes)
+        columns.append(column)
+        if dtype := _source_dtype(values, classes, column):
+            types[position] = dtype
     return Cells(place, names, columns, first_row, types=types)
 
 
-def _type_of(values: Sequence[Any], classes: set[type], column: pl.Series) -> pl.DataType | None:
+def _source_dtype(
+    values: Sequence[Any], classes: set[type], column: pl.Series
+) -> pl.DataType | None:
+    """The type that all of a column's values have, or None if they are mixed."""
     if datetime.datetime in classes and classes <= {datetime.datetime, datetime.date}:
         is_zoned = any(getattr(value, "tzinfo", None) for value in values)
         return pl.Datetime("us", "UTC" if is_zoned else None)
     if column.dtype != pl.Struct:
         return column.dtype
-    return _TYPES.get(next(iter(classes))) if len(classes) == 1 else None
+    if len(classes) == 1:
+        [only_class] = classes
+        return _DTYPE_OF_CLASS.get(only_class)
+    return None
 
 
-def _column(values: Sequence[Any], classes: set[type]) -> pl.Series:
+def _as_series(values: Sequence[Any], classes: set[type]) -> pl.Series:
+    """A column of one type if the values allow it, or else a struct of a number and a text."""
     if classes in ({float}, {int}, {str}):
         return pl.Series(values)
     if classes == {Decimal} and all(value is None or value.is_finite() for value in values):
         scale = max(-value.as_tuple().exponent for value in values if value is not None)
+        digits = pl.Series([cell_text(value) or None for value in values])
         with suppress(pl.exceptions.PolarsError):  # more digits than any table's type can hold
-            return pl.Series([spell(value) or None for value in values]).cast(
-                pl.Decimal(38, max(scale, 0))
-            )
-    numbers = [float(value) if type(value) in _NUMBERS else None for value in values]
-    text = [None if type(value) in _NUMBERS else spell(value) or None for value in values]
-    schema = {"number": pl.Float64, "text": pl.String}
-    return pl.DataFrame({"number": numbers, "text": text}, schema).to_struct()
+            return digits.cast(pl.Decimal(_DECIMAL_DIGITS, max(scale, 0)))
+    numbers = [float(value) if type(value) in _NUMBER_CLASSES else None for value in values]
+    texts = ("" if type(value) in _NUMBER_CLASSES else cell_text(value) for value in values)
+    fields = {"number": numbers, "text": [text or None for text in texts]}
+    return pl.DataFrame(fields, {"number": pl.Float64, "text": pl.String}).to_struct()
 
 
-def split(column: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
+def numbers_and_text(column: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
     """The cells that the file holds as numbers, and those that it holds as text."""
     if column.dtype == pl.Struct:
         return column.struct.field("number"), column.struct.field("text")
-    return (column, None) if column.dtype.is_numeric() else (None, column)
+    if column.dtype.is_numeric():
+        return column, None
+    return None, column
 
 
-def text_of(column: pl.Series) -> pl.Series:
-    """Every cell as text, with None for an empty one."""
-    numbers, text = split(column)
+def column_text(column: pl.Series) -> pl.Series:
+    """Every cell of a column as text, with None for an empty one."""
+    numbers, text = numbers_and_text(column)
     if numbers is None or text is None:
         return as_text(column)
     return text.fill_null(as_text(numbers))

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from dq_hb.errors import DefinitionError
 
-# Seconds that a writer waits for SQLite's lock.
-_PATIENCE = 120
-_SHAPE = "the database URL should look like postgresql://user@host/name or sqlite:///file.db"
+# How long a writer waits for SQLite's lock.
+_LOCK_TIMEOUT_SECONDS = 120
+_BAD_URL = "the database URL should look like postgresql://user@host/name or sqlite:///file.db"
 
 
 def database_url(text: str, folder: Path) -> sa.URL:
@@ -18,7 +18,7 @@ def database_url(text: str, folder: Path) -> sa.URL:
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise DefinitionError(_SHAPE) from None
+        raise DefinitionError(_BAD_URL) from None
     if url.get_backend_name() == "sqlite" and "uri" not in url.query:
         return url.set(database=os.path.normpath(folder / (url.database or "")))
     return url
@@ -31,7 +31,7 @@ def make_engine(url: str | sa.URL, *, read_only: bool = False) -> sa.Engine:
         url = url.set(drivername="postgresql+psycopg")
     options: dict[str, Any] = {}
     if url.get_backend_name() == "sqlite":
-        options["connect_args"] = {"timeout": _PATIENCE}
+        options["connect_args"] = {"timeout": _LOCK_TIMEOUT_SECONDS}
         if read_only and not Path(url.database or "").is_file():
             raise DefinitionError(f"the database {url.database} does not exist")
     elif url.get_backend_name() == "postgresql":
@@ -43,9 +43,10 @@ def make_engine(url: str | sa.URL, *, read_only: bool = False) -> sa.Engine:
         extra = "the postgres extra of dq-hb" if error.name == "psycopg" else error.name
         raise DefinitionError(f"the database's driver is missing: install {extra}") from None
     except sa.exc.ArgumentError:
-        raise DefinitionError(_SHAPE) from None
+        raise DefinitionError(_BAD_URL) from None
 
 
 def explain(error: sa.exc.SQLAlchemyError) -> str:
     """The database's own words, without the statement and its values."""
-    return str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+    driver_error = getattr(error, "orig", None)
+    return str(driver_error or error).strip().splitlines()[0]

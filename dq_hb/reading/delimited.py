@@ -5,9 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,19 +16,28 @@ from pyarrow import csv as arrow_csv
 
 from dq_hb.errors import DataError, counted
 from dq_hb.reading.cells import OPEN_QUOTE, Cells
-from dq_hb.reading.header import Row, find_header
+from dq_hb.reading.header import Header, Row, find_header
 from dq_hb.reading.layout import TOP_ROWS, Layout
 from dq_hb.stats.blocks import in_threads
 
-_TOP_BYTES = 2**19
+# Opens a file at its start, as often as it is called.
+Opener = Callable[[], IO[bytes]]
+
+_DELIMITERS = ",;\t|"
+# How much text is searched for the delimiter and the header.
+_TOP_CHARACTERS = 2**19
+# The parser's threads take this much each, and no row may be longer.
+_BLOCK_BYTES = 4 * 2**20
+# More rows of the wrong width than this are no footnotes, so parsing stops.
 _MOST_RAGGED_ROWS = 1000
-_PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+# An open quote can make one row of the rest of a file, which the csv module would refuse.
+_LONGEST_RAGGED_ROW = 10_000
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")
+_POINT_MAY_GROUP_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
-def read_delimited(
-    opener: Callable[[], IO[bytes]], place: str, layout: Layout, wanted: Sequence[str]
-) -> Cells:
+def read_delimited(opener: Opener, place: str, layout: Layout, wanted: Sequence[str]) -> Cells:
+    """The cells of a text file. The names of the `wanted` columns help to find its header."""
     try:
         return _read(opener, place, layout, wanted)
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
@@ -37,45 +46,27 @@ def read_delimited(
         raise DataError(f"cannot be read as delimited text: {str(error)[:200]}") from None
 
 
-def _read(
-    opener: Callable[[], IO[bytes]], place: str, layout: Layout, wanted: Sequence[str]
-) -> Cells:
-    with io.TextIOWrapper(opener(), layout.encoding, newline="") as file:
-        text = file.read(_TOP_BYTES).removeprefix("\ufeff")
-    if "\0" in text:
-        raise DataError("is not a text file. If it is, set encoding, perhaps to utf-16.")
-    lines = list(islice(io.StringIO(text, newline=""), 2 * TOP_ROWS))
-    delimiter = layout.delimiter or max(",;\t|", key=lambda mark: _regularity(lines, mark))
-    reader = csv.reader(lines, delimiter=delimiter)
-    top = [(row, reader.line_num) for row in islice(reader, TOP_ROWS)]
-    rows = [row for row, _ in top]
-    header = find_header(rows, layout, wanted)
-
-    # Rows may end with a delimiter that the header lacks, or the other way round.
-    named = max((n + 1 for n, name in enumerate(header.names) if name), default=1)
-    widths = Counter(
-        len(row)
-        for row in rows[header.end :]
-        if len(row) >= named and not any(row[len(header.names) :])
-    )
-    width = widths.most_common(1)[0][0] if widths else len(header.names)
+def _read(opener: Opener, place: str, layout: Layout, wanted: Sequence[str]) -> Cells:
+    top = _read_top(opener, layout)
+    header = find_header(top.rows, layout, wanted)
+    first_rows = top.rows[header.end :]
+    width = _usual_width(header, first_rows)
     names = (header.names + [""] * width)[:width]
-    if len(rows) <= header.end:
+    if not first_rows:
         return Cells(place, names, [pl.Series(dtype=pl.String)] * width)
 
-    skipped = top[header.end - 1][1]
-    parse = partial(_parse, opener, layout, delimiter, width, skipped)
-    amounts = _plain_amounts(rows[header.end :], names, layout, wanted)
-    try:
-        parsed, ragged = parse(amounts, hopeful=True)
-    except pa.ArrowInvalid:
-        parsed = None
-    if parsed is None or ragged:  # further down, the file is not as simple as at its top
-        amounts, (parsed, ragged) = [], parse([], hopeful=False)
+    body = _Body(opener, layout.encoding, top.delimiter, width, top.last_lines[header.end - 1])
+    amounts = _plain_amounts(first_rows, names, layout, wanted)
+    parsed = body.parse_quickly(amounts)
+    ragged: list[arrow_csv.InvalidRow] = []
+    if parsed is None:
+        amounts = []
+        parsed, ragged = body.parse_carefully()
+
     converted = in_threads(_convert, parsed.columns, len(parsed))
-    table = pl.DataFrame({str(n): column for n, (column, _) in enumerate(converted)})
-    tidy = {n for n, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
-    table, faults = _with_ragged(table, ragged, delimiter, skipped)
+    table = pl.DataFrame({str(position): column for position, (column, _) in enumerate(converted)})
+    tidy = {position for position, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
+    table, faults = body.with_ragged_rows(table, ragged)
     if len(table) and str(table[-1, -1]).endswith(("\n", "\r")):
         faults[len(table) - 1] = OPEN_QUOTE
     return Cells(
@@ -84,41 +75,34 @@ def _read(
         table.get_columns(),
         first_row=header.end + 1,
         ragged=faults,
-        point_is_decimal=delimiter == ",",
+        point_is_decimal=top.delimiter == ",",
         decimal="." if amounts else None,
         tidy=tidy,
     )
 
 
-def _convert(column: pa.ChunkedArray) -> tuple[pl.Series, bool]:
-    """A column for Polars, and whether it is tidy, which its raw bytes tell quickly."""
-    series = pl.Series(pl.from_arrow(column, rechunk=False))
-    for chunk in column.chunks if column.type == pa.string() else ():
-        _, offsets, data = chunk.buffers()
-        ends, text = np.frombuffer(offsets, np.int32, len(chunk) + 1), data.to_pybytes()
-        # As signed bytes, spaces and all that is not ASCII are at most 32.
-        odd = np.frombuffer(text, np.int8) <= ord(" ")
-        stray = odd.any() and any(odd.take(edge, mode="clip").any() for edge in (ends, ends - 1))
-        if stray or b"+" in text or (b"." in text and b".0" in text):
-            return series, False
-    return series, True
+class _Top(NamedTuple):
+    """The first rows of a file, and the line on which each ends, as a row may span several."""
+
+    delimiter: str
+    rows: list[Row]
+    last_lines: list[int]
 
 
-def _plain_amounts(
-    rows: Sequence[Row], names: list[str], layout: Layout, wanted: Sequence[str]
-) -> list[int]:
-    """Columns that begin with numbers like 12.5, which the parser can convert as it goes.
-
-    Whole numbers may be codes with leading zeros further down, so they are left as text.
-    """
-    amounts = []
-    for position, name in enumerate(names if layout.decimal != "," else ()):
-        cells = [row[position] for row in rows if len(row) > position and row[position]]
-        plain = all(_PLAIN.fullmatch(cell) for cell in cells)
-        proof = any("." in cell and not _THOUSANDS.fullmatch(cell) for cell in cells)
-        if plain and proof and (name in layout.numbers or name not in wanted):
-            amounts.append(position)
-    return amounts
+def _read_top(opener: Opener, layout: Layout) -> _Top:
+    with io.TextIOWrapper(opener(), layout.encoding, newline="") as file:
+        text = file.read(_TOP_CHARACTERS).removeprefix("\ufeff")
+    if "\0" in text:
+        raise DataError("is not a text file. If it is, set encoding, perhaps to utf-16.")
+    lines = list(islice(io.StringIO(text, newline=""), 2 * TOP_ROWS))
+    delimiter = layout.delimiter or max(_DELIMITERS, key=lambda mark: _regularity(lines, mark))
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows: list[Row] = []
+    last_lines = []
+    for row in islice(reader, TOP_ROWS):
+        rows.append(row)
+        last_lines.append(reader.line_num)
+    return _Top(delimiter, rows, last_lines)
 
 
 def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
@@ -130,76 +114,152 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _parse(
-    opener: Callable[[], IO[bytes]],
-    layout: Layout,
-    delimiter: str,
-    width: int,
-    skipped: int,
-    amounts: list[int],
-    *,
-    hopeful: bool,
-) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
-    """The rows of the right width, and the others.
+def _usual_width(header: Header, rows: Sequence[Row]) -> int:
+    """How many fields a row has. It may end with a delimiter that the header lacks, or lack one."""
+    last_named = max((number for number, name in enumerate(header.names, 1) if name), default=1)
+    widths = Counter(
+        len(row) for row in rows if len(row) >= last_named and not any(row[len(header.names) :])
+    )
+    if not widths:
+        return len(header.names)
+    [(commonest, _)] = widths.most_common(1)
+    return commonest
 
-    A `hopeful` parse uses threads, so it knows no row numbers and may trip on a quoted line break.
+
+def _plain_amounts(
+    rows: Sequence[Row], names: list[str], layout: Layout, wanted: Sequence[str]
+) -> list[int]:
+    """The positions of columns that begin with numbers like 12.5, which the parser can convert.
+
+    Whole numbers may be codes with leading zeros further down, so they are left as text.
     """
-    names, ragged = [str(n) for n in range(width)], []
-
-    def keep(row: arrow_csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "skip" if len(ragged) <= _MOST_RAGGED_ROWS else "error"
-
-    try:
-        with opener() as file:
-            table: pa.Table = arrow_csv.read_csv(
-                file,
-                arrow_csv.ReadOptions(
-                    use_threads=hopeful,
-                    skip_rows=skipped,
-                    column_names=names,
-                    encoding=layout.encoding,
-                    block_size=4 * 2**20,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=not hopeful,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=keep,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types={
-                        n: pa.float64() if int(n) in amounts else pa.string() for n in names
-                    },
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-    except pa.ArrowInvalid:
-        if hopeful or len(ragged) <= _MOST_RAGGED_ROWS:
-            raise
-        raise DataError(f"row {ragged[0].number} {_fault(ragged[0])}") from None
-    return table, ragged
+    if layout.decimal == ",":
+        return []
+    amounts = []
+    for position, name in enumerate(names):
+        cells = [row[position] for row in rows if len(row) > position and row[position]]
+        is_label = name in wanted and name not in layout.numbers
+        is_plain = all(_PLAIN_NUMBER.fullmatch(cell) for cell in cells)
+        has_decimal_point = any(
+            "." in cell and not _POINT_MAY_GROUP_THOUSANDS.fullmatch(cell) for cell in cells
+        )
+        if is_plain and has_decimal_point and not is_label:
+            amounts.append(position)
+    return amounts
 
 
-def _with_ragged(
-    table: pl.DataFrame, ragged: list[arrow_csv.InvalidRow], delimiter: str, skipped: int
-) -> tuple[pl.DataFrame, dict[int, str]]:
-    """Put the ragged rows back in their places. Those that are no footnote are refused later."""
-    parts, faults, taken = [], {}, 0
-    for before, row in enumerate(ragged):
-        index = row.number - skipped - 1
-        fields = next(csv.reader([row.text[:10_000]], delimiter=delimiter), [])
-        if len(fields) < table.width or any(field.strip() for field in fields[table.width :]):
-            faults[index] = _fault(row)
-        cells = [field or None for field in fields] + [None] * table.width
-        parts += [table[taken : index - before]]
-        parts += [pl.DataFrame([cells[: table.width]], table.schema, orient="row")]
-        taken = index - before
-    return pl.concat([*parts, table[taken:]], rechunk=False), faults
+@dataclass(frozen=True)
+class _Body:
+    """The rows below a file's header. A ragged one has more or fewer fields than `width`."""
+
+    opener: Opener
+    encoding: str
+    delimiter: str
+    width: int
+    lines_above: int
+
+    def parse_quickly(self, amounts: list[int]) -> pa.Table | None:
+        """Parse in threads, or give None if the file is not as simple throughout as at its top.
+
+        Threads know no row numbers, and may trip on a quoted line break.
+        """
+        ragged: list[arrow_csv.InvalidRow] = []
+        try:
+            table = self._parse(amounts, ragged, threaded=True)
+        except pa.ArrowInvalid:
+            return None
+        return None if ragged else table
+
+    def parse_carefully(self) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+        """The rows of the right width, as text, and the ragged ones."""
+        ragged: list[arrow_csv.InvalidRow] = []
+        try:
+            table = self._parse([], ragged, threaded=False)
+        except pa.ArrowInvalid:
+            if len(ragged) <= _MOST_RAGGED_ROWS:
+                raise
+            raise DataError(f"row {ragged[0].number} {_describe_ragged(ragged[0])}") from None
+        return table, ragged
+
+    def _parse(
+        self, amounts: list[int], ragged: list[arrow_csv.InvalidRow], *, threaded: bool
+    ) -> pa.Table:
+        """The rows of the right width. The others are added to `ragged`."""
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            ragged.append(row)
+            return "skip" if len(ragged) <= _MOST_RAGGED_ROWS else "error"
+
+        types = {
+            str(position): pa.float64() if position in amounts else pa.string()
+            for position in range(self.width)
+        }
+        read_options = arrow_csv.ReadOptions(
+            use_threads=threaded,
+            skip_rows=self.lines_above,
+            column_names=list(types),
+            encoding=self.encoding,
+            block_size=_BLOCK_BYTES,
+        )
+        parse_options = arrow_csv.ParseOptions(
+            delimiter=self.delimiter,
+            newlines_in_values=not threaded,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        )
+        convert_options = arrow_csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True
+        )
+        with self.opener() as file:
+            return arrow_csv.read_csv(file, read_options, parse_options, convert_options)
+
+    def with_ragged_rows(
+        self, table: pl.DataFrame, ragged: list[arrow_csv.InvalidRow]
+    ) -> tuple[pl.DataFrame, dict[int, str]]:
+        """The table with the ragged rows back in their places, and by index what is wrong.
+
+        Those that turn out to be no footnote are refused later.
+        """
+        pieces = []
+        faults = {}
+        start = 0
+        for ragged_above, row in enumerate(ragged):
+            index = row.number - self.lines_above - 1
+            reader = csv.reader([row.text[:_LONGEST_RAGGED_ROW]], delimiter=self.delimiter)
+            fields = next(reader, [])
+            if len(fields) < table.width or any(field.strip() for field in fields[table.width :]):
+                faults[index] = _describe_ragged(row)
+            padded = [field or None for field in fields] + [None] * table.width
+            end = index - ragged_above
+            pieces.append(table[start:end])
+            pieces.append(pl.DataFrame([padded[: table.width]], table.schema, orient="row"))
+            start = end
+        return pl.concat([*pieces, table[start:]], rechunk=False), faults
 
 
-def _fault(row: arrow_csv.InvalidRow) -> str:
+def _convert(column: pa.ChunkedArray) -> tuple[pl.Series, bool]:
+    """A column for Polars, and whether it is sure to be tidy."""
+    series = pl.Series(pl.from_arrow(column, rechunk=False))
+    return series, column.type != pa.string() or all(map(_is_tidy, column.chunks))
+
+
+def _is_tidy(chunk: pa.StringArray) -> bool:
+    """Whether no cell has a stray space, or is like 1.0 or 1E+11. The raw bytes tell quickly."""
+    _, offset_buffer, text_buffer = chunk.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(chunk) + 1)
+    text = text_buffer.to_pybytes()
+    # As signed bytes, spaces and all that is not ASCII are at most 32.
+    may_be_space = np.frombuffer(text, np.int8) <= ord(" ")
+    if may_be_space.any():
+        for first_or_last_bytes in (offsets, offsets - 1):
+            if may_be_space.take(first_or_last_bytes, mode="clip").any():
+                return False
+    # The search for a single byte is much the faster, so it goes first.
+    has_point_zero = b"." in text and b".0" in text
+    return not (has_point_zero or b"+" in text)
+
+
+def _describe_ragged(row: arrow_csv.InvalidRow) -> str:
     if row.actual_columns > row.expected_columns:
         cause = "Put quotes around a value that contains the delimiter."
     else:

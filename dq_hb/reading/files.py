@@ -4,15 +4,15 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import NamedTuple
 
 import polars as pl
 
 from dq_hb.errors import DataError, listing, located, suggest
-from dq_hb.reading.cells import Cells, spell
-from dq_hb.reading.delimited import read_delimited
+from dq_hb.reading.cells import Cells, cell_text
+from dq_hb.reading.delimited import Opener, read_delimited
 from dq_hb.reading.header import name_columns
 from dq_hb.reading.layout import EXPANDED_BYTES, EXPANSION, MAX_BYTES, MAX_CELLS, Layout
 from dq_hb.reading.workbook import read_workbook
@@ -20,7 +20,8 @@ from dq_hb.reading.workbook import read_workbook
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-# How other kinds of file begin.
+_ARCHIVES = (".gz", ".zip")
+# How the kinds of file that are not delimited text begin.
 _SIGNATURES = {
     b"PK\x03\x04": "a workbook (.xlsx) or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook (.xls)",
@@ -32,8 +33,27 @@ _SIGNATURES = {
 }
 
 
+class _File(NamedTuple):
+    """A file that is stored, or has been unpacked. `place` is what messages call it."""
+
+    name: str
+    place: str
+    open: Opener
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    def read_bytes(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+
 def read_cells(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
-    """The cells of a file, whose kind is told by its name."""
+    """The cells of a file, whose kind is told by its name.
+
+    The names of the `wanted` columns help to find the sheet and the header.
+    """
     with located(path):
         try:
             size = path.stat().st_size
@@ -43,8 +63,9 @@ def read_cells(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
                 raise DataError("is empty")
             if size > MAX_BYTES:
                 raise DataError(f"is larger than {MAX_BYTES // 2**30} GiB")
-            limit = min(MAX_BYTES, max(EXPANDED_BYTES, EXPANSION * size))
-            return _read(lambda: path.open("rb"), path.name, str(path), limit, layout, wanted)
+            most_bytes = min(MAX_BYTES, max(EXPANDED_BYTES, EXPANSION * size))
+            file = _File(path.name, str(path), lambda: path.open("rb"))
+            return _read(file, most_bytes, layout, wanted)
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise DataError(f"is cut short, or is not what its name says: {error}") from None
         except (NotImplementedError, RuntimeError) as error:  # how zipfile reports a password
@@ -55,96 +76,105 @@ def read_cells(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
             raise DataError(f"cannot be read: {error.strerror or error}") from None
 
 
-def _read(
-    opener: Callable[[], IO[bytes]],
-    name: str,
-    place: str,
-    limit: int,
-    layout: Layout,
-    wanted: Sequence[str],
-) -> Cells:
-    suffix = PurePosixPath(name).suffix.lower()
-    if suffix not in (".gz", ".zip", *_WORKBOOKS, *_PARQUET):
-        with opener() as file:
-            start = file.read(16)
-        for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature):
-                raise DataError(f"is {kind}, which its name does not say")
-        return read_delimited(opener, place, layout, wanted)
+def _read(file: _File, most_bytes: int, layout: Layout, wanted: Sequence[str]) -> Cells:
+    if file.suffix == ".gz":
+        file = _gunzip(file, most_bytes)
+    elif file.suffix == ".zip":
+        file, layout = _unzip(file, most_bytes, layout)
 
-    with opener() as file:
-        data = file.read()
-    if suffix in _PARQUET:
-        return _read_parquet(data, place, layout, wanted)
-    if suffix in _WORKBOOKS:
-        if data.startswith(b"PK"):
-            _require_modest(zipfile.ZipFile(io.BytesIO(data)), limit)
-        return read_workbook(data, place, layout, wanted)
-    if suffix == ".gz":
-        name, data = name[:-3], gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-        if len(data) > limit:
-            raise _expands(limit)
-    else:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        name, layout = _member(archive, layout)
-        if archive.getinfo(name).file_size > limit:
-            raise _expands(limit)
-        place, data = f"{place}, file {name!r}", archive.open(name).read(limit)
-    if name.lower().endswith((".gz", ".zip")):
+    if file.suffix in _PARQUET:
+        return _read_parquet(file, layout, wanted)
+    if file.suffix in _WORKBOOKS:
+        data = file.read_bytes()
+        if data.startswith(b"PK"):  # all but .xls are zip archives
+            _require_size_within(zipfile.ZipFile(io.BytesIO(data)), most_bytes)
+        return read_workbook(data, file.place, layout, wanted)
+
+    start = file.read_bytes(max(map(len, _SIGNATURES)))
+    for signature, kind in _SIGNATURES.items():
+        if start.startswith(signature):
+            raise DataError(f"is {kind}, which its name does not say")
+    return read_delimited(file.open, file.place, layout, wanted)
+
+
+def _gunzip(file: _File, most_bytes: int) -> _File:
+    data = gzip.GzipFile(fileobj=io.BytesIO(file.read_bytes())).read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise _expands_too_far(most_bytes)
+    return _unpacked(file.name[: -len(".gz")], file.place, data)
+
+
+def _unzip(file: _File, most_bytes: int, layout: Layout) -> tuple[_File, Layout]:
+    """The table in a zip archive, and the layout without `sheet` if that was what chose it."""
+    archive = zipfile.ZipFile(io.BytesIO(file.read_bytes()))
+    name = _choose_member(archive, layout.sheet)
+    if name == layout.sheet:
+        layout = layout.replace(sheet=None)
+    if archive.getinfo(name).file_size > most_bytes:
+        raise _expands_too_far(most_bytes)
+    data = archive.open(name).read(most_bytes)
+    return _unpacked(name, f"{file.place}, file {name!r}", data), layout
+
+
+def _unpacked(name: str, place: str, data: bytes) -> _File:
+    if name.lower().endswith(_ARCHIVES):
         raise DataError("holds another archive. Unpack it first.")
-    return _read(lambda: io.BytesIO(data), name, place, limit, layout, wanted)
+    return _File(name, place, lambda: io.BytesIO(data))
 
 
-def _expands(limit: int) -> DataError:
-    return DataError(f"expands past the limit for a file of its size, {limit // 2**20:,} MiB")
-
-
-def _require_modest(archive: zipfile.ZipFile, limit: int) -> None:
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise _expands(limit)
-    # This stops at the stated sizes, so it also exposes a member that understates its own.
-    if damaged := archive.testzip():
-        raise DataError(f"is damaged, in its part {damaged}")
-
-
-def _member(archive: zipfile.ZipFile, layout: Layout) -> tuple[str, Layout]:
-    """The table in an archive, and the layout with `sheet` removed if that chose it."""
-    names = [
+def _choose_member(archive: zipfile.ZipFile, sheet: str | None) -> str:
+    """The name of the archive's one table, or of the table that `sheet` names."""
+    tables = [
         name
         for name in archive.namelist()
         if name.lower().endswith(_TEXT + _WORKBOOKS + _PARQUET) and "__MACOSX" not in name
     ]
-    if layout.sheet in names:
-        return layout.sheet, layout.replace(sheet=None)
-    names = [name for name in names if not name.lower().endswith(".txt")] or names
-    if len(names) == 1:
-        return names[0], layout
-    if layout.sheet and names:
-        raise DataError(f"has no file {layout.sheet!r}. {suggest(layout.sheet, names)}")
-    held = f"several tables: {listing(names)}. Set sheet to one of them." if names else "no table"
-    raise DataError(f"holds {held}")
+    if sheet in tables:
+        return sheet
+    if not tables:
+        raise DataError("holds no table")
+    # A .txt beside other tables is most likely a note about them.
+    tables = [name for name in tables if not name.lower().endswith(".txt")] or tables
+    if len(tables) == 1:
+        return tables[0]
+    if sheet:
+        raise DataError(f"has no file {sheet!r}. {suggest(sheet, tables)}")
+    raise DataError(f"holds several tables: {listing(tables)}. Set sheet to one of them.")
 
 
-def _read_parquet(data: bytes, place: str, layout: Layout, wanted: Sequence[str]) -> Cells:
+def _expands_too_far(most_bytes: int) -> DataError:
+    return DataError(f"expands past the limit for a file of its size, {most_bytes // 2**20:,} MiB")
+
+
+def _require_size_within(archive: zipfile.ZipFile, most_bytes: int) -> None:
+    if sum(member.file_size for member in archive.infolist()) > most_bytes:
+        raise _expands_too_far(most_bytes)
+    # This stops at the stated sizes, so it also exposes a member that is larger than it says.
+    if damaged := archive.testzip():
+        raise DataError(f"is damaged, in its part {damaged}")
+
+
+def _read_parquet(file: _File, layout: Layout, wanted: Sequence[str]) -> Cells:
     try:
-        scan = pl.scan_parquet(data)
-        if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MAX_CELLS:
+        scan = pl.scan_parquet(file.read_bytes())
+        height = scan.select(pl.len()).collect().item()
+        if height * len(scan.collect_schema()) > MAX_CELLS:
             raise DataError(f"has more than {MAX_CELLS:,} cells")
         table = scan.collect()
     except pl.exceptions.PolarsError as error:
         raise DataError(f"is cut short, or is not Parquet: {error}") from None
     names = name_columns([table.columns], layout, wanted)
     types = {
-        position: kind
-        for position, kind in enumerate(table.dtypes)
-        if not (kind.is_nested() or kind in (pl.Binary, pl.Null))
+        position: dtype
+        for position, dtype in enumerate(table.dtypes)
+        if not (dtype.is_nested() or dtype in (pl.Binary, pl.Null))
     }
-    return Cells(place, names, [_plain(column) for column in table], types=types)
+    return Cells(file.place, names, [_as_numbers_or_text(column) for column in table], types=types)
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def _as_numbers_or_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric():
         return column
     if column.dtype.is_nested() or column.dtype == pl.Binary:
-        return pl.Series([spell(cell) or None for cell in column.to_list()], dtype=pl.String)
+        return pl.Series([cell_text(cell) or None for cell in column.to_list()], dtype=pl.String)
     return column.cast(pl.String)

@@ -9,6 +9,13 @@ from dq_hb.errors import DataError
 from dq_hb.reading.layout import MAX_COLUMNS, Layout
 
 Row = Sequence[str]
+# A column's headings, from the top of the header down.
+Headings = tuple[str, ...]
+
+# A header of more rows than this must be declared.
+_DEEPEST_GUESS = 4
+# Only so many of the rows that have a wanted name in them are tried as the header.
+_MOST_ROWS_TRIED = 20
 
 
 def folded(name: str) -> str:
@@ -17,8 +24,9 @@ def folded(name: str) -> str:
 
 
 def respelling(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
-    """The renaming that gives each wanted column the user's own spelling."""
-    names, renaming = list(names), {}
+    """The renaming that spells columns as `wanted` does, where only case or spacing differs."""
+    names = list(names)
+    renaming = {}
     for name in wanted:
         alike = [other for other in names if folded(other) == folded(name)]
         if name not in names and len(alike) == 1:
@@ -28,85 +36,121 @@ def respelling(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Header:
-    """The columns' names (empty where there is none), and the index of the first data row."""
+    """The header of a table.
+
+    Attributes:
+        names: Each column's name, which is empty where it has none.
+        end: The index of the first row of data.
+        wanted_count: How many of the wanted columns are among the names.
+    """
 
     names: list[str]
     end: int
-    found: int  # how many of the wanted columns are among the names
+    wanted_count: int
 
 
 def find_header(rows: Sequence[Row], layout: Layout, wanted: Sequence[str]) -> Header:
     """The header is where the wanted columns are, or else the first row that is about full."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
+    filled_counts = [len([cell for cell in row if cell.strip()]) for row in rows]
+    if not any(filled_counts):
         raise DataError("is empty")
-    if max(filled) > MAX_COLUMNS:
+    if max(filled_counts) > MAX_COLUMNS:
         raise DataError(f"has more than {MAX_COLUMNS:,} columns")
     depth = layout.header_rows or 1
     if layout.header_row:
         if layout.header_row > len(rows):
             raise DataError(f"has no row {layout.header_row}, which header_row names")
-        return _header(rows, layout.header_row - 1, layout.header_row - 1 + depth, layout, wanted)
+        start = layout.header_row - 1
+        return _header(rows, start, start + depth, layout, wanted)
 
-    full = next(
-        n for n, count in enumerate(filled) if count >= min(max(filled), max(2, max(filled) - 1))
-    )
-    sought = {folded(name) for name in [*wanted, *layout.rename]}
-    named = [n for n, row in enumerate(rows) if any(folded(cell) in sought for cell in row)]
-    # The last row of a header has the wanted names, unless they are merged down from above.
-    ends = {n + 1 + below for n in named[:20] for below in range(depth)} | {full + 1}
-    headers = [_ending_at(rows, end, layout, wanted) for end in sorted(ends) if end >= depth]
+    likeliest_end = _first_full_row(filled_counts) + 1
+    ends = {likeliest_end}
+    sought = _sought_names(layout, wanted)
+    rows_with_names = [
+        index for index, row in enumerate(rows) if any(folded(cell) in sought for cell in row)
+    ]
+    for index in rows_with_names[:_MOST_ROWS_TRIED]:
+        # The last row of a header has the wanted names, unless they are merged down from above.
+        ends.update(range(index + 1, index + 1 + depth))
+    headers = [
+        _header(rows, end - (layout.header_rows or _depth_needed(rows, end)), end, layout, wanted)
+        for end in sorted(ends)
+        if end >= depth
+    ]
     if not headers:
         raise DataError(f"has no header of {depth} rows. Set header_row to its first row.")
-    return max(headers, key=lambda header: (header.found, header.end == full + 1))
+    return max(headers, key=lambda header: (header.wanted_count, header.end == likeliest_end))
 
 
-def _ending_at(rows: Sequence[Row], end: int, layout: Layout, wanted: Sequence[str]) -> Header:
-    """Unless its depth is declared, a header takes in the rows above that tell columns apart."""
-    for depth in () if layout.header_rows else range(1, min(end, 4) + 1):
-        paths = [path for path in _paths(rows[end - depth : end]) if path]
-        if len(set(paths)) == len(paths):
-            return _header(rows, end - depth, end, layout, wanted)
-    return _header(rows, end - (layout.header_rows or 1), end, layout, wanted)
+def _first_full_row(filled_counts: list[int]) -> int:
+    """The index of the first row that is at most one cell short, and is not a lone title."""
+    fullest = max(filled_counts)
+    enough = fullest - 1 if fullest > 2 else fullest
+    return next(index for index, count in enumerate(filled_counts) if count >= enough)
+
+
+def _sought_names(layout: Layout, wanted: Sequence[str]) -> set[str]:
+    return {folded(name) for name in [*wanted, *layout.rename]}
+
+
+def _depth_needed(rows: Sequence[Row], end: int) -> int:
+    """How many rows, counting up from `end`, tell all columns apart. It is 1 if none do."""
+    for depth in range(1, min(end, _DEEPEST_GUESS) + 1):
+        columns = [headings for headings in _headings(rows[end - depth : end]) if headings]
+        if len(set(columns)) == len(columns):
+            return depth
+    return 1
 
 
 def _header(
     rows: Sequence[Row], start: int, end: int, layout: Layout, wanted: Sequence[str]
 ) -> Header:
     names = name_columns(rows[start:end], layout, wanted)
-    return Header(names, end, len(set(names) & set(wanted)))
+    return Header(names, end, wanted_count=len(set(names) & set(wanted)))
 
 
-def _paths(rows: Sequence[Row]) -> list[tuple[str, ...]]:
-    """Each column's headings from the top down. A merged one fills only its first cell."""
-    paths: list[tuple[str, ...]] = []
-    above = [""] * len(rows)
-    for column in range(max(map(len, rows))):
-        cells = [" ".join(row[column].split()) if column < len(row) else "" for row in rows]
-        first = next((level for level, cell in enumerate(cells) if cell), 0)
-        above = above[:first] + cells[first:]
-        paths.append(tuple(filter(None, above)))
-    return paths
+def _headings(rows: Sequence[Row]) -> list[Headings]:
+    """Each column's headings.
+
+    A merged heading fills only its first cell, so a column takes those above its first from the
+    column on its left.
+    """
+    columns = []
+    levels = [""] * len(rows)
+    for position in range(max(map(len, rows))):
+        cells = [" ".join(row[position].split()) if position < len(row) else "" for row in rows]
+        first_filled = next((level for level, cell in enumerate(cells) if cell), 0)
+        levels = levels[:first_filled] + cells[first_filled:]
+        columns.append(tuple(heading for heading in levels if heading))
+    return columns
 
 
 def name_columns(rows: Sequence[Row], layout: Layout, wanted: Sequence[str]) -> list[str]:
     """Name each column by the fewest of its headings that no other column shares."""
-    options = [
-        [
-            " ".join(path[start : start + size])
-            for size in range(1, len(path) + 1)
-            for start in range(len(path) - size, -1, -1)
-        ]
-        for path in _paths(rows)
-    ]
-    uses = Counter(name for own in options for name in set(own))
-    asked = {folded(name) for name in [*wanted, *layout.rename]}
-    names = []
-    for own in options:
-        unique = [name for name in own if uses[name] == 1] or own[-1:] or [""]
-        names.append(next((name for name in unique if folded(name) in asked), unique[0]))
+    candidates_by_column = [_candidate_names(headings) for headings in _headings(rows)]
+    uses = Counter(name for candidates in candidates_by_column for name in set(candidates))
+    sought = _sought_names(layout, wanted)
+    names = [_choose_name(candidates, uses, sought) for candidates in candidates_by_column]
 
-    renaming = respelling(names, layout.rename)
-    names = [layout.rename.get(renaming.get(name, name), name) for name in names]
-    renaming = respelling(names, wanted)
-    return [renaming.get(name, name) for name in names]
+    as_in_rename = respelling(names, layout.rename)
+    names = [layout.rename.get(as_in_rename.get(name, name), name) for name in names]
+    as_wanted = respelling(names, wanted)
+    return [as_wanted.get(name, name) for name in names]
+
+
+def _candidate_names(headings: Headings) -> list[str]:
+    """Every run of a column's headings, the shortest first, and of those the lowest first."""
+    return [
+        " ".join(headings[start : start + length])
+        for length in range(1, len(headings) + 1)
+        for start in reversed(range(len(headings) - length + 1))
+    ]
+
+
+def _choose_name(candidates: list[str], uses: Counter[str], sought: set[str]) -> str:
+    if not candidates:
+        return ""
+    unique = [name for name in candidates if uses[name] == 1]
+    if not unique:
+        return candidates[-1]
+    return next((name for name in unique if folded(name) in sought), unique[0])

@@ -7,145 +7,194 @@ from functools import cached_property
 import polars as pl
 
 from dq_hb.data.exact import fits_float, with_cells
-from dq_hb.reading.cells import split, text_of
+from dq_hb.reading.cells import column_text, numbers_and_text
 from dq_hb.reading.layout import NOT_APPLICABLE, Layout
 
-MISSING = (
+_MISSING_MARKS = (
     *("", ".", "..", "...", "…", ":", "-", "--", "\u2013", "\u2014"),
     *("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "\\n"),
 )
-_LETTER = re.compile(r"[^\W\de]")  # but for the e of an exponent
-_SPACE = r"[\s'\u2019]"
+_LETTER = re.compile(r"[^\W\de]")  # any but the e of an exponent
+_SPACE_OR_APOSTROPHE = r"[\s'\u2019]"
+# The first rows mostly prove the decimal mark, which saves searching them all.
+_FIRST_ROWS = 1000
+# From here on, a float cannot hold every whole number.
+_INEXACT_FROM = 2**53
 
 
-def _pattern(decimal: str) -> str:
-    """A number with this decimal mark, whose thousands the other mark may separate."""
-    other = "," if decimal == "." else "."
-    grouped = rf"[1-9]\d{{0,2}}([{other}]\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
-    return rf"^[+-]?(([0-9]+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$"
+def _number_pattern(decimal: str) -> str:
+    """A pattern for a number with this decimal mark, whose digits the other mark may group."""
+    separator = "," if decimal == "." else "."
+    in_thousands = rf"[1-9]\d{{0,2}}([{separator}]\d{{3}})+"
+    in_lakhs = rf"[1-9]\d?([{separator}]\d\d)+[{separator}]\d{{3}}"  # 12,34,567
+    whole_part = rf"([0-9]+|{in_thousands}|{in_lakhs})"
+    return rf"^[+-]?({whole_part}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$"
 
 
-def _bare(text: pl.Series) -> pl.Series:
-    """Without currency signs and spaced thousands, and with the sign in front."""
+def _undecorated(text: pl.Series) -> pl.Series:
+    """Text without currency signs and spaced thousands, and with (20) and 20- written as -20."""
     text = text.str.replace_all(r"[$€£¥]", "").str.strip_chars()
     text = text.str.replace(r"^\((.*)\)$|^(.+)-$|^[-\u2212]\s*(.+)$", "-${1}${2}${3}")
-    spaced = text.str.contains(rf"^[+-]?\d{{1,3}}({_SPACE}\d{{3}})+([.,]\d*)?$").fill_null(False)
-    return text.str.replace_all(_SPACE, "").zip_with(spaced, text) if spaced.any() else text
+    spaced_number = rf"^[+-]?\d{{1,3}}({_SPACE_OR_APOSTROPHE}\d{{3}})+([.,]\d*)?$"
+    is_spaced = text.str.contains(spaced_number).fill_null(False)
+    if not is_spaced.any():
+        return text
+    return text.str.replace_all(_SPACE_OR_APOSTROPHE, "").zip_with(is_spaced, text)
 
 
-def _codes(layout: Layout) -> dict[str, float | None]:
+def _code_values(layout: Layout) -> dict[str, float | None]:
+    """The value of every code, in lower case. It is None for missing and for "not applicable"."""
     declared = {
         code.strip().lower(): None if isinstance(meaning, str) else meaning
         for code, meaning in layout.codes.items()
     }
-    return dict.fromkeys(MISSING) | declared
+    return dict.fromkeys(_MISSING_MARKS) | declared
 
 
 def inapplicable_rows(column: pl.Series, layout: Layout) -> pl.Series | None:
     """Whether each cell has a code for "not applicable", or None if there is no such code."""
     codes = [
-        code.strip().lower() for code, means in layout.codes.items() if means == NOT_APPLICABLE
+        code.strip().lower() for code, meaning in layout.codes.items() if meaning == NOT_APPLICABLE
     ]
     if not codes:
         return None
-    words = text_of(column).str.strip_chars().str.to_lowercase().fill_null("")
-    numbers = pl.Series(codes).cast(pl.Float64, strict=False).drop_nulls().implode()
-    as_numbers = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return words.is_in(codes) | as_numbers.is_in(numbers).fill_null(False)
+    words = column_text(column).str.strip_chars().str.to_lowercase().fill_null("")
+    numeric_codes = pl.Series(codes).cast(pl.Float64, strict=False).drop_nulls().implode()
+    numbers = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return words.is_in(codes) | numbers.is_in(numeric_codes).fill_null(False)
 
 
-def wordy_rows(column: pl.Series, layout: Layout) -> pl.Series:
+def rows_of_words(column: pl.Series, layout: Layout) -> pl.Series:
     """The rows, of a short column, that are plainly neither numbers nor codes."""
-    text, codes = split(column)[1], _codes(layout)
-    words = [(cell or "").strip().lower() for cell in ([] if text is None else text.to_list())]
-    rows = [n for n, word in enumerate(words) if _LETTER.search(word) and word not in codes]
+    _, text = numbers_and_text(column)
+    if text is None:
+        return pl.Series(dtype=pl.UInt32)
+    codes = _code_values(layout)
+    words = [(cell or "").strip().lower() for cell in text.to_list()]
+    rows = [row for row, word in enumerate(words) if _LETTER.search(word) and word not in codes]
     return pl.Series(rows, dtype=pl.UInt32)
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A column's numbers, the rows that could not be read, and why not."""
+class ParsedNumbers:
+    """A column read as numbers.
+
+    Attributes:
+        values: The numbers.
+        faults: The rows that could not be read.
+        ambiguous: Whether some of those only lack a known decimal mark.
+    """
 
     values: pl.Series
     faults: pl.Series
     ambiguous: bool = False
 
 
+@dataclass(frozen=True)
 class NumberColumn:
-    """One column's cells, sorted into plain numbers, codes, and the rest."""
+    """One column's cells, which may be plain numbers, numbers as people write them, or codes."""
 
-    def __init__(self, column: pl.Series, layout: Layout) -> None:
-        self._native, text = split(column)
-        self._text = pl.Series(dtype=pl.String) if text is None else text
-        self._plain = self._text.cast(pl.Float64, strict=False)
-        self._codes = _codes(layout)
+    cells: pl.Series
+    layout: Layout
 
     @cached_property
-    def _odd(self) -> pl.Series:
-        """Rows whose text is no plain number."""
-        if self._plain.null_count() == self._text.null_count():
+    def _text(self) -> pl.Series:
+        """The cells that the file holds as text. It is empty for a column of numbers alone."""
+        _, text = numbers_and_text(self.cells)
+        return pl.Series(dtype=pl.String) if text is None else text
+
+    @cached_property
+    def _plain_values(self) -> pl.Series:
+        """The text as numbers, where it is as plain as 1234.5."""
+        return self._text.cast(pl.Float64, strict=False)
+
+    @cached_property
+    def _rows_not_plain(self) -> pl.Series:
+        if self._plain_values.null_count() == self._text.null_count():
             return pl.Series(dtype=pl.UInt32)
-        return (self._plain.is_null() & self._text.is_not_null()).arg_true()
+        return (self._plain_values.is_null() & self._text.is_not_null()).arg_true()
 
     @cached_property
+    def _codes(self) -> dict[str, float | None]:
+        return _code_values(self.layout)
+
+    @property
     def has_commas(self) -> bool:
-        return bool(self._text.gather(self._odd).str.contains(",", literal=True).any())
+        return bool(self._text.gather(self._rows_not_plain).str.contains(",", literal=True).any())
 
     @cached_property
-    def decimal(self) -> str | None:
-        """The decimal mark that the column's own values prove, if any."""
-        for text in (self._text.head(1000), self._text):
-            bare = _bare(text.filter(text.str.contains("[.,]")))
-            point, comma = (bare.str.contains(_pattern(mark)) for mark in ".,")
-            votes = int((point & ~comma).sum()) - int((comma & ~point).sum())
-            if votes:
-                return "." if votes > 0 else ","
+    def proven_decimal(self) -> str | None:
+        """The decimal mark that most of the values which allow only one mark have, if any."""
+        for text in (self._text.head(_FIRST_ROWS), self._text):
+            marked = _undecorated(text.filter(text.str.contains("[.,]")))
+            fits_point = marked.str.contains(_number_pattern("."))
+            fits_comma = marked.str.contains(_number_pattern(","))
+            for_point = int((fits_point & ~fits_comma).sum())
+            for_comma = int((fits_comma & ~fits_point).sum())
+            if for_point != for_comma:
+                return "." if for_point > for_comma else ","
         return None
-
-    def read(self, decimal: str | None) -> Reading:
-        """Read with a decimal mark. With None, a value that needs one is a fault."""
-        rows = self._odd
-        if decimal != ".":
-            rows = (self._plain.is_null() | self._text.str.contains(".", literal=True)).arg_true()
-        values, faults, ambiguous = self._plain, rows.clear(), False
-        if len(rows):
-            text = self._text.gather(rows).fill_null("")
-            words, bare = text.str.strip_chars().str.to_lowercase(), _bare(text)
-            coded = words.is_in(list(self._codes))
-            valid = bare.str.contains(_pattern(decimal or "."))
-            if decimal is None:
-                unsure = valid & bare.str.contains("[.,]")
-                valid, ambiguous = valid & ~unsure, bool(unsure.any())
-            bare = bare.str.replace_all("." if decimal == "," else ",", "", literal=True)
-            parsed = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            meant = words.replace_strict(self._codes, default=None, return_dtype=pl.Float64)
-            values = values.clone().scatter(rows, meant.zip_with(coded, parsed))
-            faults = rows.filter(~(coded | valid))
-        if self._native is not None:
-            native = self._native
-            if not native.dtype.is_integer() and fits_float(native):
-                native = native.cast(float)
-            values = native.cast(float).fill_null(values) if len(self._text) else native
-        return Reading(self._decoded(values), faults, ambiguous)
-
-    def _decoded(self, values: pl.Series) -> pl.Series:
-        """Apply the codes that are themselves numbers, such as -999."""
-        codes = pl.Series(list(self._codes)).cast(pl.Float64, strict=False).fill_nan(None)
-        pairs = zip(codes, self._codes.values(), strict=True)
-        if numeric := {code: value for code, value in pairs if code is not None}:
-            if fits_float(values):
-                values = values.cast(pl.Float64).replace(numeric)
-            else:
-                rows = values.cast(pl.Float64).is_in(list(numeric)).arg_true()
-                meant = values.gather(rows).cast(pl.Float64).replace(numeric)
-                values = with_cells(values, rows.to_list(), meant)
-        return (
-            values.fill_nan(None) if values.dtype.is_float() and values.is_nan().any() else values
-        )
 
     @property
     def looks_like_codes(self) -> bool:
         """Whether digits would be lost in reading it as numbers, as with a postcode."""
-        padded = self._text.filter(self._text.str.starts_with("0")).str.contains(r"^0\d+$").any()
-        largest = self._plain.abs().max()
-        return bool(padded) or (isinstance(largest, float) and 2**53 <= largest < float("inf"))
+        starts_with_zero = self._text.filter(self._text.str.starts_with("0"))
+        if starts_with_zero.str.contains(r"^0\d+$").any():
+            return True
+        largest = self._plain_values.abs().max()
+        return isinstance(largest, float) and _INEXACT_FROM <= largest < float("inf")
+
+    def parse(self, decimal: str | None) -> ParsedNumbers:
+        """Read with a decimal mark. With None, a value that needs one is a fault."""
+        parsed = self._parse_text(decimal)
+        values = parsed.values
+        numbers, _ = numbers_and_text(self.cells)
+        if numbers is not None:
+            if not numbers.dtype.is_integer() and fits_float(numbers):
+                numbers = numbers.cast(float)
+            values = numbers.cast(float).fill_null(values) if len(self._text) else numbers
+        values = self._apply_numeric_codes(values)
+        if values.dtype.is_float() and values.is_nan().any():
+            values = values.fill_nan(None)
+        return ParsedNumbers(values, parsed.faults, parsed.ambiguous)
+
+    def _parse_text(self, decimal: str | None) -> ParsedNumbers:
+        if decimal == ".":
+            rows = self._rows_not_plain
+        else:  # 1.234 is not as plain as it looks
+            has_point = self._text.str.contains(".", literal=True)
+            rows = (self._plain_values.is_null() | has_point).arg_true()
+        if not len(rows):
+            return ParsedNumbers(self._plain_values, faults=rows)
+
+        text = self._text.gather(rows).fill_null("")
+        digits = _undecorated(text)
+        is_number = digits.str.contains(_number_pattern(decimal or "."))
+        ambiguous = False
+        if decimal is None:
+            needs_mark = is_number & digits.str.contains("[.,]")
+            is_number = is_number & ~needs_mark
+            ambiguous = bool(needs_mark.any())
+        separator = "." if decimal == "," else ","
+        digits = digits.str.replace_all(separator, "", literal=True)
+        numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+        words = text.str.strip_chars().str.to_lowercase()
+        is_code = words.is_in(list(self._codes))
+        meanings = words.replace_strict(self._codes, default=None, return_dtype=pl.Float64)
+        values = self._plain_values.clone().scatter(rows, meanings.zip_with(is_code, numbers))
+        return ParsedNumbers(values, rows.filter(~(is_code | is_number)), ambiguous)
+
+    def _apply_numeric_codes(self, values: pl.Series) -> pl.Series:
+        """Replace the codes that are themselves numbers, such as -999."""
+        as_numbers = pl.Series(list(self._codes)).cast(pl.Float64, strict=False).fill_nan(None)
+        pairs = zip(as_numbers, self._codes.values(), strict=True)
+        codes = {code: meaning for code, meaning in pairs if code is not None}
+        if not codes:
+            return values
+        if fits_float(values):
+            return values.cast(pl.Float64).replace(codes)
+        # Only the coded cells may pass through a float, which would round the others.
+        rows = values.cast(pl.Float64).is_in(list(codes)).arg_true()
+        meanings = values.gather(rows).cast(pl.Float64).replace(codes)
+        return with_cells(values, rows.to_list(), meanings)

@@ -1,7 +1,7 @@
 """From a file's cells to a table of labels and numbers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,26 +9,29 @@ import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.errors import DataError, counted, listing, located, suggest
-from dq_hb.reading.cells import Cells, split, text_of
+from dq_hb.reading.cells import Cells, column_text, numbers_and_text
 from dq_hb.reading.files import read_cells
 from dq_hb.reading.layout import Layout
-from dq_hb.reading.numbers import NumberColumn, Reading, inapplicable_rows, wordy_rows
+from dq_hb.reading.numbers import NumberColumn, ParsedNumbers, inapplicable_rows, rows_of_words
 from dq_hb.reading.rows import unit_rows
 from dq_hb.stats.blocks import in_threads
 
-_SAMPLE = 200
+# A column with mostly words in so many first rows is not parsed as numbers at all.
+_SAMPLE_ROWS = 200
+# How many rows at fault a message shows.
+_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table as read.
+    """A table as it was read, with what a message about it needs.
 
     Attributes:
         place: The file, and the sheet if there is one.
-        table: Labels are text. Any other column is numbers if all of its cells are.
+        table: Keys and labels are text. Any other column is numbers if all of its cells are.
         rows: Each row's number in the file.
         problems: For each column that stayed text, why. It is an error if numbers are needed.
-        notes: What was left out.
+        notes: Sentences on the rows that were left out.
         types: The type that the source gives a column, where the table's is another.
     """
 
@@ -43,171 +46,240 @@ class Sheet:
 def read_table(
     path: str | Path,
     *,
-    key: Sequence[str] = (),
-    labels: Sequence[str] = (),
+    key: str | Sequence[str] = (),
+    labels: str | Sequence[str] = (),
     layout: Layout | None = None,
 ) -> Sheet:
-    """Read a CSV, TSV, workbook or Parquet file, which may be zipped or gzipped.
+    r"""Read a CSV, TSV, workbook or Parquet file, which may be zipped or gzipped.
+
+    Titles, blank rows, footnotes and totals are left out, and numbers are read as people write
+    them. The whole file is read into memory, and it may be at most 4 GiB.
 
     Args:
-        path: The file.
-        key: The columns that identify a unit. They are kept as text, and no row may lack them.
+        path: The file. Its suffix tells its kind.
+        key: The column or columns that identify a unit. They are kept as text, and no row may
+            lack them.
         labels: Other columns that must be present, and are kept as text.
         layout: What is declared about the file, such as the columns that must be `numbers`.
+
+    Returns:
+        A `Sheet`, whose `table` is a Polars table.
+
+    Raises:
+        DataError: If the file cannot be read, is ambiguous, or lacks a column that is named.
+
+    Examples:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> from dq_hb.survey import read_table
+        >>> text = "id;revenue\n007;1.234,5\n008;n/a\nTotal;1.234,5\n"
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "2024-01.csv")
+        ...     _ = path.write_text(text)
+        ...     sheet = read_table(path, key="id")
+        >>> sheet.table.rows()
+        [('007', 1234.5), ('008', None)]
+        >>> sheet.notes
+        ['Row 4 was left out as a total.']
     """
-    layout = layout or Layout()
     path = Path(path) if isinstance(path, str) else path
+    key = [key] if isinstance(key, str) else key
+    labels = [labels] if isinstance(labels, str) else labels
+    layout = layout or Layout()
     cells = read_cells(path, layout, [*key, *labels, *layout.numbers])
     return interpret(cells, key, labels, layout)
 
 
 def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: Layout) -> Sheet:
+    """Keep the rows that are units, and read each column as numbers or as text."""
     with located(cells.place):
-        names = _names(cells, [*key, *labels, *layout.numbers])
-        keep, notes = unit_rows(cells, [names.index(name) for name in key])
-        if not keep.any():
+        _require_columns(cells.names, [*key, *labels, *layout.numbers])
+        names = _unique_names(cells.names)
+        is_unit, notes = unit_rows(cells, [names.index(name) for name in key])
+        if not is_unit.any():
             raise DataError("has a header but no rows of data")
-        rows = pl.int_range(
-            cells.first_row, cells.first_row + len(keep), dtype=pl.UInt32, eager=True
-        ).filter(keep)
-        raw = pl.DataFrame(
-            [column.alias(n) for n, column in zip(names, cells.columns, strict=True)]
+        raw = _raw_table(cells, names, is_unit)
+        end = cells.first_row + len(is_unit)
+        row_numbers = pl.int_range(cells.first_row, end, dtype=pl.UInt32, eager=True).filter(
+            is_unit
         )
-        raw = raw if keep.all() else raw.filter(keep)
-        unnamed = [name for name, own in zip(names, cells.names, strict=True) if not own]
-        raw = raw.drop(name for name in unnamed if text_of(raw[name]).is_null().all())
 
-        textual = {*key, *labels} - set(layout.numbers)
-        numbers, problems = _numbers(raw.drop(textual), rows, cells, layout)
-        untidy = raw.drop(*numbers, *(names[position] for position in cells.tidy), strict=False)
-        tidied = in_threads(
-            lambda own: _labels(own, exact=own.name not in textual), untidy.get_columns(), len(raw)
-        )
-        table = raw.with_columns(*numbers.values(), *tidied)
-        for name in numbers:
-            if (marks := inapplicable_rows(raw[name], layout)) is not None and marks.any():
-                table = table.with_columns(provenance.inapplicable_marks(name, marks))
+        always_text = {*key, *labels} - set(layout.numbers)
+        numbers, problems = _read_numbers(raw.drop(always_text), row_numbers, cells, layout)
         for name in layout.numbers:
             if name in problems:
                 raise DataError(problems[name])
+
+        untidy = raw.drop(*numbers, *(names[position] for position in cells.tidy), strict=False)
+        tidied = in_threads(
+            lambda column: _tidy_text(column, is_label=column.name in always_text),
+            untidy.get_columns(),
+            len(raw),
+        )
+        table = raw.with_columns(*numbers.values(), *tidied)
+        for name in numbers:
+            inapplicable = inapplicable_rows(raw[name], layout)
+            if inapplicable is not None and inapplicable.any():
+                table = table.with_columns(provenance.inapplicable_marks(name, inapplicable))
+
         if key:
-            _require_keys(table.select(key), rows)
-        for name in set(key) & set(untidy.columns):
-            _require_whole_ids(table[name], rows)
-    declared = {names[position]: kind for position, kind in cells.types.items()}
-    types = {
-        column.name: kind
-        for column in map(table.get_column, raw.columns)
-        if (kind := _source_type(raw[column.name], column, declared.get(column.name)))
-        and kind != column.dtype
-    }
-    return Sheet(cells.place, table, rows, problems, notes, types)
+            _require_keys(table.select(key), row_numbers)
+        for name in key:
+            if name in untidy.columns:
+                _require_unrounded_ids(table[name], row_numbers)
+
+    declared = {names[position]: dtype for position, dtype in cells.types.items()}
+    types = {}
+    for name in raw.columns:
+        dtype = _source_type(raw[name], table[name], declared.get(name))
+        if dtype and dtype != table[name].dtype:
+            types[name] = dtype
+    return Sheet(cells.place, table, row_numbers, problems, notes, types)
 
 
-def _source_type(
-    raw: pl.Series, read: pl.Series, declared: pl.DataType | None
-) -> pl.DataType | None:
-    if declared == pl.String:
-        # Digits such as a postcode's stay text, but 1,234.50 is an amount.
-        return declared if read.dtype.is_numeric() and text_of(read).eq_missing(raw).all() else None
-    numbers, text = split(raw)
-    if (
-        declared
-        or read.dtype.is_numeric()
-        or numbers is None
-        or (text is not None and text.count())
-    ):
-        return declared
-    # A label that a workbook holds as numbers.
-    return pl.Int64() if (numbers == numbers.round()).all() else pl.Float64()
-
-
-def _names(cells: Cells, wanted: Sequence[str]) -> list[str]:
-    uses = Counter(cells.names)
+def _require_columns(names: Sequence[str], wanted: Sequence[str]) -> None:
     for name in wanted:
-        if uses[name] > 1:
+        uses = names.count(name)
+        if uses > 1:
             raise DataError(
-                f"has {uses[name]} columns named {name!r}. If rows above tell them apart, set "
+                f"has {uses} columns named {name!r}. If rows above tell them apart, set "
                 "header_rows."
             )
-        if not uses[name]:
-            raise DataError(f"has no column {name!r}. {suggest(name, filter(None, cells.names))}")
+        if not uses:
+            named = [other for other in names if other]
+            raise DataError(f"has no column {name!r}. {suggest(name, named)}")
+
+
+def _unique_names(names: Sequence[str]) -> list[str]:
+    """The names, with its position added to each one that is empty or repeated."""
+    uses = Counter(names)
     return [
         name if name and uses[name] == 1 else f"{name} (column {position})".strip()
-        for position, name in enumerate(cells.names, 1)
+        for position, name in enumerate(names, 1)
     ]
 
 
-def _labels(column: pl.Series, *, exact: bool) -> pl.Series:
-    """Text without stray spaces. Unless `exact`, 123.0 is 123, as it is in a workbook."""
-    text = text_of(column).alias(column.name).str.strip_chars()
-    if not exact and text.str.contains(".", literal=True).any():
+def _raw_table(cells: Cells, names: Sequence[str], is_unit: pl.Series) -> pl.DataFrame:
+    """The cells of the units, without the columns that have neither a heading nor a value."""
+    raw = pl.DataFrame(
+        [column.alias(name) for name, column in zip(names, cells.columns, strict=True)]
+    )
+    if not is_unit.all():
+        raw = raw.filter(is_unit)
+    unnamed = [name for name, heading in zip(names, cells.names, strict=True) if not heading]
+    return raw.drop(name for name in unnamed if column_text(raw[name]).is_null().all())
+
+
+def _source_type(
+    raw: pl.Series, as_read: pl.Series, declared: pl.DataType | None
+) -> pl.DataType | None:
+    """The type that a column has in its source, if the source has types."""
+    if declared == pl.String:
+        # Digits such as a postcode's stay text, but 1,234.50 is an amount.
+        is_digits = as_read.dtype.is_numeric() and column_text(as_read).eq_missing(raw).all()
+        return declared if is_digits else None
+    if declared or as_read.dtype.is_numeric():
+        return declared
+    numbers, text = numbers_and_text(raw)
+    has_text = text is not None and text.count() > 0
+    if numbers is None or has_text:
+        return None
+    # It is a label that a workbook holds as numbers.
+    return pl.Int64() if (numbers == numbers.round()).all() else pl.Float64()
+
+
+def _tidy_text(column: pl.Series, *, is_label: bool) -> pl.Series:
+    """Text without stray spaces. In a key or a label, 123.0 is 123, as it is in a workbook."""
+    text = column_text(column).alias(column.name).str.strip_chars()
+    if is_label and text.str.contains(".", literal=True).any():
         text = text.str.replace(r"^(\d+)\.0+$", "${1}")
     return text.replace("", None) if (text == "").any() else text
 
 
-def _numbers(
-    raw: pl.DataFrame, rows: pl.Series, cells: Cells, layout: Layout
+def _read_numbers(
+    raw: pl.DataFrame, row_numbers: pl.Series, cells: Cells, layout: Layout
 ) -> tuple[dict[str, pl.Series], dict[str, str]]:
     """The columns that read as numbers, and for each of the others, why it does not."""
-    columns, problems = {}, {}
+    candidates = {}
+    problems = {}
     for column in raw:
-        # A look at the top spares the columns of names and addresses the whole treatment.
-        words = wordy_rows(column.head(_SAMPLE), layout)
-        if len(words) > _SAMPLE / 2:
-            problems[column.name] = _problem(column, Reading(column, words), rows, complete=False)
+        word_rows = rows_of_words(column.head(_SAMPLE_ROWS), layout)
+        if len(word_rows) > _SAMPLE_ROWS / 2:
+            examples = listing(_first_cells(column, word_rows, row_numbers))
+            problems[column.name] = _not_numbers(column.name, f"{examples} and more")
         else:
-            columns[column.name] = NumberColumn(column, layout)
+            candidates[column.name] = NumberColumn(column, layout)
 
     numbers = {}
-    for name, own in columns.items():
-        plain = cells.point_is_decimal and not own.has_commas
-        decimal = layout.decimal or ("." if plain else own.decimal)
-        if decimal is None:
-            proven = {cells.decimal, *(other.decimal for other in columns.values())} - {None}
-            decimal = proven.pop() if len(proven) == 1 else None
-        reading = own.read(decimal)
-        if len(reading.faults):
-            problems[name] = _problem(raw[name], reading, rows, complete=True)
-        elif name not in layout.numbers and own.looks_like_codes:
+    for name, candidate in candidates.items():
+        parsed = candidate.parse(
+            layout.decimal or _decimal_mark(candidate, candidates.values(), cells)
+        )
+        if len(parsed.faults):
+            problems[name] = _describe_faults(raw[name], parsed, row_numbers)
+        elif name not in layout.numbers and candidate.looks_like_codes:
             problems[name] = (
                 f"column {name!r} has leading zeros or very long numbers, so it was kept as "
                 "text. If it does hold amounts, list it under numbers."
             )
         else:
-            numbers[name] = reading.values.alias(name)
+            numbers[name] = parsed.values.alias(name)
     return numbers, problems
 
 
-def _problem(column: pl.Series, reading: Reading, rows: pl.Series, *, complete: bool) -> str:
-    first = reading.faults.head(5)
-    places = zip(text_of(column.gather(first)), rows.gather(first), strict=True)
-    shown = [f"{text!r} in row {row}" for text, row in places]
-    where = listing(shown, total=len(reading.faults)) if complete else f"{listing(shown)} and more"
-    if reading.ambiguous:
+def _decimal_mark(
+    column: NumberColumn, all_columns: Iterable[NumberColumn], cells: Cells
+) -> str | None:
+    """The mark that a column proves, or else the one on which the file's other columns agree."""
+    if cells.point_is_decimal and not column.has_commas:
+        return "."
+    if column.proven_decimal:
+        return column.proven_decimal
+    marks = {cells.decimal, *(other.proven_decimal for other in all_columns)} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _first_cells(column: pl.Series, rows: pl.Series, row_numbers: pl.Series) -> list[str]:
+    """The first few of some cells, as a message shows them."""
+    shown = rows.head(_ROWS_SHOWN)
+    cells = zip(column_text(column.gather(shown)), row_numbers.gather(shown), strict=True)
+    return [f"{text!r} in row {row_number}" for text, row_number in cells]
+
+
+def _describe_faults(column: pl.Series, parsed: ParsedNumbers, row_numbers: pl.Series) -> str:
+    examples = listing(_first_cells(column, parsed.faults, row_numbers), total=len(parsed.faults))
+    if parsed.ambiguous:
         return (
-            f"column {column.name!r} has {where}, where nothing tells a decimal mark from a "
+            f"column {column.name!r} has {examples}, where nothing tells a decimal mark from a "
             "thousands separator. Set decimal to '.' or ','."
         )
+    return _not_numbers(column.name, examples)
+
+
+def _not_numbers(name: str, examples: str) -> str:
     return (
-        f"column {column.name!r} should hold numbers, but has {where}. Correct the file, or "
+        f"column {name!r} should hold numbers, but has {examples}. Correct the file, or "
         "declare what the text means under codes."
     )
 
 
-def _require_keys(keys: pl.DataFrame, rows: pl.Series) -> None:
-    if all(column.has_nulls() for column in keys):
-        lacking = rows.filter(keys.select(pl.all_horizontal(pl.all().is_null())).to_series())
-        if len(lacking):
-            raise DataError(
-                f"has {counted(len(lacking), 'row')} with no {'/'.join(keys.columns)}: row "
-                f"{listing(lacking.head(5).to_list(), total=len(lacking))}"
-            )
-
-
-def _require_whole_ids(column: pl.Series, rows: pl.Series) -> None:
-    if len(spoilt := column.str.contains(r"^\d([.,]\d+)?E\+\d+$").arg_true()):
+def _require_keys(keys: pl.DataFrame, row_numbers: pl.Series) -> None:
+    """Refuse rows whose key is blank in every part."""
+    if not all(column.has_nulls() for column in keys):
+        return
+    keyless = row_numbers.filter(keys.select(pl.all_horizontal(pl.all().is_null())).to_series())
+    if len(keyless):
         raise DataError(
-            f"row {rows[spoilt[0]]} has {column.name} {column[spoilt[0]]!r}: a spreadsheet has "
+            f"has {counted(len(keyless), 'row')} with no {'/'.join(keys.columns)}: row "
+            f"{listing(keyless.head(_ROWS_SHOWN).to_list(), total=len(keyless))}"
+        )
+
+
+def _require_unrounded_ids(ids: pl.Series, row_numbers: pl.Series) -> None:
+    """Refuse ids such as 1.23457E+11."""
+    rounded = ids.str.contains(r"^\d([.,]\d+)?E\+\d+$").arg_true()
+    if len(rounded):
+        raise DataError(
+            f"row {row_numbers[rounded[0]]} has {ids.name} {ids[rounded[0]]!r}: a spreadsheet has "
             "rounded a long id. Export the file again with that column as text."
         )

@@ -5,62 +5,94 @@ import re
 import polars as pl
 
 from dq_hb.errors import DataError, counted
-from dq_hb.reading.cells import OPEN_QUOTE, Cells, text_of
+from dq_hb.reading.cells import OPEN_QUOTE, Cells, column_text
 
-_NOTE = re.compile(r"[*#†(\[]|(foot)?notes?\b|sources?\b", re.IGNORECASE)
+_NOTE_OPENING = re.compile(r"[*#†(\[]|(foot)?notes?\b|sources?\b", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum)( of .*)?:?", re.IGNORECASE)
-_MOST_FOOTNOTES = 200
+# Footnotes and totals are looked for in so many rows at the end.
+_MOST_CLOSING_ROWS = 200
+# So many rows at the top tell whether a column's values have several words, as names do.
+_SAMPLE_ROWS = 50
+# A blank row within so many rows above a sentence sets it apart from the units.
+_GAP_ROWS = 5
 
 
-def unit_rows(cells: Cells, key: list[int]) -> tuple[pl.Series, list[str]]:
-    """Which rows hold units, and notes on those that were left out. `key` has column positions."""
-    keep = ~_blank(cells)
-    start = max(len(keep) - _MOST_FOOTNOTES, 0)
-    tail = pl.DataFrame({str(n): text_of(column[start:]) for n, column in enumerate(cells.columns)})
-    top = [text_of(column[: min(50, len(keep) // 2)]) for column in cells.columns]
-    has_words = [bool(column.str.strip_chars().str.contains(" ").any()) for column in top]
+def unit_rows(cells: Cells, key_positions: list[int]) -> tuple[pl.Series, list[str]]:
+    """Whether each row holds a unit, and notes on the footnotes and totals that were left out."""
+    is_unit = ~_blank_rows(cells)
+    closing = _closing_rows(cells, is_unit, key_positions)
+    if closing:
+        is_unit = is_unit & (pl.int_range(len(is_unit), eager=True) < min(closing))
+    _require_whole_rows(cells, is_unit)
+    notes = [
+        f"Row {cells.first_row + index} was left out as a {kind}."
+        for index, kind in sorted(closing.items())
+    ]
+    return is_unit, notes
 
-    # Walk up from the end for as long as the rows are not units.
-    end, notes = len(keep), []
-    for index in reversed(keep[start:].arg_true().to_list()):
-        row = {n: cell.strip() for n, cell in enumerate(tail.row(index)) if cell and cell.strip()}
-        column, text = next(iter(row.items()))
-        row_number = cells.first_row + start + index
+
+def _closing_rows(cells: Cells, is_filled: pl.Series, key_positions: list[int]) -> dict[int, str]:
+    """By index, whether each row that follows the last unit is a "total" or a "footnote"."""
+    start = max(len(is_filled) - _MOST_CLOSING_ROWS, 0)
+    tail = pl.DataFrame(
+        {
+            str(position): column_text(column[start:])
+            for position, column in enumerate(cells.columns)
+        }
+    )
+    sample_size = min(_SAMPLE_ROWS, len(is_filled) // 2)
+    closing = {}
+    for offset in reversed(is_filled[start:].arg_true().to_list()):
+        index = start + offset
+        stripped = [(cell or "").strip() for cell in tail.row(offset)]
+        filled = {position: text for position, text in enumerate(stripped) if text}
+        first_position = min(filled)
+        first_text = filled[first_position]
         # A row with a key is a unit, even if the firm is called Total.
-        if _TOTAL.fullmatch(next((row[n] for n in key if n in row), text)):
-            notes.append(f"Row {row_number} was left out as a total.")
-        elif _is_footnote(text, lone=len(row) == 1, ragged=start + index in cells.ragged) and (
-            _NOTE.match(text)
-            or not has_words[column]
-            or not keep[start : start + index].tail(5).all()
-        ):
-            notes.append(f"Row {row_number} was left out as a footnote.")
-        else:
+        keys = [filled[position] for position in key_positions if position in filled]
+        if _TOTAL.fullmatch(keys[0] if keys else first_text):
+            closing[index] = "total"
+            continue
+        stands_alone = len(filled) == 1 or index in cells.ragged
+        column_top = cells.columns[first_position][:sample_size]
+        follows_gap = not is_filled[start:index].tail(_GAP_ROWS).all()
+        if not (stands_alone and _is_footnote(first_text, column_top, follows_gap=follows_gap)):
             break
-        end = start + index
-    if end < len(keep):
-        keep = keep & (pl.int_range(len(keep), eager=True) < end)
+        closing[index] = "footnote"
+    return closing
 
-    faults = [index for index, why in cells.ragged.items() if keep[index] or why == OPEN_QUOTE]
+
+def _is_footnote(text: str, column_top: pl.Series, *, follows_gap: bool) -> bool:
+    """Whether text that has a row to itself is a note, and not a unit that gave only its name."""
+    if _NOTE_OPENING.match(text):
+        return True
+    is_prose = " " in text and any(character.isalpha() for character in text)
+    if not is_prose:
+        return False
+    column_has_prose = column_text(column_top).str.strip_chars().str.contains(" ").any()
+    return follows_gap or not column_has_prose
+
+
+def _require_whole_rows(cells: Cells, is_unit: pl.Series) -> None:
+    """Refuse a unit with too few or too many fields, and any row that leaves a quote open."""
+    faults = [index for index, why in cells.ragged.items() if is_unit[index] or why == OPEN_QUOTE]
     if faults:
         more = f" ({counted(len(faults), 'row')} like it in all)" if len(faults) > 1 else ""
         raise DataError(f"row {cells.first_row + faults[0]} {cells.ragged[faults[0]]}{more}")
-    return keep, notes[::-1]
 
 
-def _is_footnote(text: str, *, lone: bool, ragged: bool) -> bool:
-    prose = " " in text and any(letter.isalpha() for letter in text)
-    return (lone or ragged) and (prose or bool(_NOTE.match(text)))
-
-
-def _blank(cells: Cells) -> pl.Series:
-    """Rows with nothing but spaces. Each column only looks at the rows that are still in doubt."""
+def _blank_rows(cells: Cells) -> pl.Series:
+    """Whether each row has nothing but spaces."""
     first, *others = cells.columns
-    rows = (first.is_null() if 0 in cells.tidy else _empty(first)).arg_true()
-    for column in others if len(rows) else ():
-        rows = rows.filter(_empty(column.gather(rows)))
+    first_is_empty = first.is_null() if 0 in cells.tidy else _is_empty(first)
+    # Each further column is only read in the rows that are blank so far.
+    rows = first_is_empty.arg_true()
+    for column in others:
+        if not len(rows):
+            break
+        rows = rows.filter(_is_empty(column.gather(rows)))
     return pl.repeat(False, len(first), eager=True).scatter(rows, True)
 
 
-def _empty(column: pl.Series) -> pl.Series:
-    return text_of(column).str.strip_chars().fill_null("") == ""
+def _is_empty(column: pl.Series) -> pl.Series:
+    return column_text(column).str.strip_chars().fill_null("") == ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from dq_hb.errors import DataError, without_secrets
-from dq_hb.reading.cells import Cells, cells_of
+from dq_hb.reading.cells import Cells, cells_from_rows
 from dq_hb.reading.database import explain, make_engine
 from dq_hb.reading.header import name_columns
 from dq_hb.reading.layout import MAX_SHEET_CELLS, Layout
@@ -16,21 +16,22 @@ def read_sql(
 ) -> Cells:
     """The rows of `table` (which may be `schema.table`), or else those of `query`."""
     engine = make_engine(url, read_only=True)
-    place = without_secrets(f"{engine.url}, {f'table {table}' if table else 'the query'}")
+    origin = f"table {table}" if table else "the query"
+    place = without_secrets(f"{engine.url}, {origin}")
     try:
         with engine.connect() as connection:
             if table:
                 schema, _, name = table.rpartition(".")
-                rows = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema or None))
-                result = connection.execute(rows, execution_options={"stream_results": True})
+                select = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema or None))
+                result = connection.execute(select, execution_options={"stream_results": True})
             else:
                 options = {"stream_results": True, "no_parameters": True}
                 result = connection.exec_driver_sql(str(query), execution_options=options)
             names = list(result.keys())
-            most = MAX_SHEET_CELLS // len(names)
-            fetched = result.fetchmany(most + 1)
+            most_rows = MAX_SHEET_CELLS // len(names)
+            rows = result.fetchmany(most_rows + 1)
     except sa.exc.SQLAlchemyError as error:
         raise DataError(f"{place}: {explain(error)}") from None
-    if len(fetched) > most:
+    if len(rows) > most_rows:
         raise DataError(f"{place}: has more than {MAX_SHEET_CELLS:,} cells. Export it as Parquet.")
-    return cells_of(place, name_columns([names], layout, wanted), fetched)
+    return cells_from_rows(place, name_columns([names], layout, wanted), rows)

@@ -3,68 +3,95 @@
 import io
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from dq_hb.errors import DataError, listing, suggest
-from dq_hb.reading.cells import Cells, cells_of, spell
+from dq_hb.reading.cells import Cells, cell_text, cells_from_rows
 from dq_hb.reading.header import Header, find_header, folded
 from dq_hb.reading.layout import MAX_SHEET_CELLS, TOP_ROWS, Layout
 
 
 class SeveralSheetsError(DataError):
-    """More than one sheet could be the data."""
+    """More than one sheet could be the data. `sheets` has their names."""
 
     sheets: Sequence[str] = ()
 
 
+class _Candidate(NamedTuple):
+    sheet: CalamineSheet
+    header: Header
+
+
 def read_workbook(data: bytes, place: str, layout: Layout, wanted: Sequence[str]) -> Cells:
+    """The cells of the sheet that the layout names, or that has most of the `wanted` columns."""
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            sheet, header = _choose(workbook, layout, wanted)
+            sheet, header = _best_fit(_candidates(workbook, layout, wanted), wanted)
     except CalamineError as error:
         raise DataError(f"cannot be read as a workbook: {error}") from None
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     place = f"{place}, sheet {sheet.name!r}"
-    cells = cells_of(place, header.names, rows[header.end :], header.end + 1)
+    cells = cells_from_rows(place, header.names, rows[header.end :], first_row=header.end + 1)
     # A workbook has just one type of number, and text in a cell is often meant as one.
-    types = {n: kind for n, kind in cells.types.items() if kind.is_temporal() or kind == pl.Boolean}
+    types = {
+        position: dtype
+        for position, dtype in cells.types.items()
+        if dtype.is_temporal() or dtype == pl.Boolean
+    }
     return replace(cells, types=types)
 
 
-def _choose(
-    workbook: CalamineWorkbook, layout: Layout, wanted: Sequence[str]
-) -> tuple[CalamineSheet, Header]:
-    names = [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-    if layout.sheet:
-        chosen = [name for name in names if folded(name) == folded(layout.sheet)]
-        if not chosen:
-            raise DataError(f"has no sheet {layout.sheet!r}. {suggest(layout.sheet, names)}")
-        names = [layout.sheet] if layout.sheet in chosen else chosen
+def _sheet_names(workbook: CalamineWorkbook, declared: str | None) -> list[str]:
+    """The worksheets that may hold the data: all of them, unless one is declared."""
+    sheets = workbook.sheets_metadata
+    names = [sheet.name for sheet in sheets if sheet.typ == SheetTypeEnum.WorkSheet]
+    if not declared:
+        return names
+    if declared in names:
+        return [declared]
+    alike = [name for name in names if folded(name) == folded(declared)]
+    if not alike:
+        raise DataError(f"has no sheet {declared!r}. {suggest(declared, names)}")
+    return alike
 
-    options = []
+
+def _candidates(
+    workbook: CalamineWorkbook, layout: Layout, wanted: Sequence[str]
+) -> list[_Candidate]:
+    """The sheets that have a header."""
+    names = _sheet_names(workbook, layout.sheet)
+    candidates = []
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_SHEET_CELLS:
             raise DataError(f"sheet {name!r} spans more than {MAX_SHEET_CELLS:,} cells")
         top = sheet.to_python(skip_empty_area=False, nrows=TOP_ROWS, preserve_errors=True)
-        rows = [[spell(cell) for cell in row] for row in top]
+        rows = [[cell_text(cell) for cell in row] for row in top]
         try:
-            options.append((sheet, find_header(rows, layout, wanted)))
+            candidates.append(_Candidate(sheet, find_header(rows, layout, wanted)))
         except DataError:  # an empty sheet beside the data is no fault
             if len(names) == 1:
                 raise
-    if not options:
+    return candidates
+
+
+def _best_fit(candidates: list[_Candidate], wanted: Sequence[str]) -> _Candidate:
+    if not candidates:
         raise DataError("is empty")
-    most = max(header.found for _, header in options)
-    fitting = [(sheet, header) for sheet, header in options if header.found == most]
-    if len(fitting) > 1 and (most or not wanted):
-        sheets = [sheet.name for sheet, _ in fitting]
+    most = max(candidate.header.wanted_count for candidate in candidates)
+    best = [candidate for candidate in candidates if candidate.header.wanted_count == most]
+    if wanted and most == 0:
+        # No sheet fits, so the longest is the one whose missing columns are reported.
+        return max(best, key=lambda candidate: candidate.sheet.height)
+    if len(best) > 1:
+        names = [candidate.sheet.name for candidate in best]
         error = SeveralSheetsError(
-            f"has several sheets that fit: {listing([repr(name) for name in sheets], most=12)}. "
+            f"has several sheets that fit: {listing([repr(name) for name in names], most=12)}. "
             "Set sheet to one of them."
         )
-        error.sheets = sheets
+        error.sheets = names
         raise error
-    return max(fitting, key=lambda option: option[0].height)
+    return best[0]

@@ -42,26 +42,25 @@ def read(tmp_path, content, name="data.csv", **settings):
 
 
 def workbook(merged=(), **sheets):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
         for cells in merged:
             sheet.merge_cells(cells)
-    book.save(buffer)
-    return buffer.getvalue()
+    return written_bytes(book.save)
 
 
 def archive(members):
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as own:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as zipped:
         for name, content in members.items():
-            own.writestr(name, content)
+            zipped.writestr(name, content)
     return buffer.getvalue()
 
 
-def written(write, **options):
+def written_bytes(write, **options):
     buffer = io.BytesIO()
     write(buffer, **options)
     return buffer.getvalue()
@@ -93,8 +92,8 @@ FORMS = {
     "gzip": (gzip.compress(CLEAN.encode()), {"name": "data.csv.gz"}),
     "zip": (archive({"readme.txt": "hello", "a/data.csv": CLEAN}), {"name": "data.zip"}),
     "zip member": (archive({"a.csv": "x", "b.csv": CLEAN}), {"name": "data.zip", "sheet": "b.csv"}),
-    "parquet": (written(EXPECTED.write_parquet), {"name": "data.parquet"}),
-    "ods": (written(pd.DataFrame(ROWS).to_excel, engine="odf", header=False, index=False), {"name": "data.ods"}),
+    "parquet": (written_bytes(EXPECTED.write_parquet), {"name": "data.parquet"}),
+    "ods": (written_bytes(pd.DataFrame(ROWS).to_excel, engine="odf", header=False, index=False), {"name": "data.ods"}),
     "xlsx": (workbook(notes=[["About"]], data=[["Title"], [], *ROWS, [], ["A note"]]), {"name": "data.xlsx"}),
     "chosen sheet": (workbook(a=ROWS[:2], b=ROWS), {"name": "data.xlsx", "sheet": "B"}),
 }  # fmt: skip
@@ -167,9 +166,14 @@ def test_the_decimal_mark_is_settled_by_a_setting_or_by_another_column(tmp_path)
     assert read(tmp_path, text.format("0.5")).table["revenue"][0] == 1234
 
 
-def test_a_workbooks_own_numbers_ignore_the_decimal_mark(tmp_path):
+def test_a_workbooks_numeric_cells_ignore_the_decimal_mark(tmp_path):
     content = workbook(s=[ROWS[0], [1, "CA", 1.234], [2, "CA", "1.234,5"]])
     assert list(read(tmp_path, content, "x.xlsx").table["revenue"]) == [1.234, 1234.5]
+
+
+def test_a_single_key_or_label_needs_no_brackets(tmp_path):
+    (tmp_path / "data.csv").write_text(CLEAN)
+    assert_frame_equal(read_table(tmp_path / "data.csv", key="id", labels="state").table, EXPECTED)
 
 
 def test_other_columns_lose_nothing(tmp_path):
@@ -196,8 +200,8 @@ def test_a_header_of_several_rows(tmp_path, settings):
         ["Title", *[None] * 4],
         [None, "Homes", None, "Shops", None],
         ["id", "Revenue", "Sales", "Revenue", "Sales"],
+        [1, 2, 3, 4, 5],
     ]
-    rows += [[1, 2, 3, 4, 5]]
     (tmp_path / "x.xlsx").write_bytes(workbook(["B2:C2", "D2:E2"], s=rows))
     pd.DataFrame(rows).to_csv(tmp_path / "x.csv", header=False, index=False)
     for name in ("x.xlsx", "x.csv"):
@@ -242,9 +246,10 @@ def test_a_small_file_that_expands_hugely(tmp_path, name):
 
 def test_a_small_workbook_that_spans_a_huge_area(tmp_path):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = 1, 1
+    book.active["A1"] = 1
+    book.active["XFD1048576"] = 1
     with pytest.raises(dq_hb.DataError, match="limit"):
-        read(tmp_path, written(book.save), "x.xlsx")
+        read(tmp_path, written_bytes(book.save), "x.xlsx")
 
 
 def test_the_limits_on_size(tmp_path, monkeypatch):
@@ -254,4 +259,4 @@ def test_the_limits_on_size(tmp_path, monkeypatch):
         read_table(tmp_path / "big.csv")
     monkeypatch.setattr(files, "MAX_CELLS", 11)
     with pytest.raises(dq_hb.DataError, match="more than 11 cells"):
-        read(tmp_path, *FORMS["parquet"][:1], "x.parquet")
+        read(tmp_path, written_bytes(EXPECTED.write_parquet), "x.parquet")
