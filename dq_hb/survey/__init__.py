@@ -1,7 +1,7 @@
 """A survey: its definition, its files, its store and its reviewers' decisions."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dq_hb.reading.layout import Layout
@@ -25,6 +25,7 @@ __all__ = [
     "read_table",
 ]
 
+# Each is imported on first use, so that reading a file does not wait for the store's libraries.
 _MODULES = {
     "Archive": "dq_hb.survey.archive.archive",
     "Decision": "dq_hb.survey.review.decision",
@@ -37,9 +38,10 @@ _MODULES = {
     "read_table": "dq_hb.reading.reader",
 }
 
+# Type checkers must not see this, or they would accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    # Reading a file should not wait for the store's libraries to load.
-    if name in _MODULES:
-        return getattr(import_module(_MODULES[name]), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return getattr(import_module(_MODULES[name]), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

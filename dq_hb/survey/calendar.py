@@ -11,6 +11,7 @@ from dq_hb.errors import DataError
 Frequency = Literal["weekly", "monthly", "quarterly", "annual"]
 
 _MONTHS_IN = {"monthly": 1, "quarterly": 3, "annual": 12}
+_PERIODS_IN_YEAR = {"weekly": 52, "monthly": 12, "quarterly": 4}
 _MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
@@ -21,11 +22,21 @@ _EXAMPLES = {
     "quarterly": "2021Q4",
     "annual": "2021",
 }
+# A time of day, the FY of a financial year, and the ending of 1st or 4th.
+_DECORATION = re.compile(r"[ t]\d\d?:\d\d.*$|^fy|(?<=\d)(st|nd|rd|th)\b")
+_PREFIX_SHAPES = {"q": "q", "quarter": "q", "w": "w", "week": "w", "m": "m"}
+# A number outside this range is taken for a code, and not for a year.
+_YEARS = range(1800, 2200)
+# As in POSIX, 69 is 1969 and 68 is 2068.
+_FIRST_SHORT_YEAR = 69
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Periods are named 2021, 2021Q4, 2021-10 or, for a week, by its first day. Names sort by time.
+    """The periods of a survey, and their names.
+
+    A period is named 2021, 2021Q4, 2021-10 or, if it is a week, by its first day. Names sort by
+    time.
 
     Attributes:
         frequency: How long a period is.
@@ -38,13 +49,21 @@ class Calendar:
     @property
     def season(self) -> int | None:
         """How many periods make a year, if more than one does."""
-        return {"weekly": 52, "monthly": 12, "quarterly": 4}.get(self.frequency)
+        return _PERIODS_IN_YEAR.get(self.frequency)
 
     def parse(self, text: object, day_first: bool | None = None) -> str:
-        """The period that some text names, or that contains the date that it names."""
-        options = [day_first] if day_first is not None else [True, False]
-        days = filter(None, (self.day(str(text), option) for option in options))
-        periods = sorted({self.containing(day) for day in days})
+        """The period that some text names, or that contains the date that it names.
+
+        Args:
+            text: A period or a date, such as "Oct 2021", "2021Q4" or "31/10/2021".
+            day_first: Whether 01/02/2021 is in February. It is needed only where that matters.
+
+        Raises:
+            DataError: If the text names no period of this frequency, or may name two.
+        """
+        orders = [True, False] if day_first is None else [day_first]
+        days = [self.day(str(text), order) for order in orders]
+        periods = sorted({self.containing(day) for day in days if day})
         if not periods:
             example = _EXAMPLES[self.frequency]
             raise DataError(f"{str(text)!r} is no {self.frequency} period. Write it as {example}.")
@@ -54,16 +73,26 @@ class Calendar:
             )
         return periods[0]
 
+    def names_period(self, text: str) -> bool:
+        """Whether the text is a period or a date, with either the day or the month first."""
+        return bool(self.day(text, day_first=True) or self.day(text, day_first=False))
+
     def day_order(self, texts: Iterable[str]) -> bool | None:
         """Whether the day comes first, if some of the dates can be read in only one way."""
-        readable = {tuple(bool(self.day(text, first)) for first in (True, False)) for text in texts}
-        proven = {as_day_first for as_day_first, other in readable if as_day_first != other}
+        proven = set()
+        for text in texts:
+            fits_day_first = self.day(text, day_first=True) is not None
+            fits_month_first = self.day(text, day_first=False) is not None
+            if fits_day_first != fits_month_first:
+                proven.add(fits_day_first)
         return proven.pop() if len(proven) == 1 else None
 
     def containing(self, day: datetime.date) -> str:
+        """The period in which a day lies."""
         match self.frequency:
             case "weekly":
-                return str(day - datetime.timedelta((day.weekday() - self.weekday) % 7))
+                days_into_week = (day.weekday() - self.weekday) % 7
+                return str(day - datetime.timedelta(days_into_week))
             case "monthly":
                 return f"{day:%Y-%m}"
             case "quarterly":
@@ -71,70 +100,103 @@ class Calendar:
         return str(day.year)
 
     def first_day(self, period: str) -> datetime.date:
+        """The day on which a period starts. The period must be named as `parse` names it."""
         day = self.day(period, day_first=True)
         assert day, period
         return day
 
     def shift(self, period: str, steps: int) -> str:
+        """The period that is so many steps later or, if `steps` is negative, earlier."""
         day = self.first_day(period)
         if self.frequency == "weekly":
             return self.containing(day + datetime.timedelta(weeks=steps))
-        year, month = divmod(12 * day.year + day.month - 1 + steps * _MONTHS_IN[self.frequency], 12)
-        return self.containing(datetime.date(year, month + 1, 1))
+        years, month_index = divmod(day.month - 1 + steps * _MONTHS_IN[self.frequency], 12)
+        return self.containing(datetime.date(day.year + years, month_index + 1, 1))
 
     def title(self, period: str) -> str:
-        """The period as a sentence would name it."""
+        """The period as a sentence would name it, such as "October 2021"."""
         day = self.first_day(period)
         month = f"{_MONTH_NAMES[day.month - 1]} {day.year}"
-        titles = {"weekly": f"the week of {day.day} {month}", "monthly": month}
-        return titles.get(self.frequency, period)
+        if self.frequency == "weekly":
+            return f"the week of {day.day} {month}"
+        return month if self.frequency == "monthly" else period
 
     def day(self, text: str, day_first: bool) -> datetime.date | None:
         """A day in the period that the text names, or None if it names none of this frequency."""
-        text = re.sub(r"[ t]\d\d?:\d\d.*$|^fy|(?<=\d)(st|nd|rd|th)\b", "", text.strip().lower())
-        words = re.findall(r"[^\W\d]+|\d+", text.replace("_", " "))
-        if len(words) == 1 and len(text) in (6, 8) and text.isdigit():
-            words = [text[:4], *re.findall("..", text[4:])]
+        words = _words(text)
         shape = "".join(map(_shape, words))
-        numbers = [_month(word) or int(word) for word in words if _shape(word) in "YNM"]
-        span = _MONTHS_IN.get(self.frequency, 0)
+        numbers = [_month_number(word) or int(word) for word in words if _shape(word) in "YNM"]
         try:
-            match shape, numbers:
-                case ("YNN" | "YMN", [year, month, day]) | ("NMY", [day, month, year]):
-                    return datetime.date(year, month, day)
-                case "MNY", [month, day, year]:
-                    return datetime.date(year, month, day)
-                case "NNY" | "NNN" | "NMN", [day, month, year]:
-                    if not day_first and "M" not in shape:
-                        day, month = month, day
-                    return datetime.date(_century(year), month, day)
-                case ("YwN", [year, week]) | ("wNY", [week, year]) if not span:
-                    return datetime.date.fromisocalendar(year, week, self.weekday + 1)
-                case "YN" | "YY", [year, after] if span == 12 and after % 100 == (year + 1) % 100:
-                    return datetime.date(year, 1, 1)
-                case ("YN" | "YM" | "YmN", [year, month]) | ("NY" | "MY" | "MN", [month, year]):
-                    return datetime.date(_century(year), month, 1) if span else None
-                case ("YqN", [year, quarter]) | ("qNY" | "NqY", [quarter, year]) if span >= 3:
-                    return datetime.date(year, 3 * quarter - 2, 1)
-                case "Y", [year] if span == 12:
-                    return datetime.date(year, 1, 1)
-        except ValueError:
-            pass
+            return _date(shape, numbers, day_first) or self._start_of_period(shape, numbers)
+        except ValueError:  # such as a thirteenth month
+            return None
+
+    def _start_of_period(self, shape: str, numbers: list[int]) -> datetime.date | None:
+        """The first day of a week, month, quarter or year that lies within one period."""
+        is_weekly = self.frequency == "weekly"
+        is_annual = self.frequency == "annual"
+        holds_quarters = self.frequency in ("quarterly", "annual")
+        match shape, numbers:
+            case ("YwN", [year, week]) | ("wNY", [week, year]) if is_weekly:
+                return datetime.date.fromisocalendar(year, week, self.weekday + 1)
+            case "YN" | "YY", [year, end] if is_annual and end % 100 == (year + 1) % 100:
+                return datetime.date(year, 1, 1)  # a year such as 2021-22
+            case ("YN" | "YM" | "YmN", [year, month]) | ("NY" | "MY" | "MN", [month, year]):
+                return None if is_weekly else datetime.date(_full_year(year), month, 1)
+            case ("YqN", [year, quarter]) | ("qNY" | "NqY", [quarter, year]) if holds_quarters:
+                return datetime.date(year, 3 * quarter - 2, 1)
+            case "Y", [year] if is_annual:
+                return datetime.date(year, 1, 1)
         return None
 
 
-def _month(word: str) -> int:
-    matches = (n for n, name in enumerate(_MONTH_NAMES, 1) if name.lower().startswith(word))
-    return next(matches, 0) if len(word) >= 3 else 0
+def _words(text: str) -> list[str]:
+    """The words and numbers of a period or a date. 202110 and 20211031 are taken apart."""
+    text = _DECORATION.sub("", text.strip().lower())
+    words = re.findall(r"[^\W\d]+|\d+", text.replace("_", " "))
+    if len(words) == 1 and len(text) in (6, 8) and text.isdigit():
+        return [text[:4], *re.findall("..", text[4:])]
+    return words
 
 
 def _shape(word: str) -> str:
-    """Y for a year, N for a small number, M for a month's name, and q, w or m for a prefix."""
+    """Y for a year, N for a small number, M for a month's name, q, w or m for a prefix, or "?".
+
+    The shape of "Oct 2021" is thus MY, and that of "2021-W40" is YwN.
+    """
     if word.isascii() and word.isdigit():
-        return "N" if len(word) <= 2 else "Y" if 1800 <= int(word) < 2200 else "?"
-    prefixes = {"q": "q", "quarter": "q", "w": "w", "week": "w", "m": "m"}
-    return "M" if _month(word) else prefixes.get(word, "?")
+        if len(word) <= 2:
+            return "N"
+        return "Y" if int(word) in _YEARS else "?"
+    if _month_number(word):
+        return "M"
+    return _PREFIX_SHAPES.get(word, "?")
 
 
-def _century(year: int) -> int:
-    return year if year > 99 else year + (1900 if year >= 69 else 2000)
+def _date(shape: str, numbers: list[int], day_first: bool) -> datetime.date | None:
+    """The date, if the shape has a day, a month and a year."""
+    match shape, numbers:
+        case ("YNN" | "YMN", [year, month, day]) | ("NMY", [day, month, year]):
+            return datetime.date(year, month, day)
+        case "MNY", [month, day, year]:
+            return datetime.date(year, month, day)
+        case "NNY" | "NNN", [month, day, year] if not day_first:
+            return datetime.date(_full_year(year), month, day)
+        case "NNY" | "NNN" | "NMN", [day, month, year]:
+            return datetime.date(_full_year(year), month, day)
+    return None
+
+
+def _month_number(word: str) -> int | None:
+    """The month whose name begins with a word of three letters or more."""
+    if len(word) >= 3:
+        for number, name in enumerate(_MONTH_NAMES, 1):
+            if name.lower().startswith(word):
+                return number
+    return None
+
+
+def _full_year(year: int) -> int:
+    if year > 99:
+        return year
+    return year + (1900 if year >= _FIRST_SHORT_YEAR else 2000)

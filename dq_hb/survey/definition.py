@@ -28,14 +28,17 @@ from dq_hb.survey.calendar import Calendar, Frequency
 from dq_hb.survey.source import Source, locate
 
 
-def _spell(value: object) -> str:
+def _as_written(value: object) -> str:
+    """The text of a value that YAML may have read as a number or a date, or that is a path."""
     if isinstance(value, bool):
         raise ValueError(f"YAML has read a word as {value}. Put quotes around it.")
     return str(value)
 
 
-_Spelt = Annotated[str, BeforeValidator(_spell)]
-_Codes: TypeAlias = Converted[dict[str, Items[_Spelt]], Mapping[str, object]]
+_Text = Annotated[str, BeforeValidator(_as_written)]
+_GivenPeriod: TypeAlias = str | int | datetime.date
+_GivenPath: TypeAlias = str | Path
+_Codes: TypeAlias = Converted[dict[str, Items[_Text]], Mapping[str, object]]
 _Chain = Annotated[
     Chain, BeforeValidator(Chain.of), WithJsonSchema({"type": ["string", "array", "object"]})
 ]
@@ -44,24 +47,28 @@ _Chain = Annotated[
 class Survey(Model):
     """What is collected, from whom, how often, and how it is edited.
 
+    It is usually read from a YAML file with `Survey.load`. Making one reads no data. In paths and
+    URLs, `${NAME}` and `${NAME:-default}` are filled from the environment.
+
     Attributes:
         name: Letters, digits and underscores. It names the assets and the survey in the store.
         frequency: How long a period is.
         start: The first period to edit. A weekly survey's weeks start on this date's weekday.
         key: The columns that identify a unit within a period.
-        source: Where the responses are.
+        source: Where the responses are: a `Source`, or its fields.
         suites: The suite files.
         parameters: Values for the suites' `$PARAMETER` entries.
         label: The column with the respondent's name, for reports.
         weight: The column with sampling weights, for ranking callbacks.
         domains: The breakdowns for which totals are published, each a column or several.
         exclude: For some columns, the values that mark rows as no respondents, such as totals.
-        adjustments: The same for rows that are no respondents, but count in published totals.
+        adjustments: For some columns, the values that mark rows which are no respondents, but
+            count in published totals.
         finals: Where the agency supplies finals: a source, settings that differ from `source`,
             or "source" if its files are final.
         final_if: For some columns, the values that every row of a supplied final must have. A
             period with any other, such as a status of Preliminary, is not final.
-        finalise: Whether a period waits for its flags to be decided.
+        finalise: "reviewed" if a period waits for its flags to be decided, or else "unattended".
         gaps: Periods that were never collected.
         id_map: A file of renumbered and merged units, with the columns period, old and new.
         store: The folder, or URL, for stored periods and reports.
@@ -78,15 +85,31 @@ class Survey(Model):
             `{period}` in its path, each period has its own.
         plugins: Modules with edits or imputers of your own: installed, or files in `folder`.
         folder: Where relative paths start.
-        file: The definition's own file, if it has one.
+        file: The file that the definition was read from, if any.
+
+    Examples:
+        >>> from dq_hb.survey import Survey
+        >>> survey = Survey(
+        ...     name="retail",
+        ...     frequency="monthly",
+        ...     start="Jan 2024",
+        ...     key="store_id",
+        ...     source={"path": "responses/{period}.csv"},
+        ...     suites="suite.yaml",
+        ...     gaps=["2024-03"],
+        ... )
+        >>> survey.first
+        '2024-01'
+        >>> survey.expects("2024-02"), survey.expects("2024-03")
+        (True, False)
     """
 
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
     frequency: Frequency
-    start: _Spelt
+    start: Converted[_Text, _GivenPeriod]
     key: Several[str] = Field(min_length=1)
-    source: Converted[Source, Source | Mapping[str, Any] | str]
-    suites: Several[_Spelt] = Field(min_length=1)
+    source: Converted[Source, Source | Mapping[str, Any]]
+    suites: Converted[Items[_Text], _GivenPath | Sequence[_GivenPath]] = Field(min_length=1)
     parameters: dict[str, Any] = Field(default_factory=dict)
     label: str | None = None
     weight: str | None = None
@@ -94,9 +117,9 @@ class Survey(Model):
     finals: dict[str, Any] | Source | Literal["source"] | None = None
     final_if: _Codes = default({})
     finalise: Literal["reviewed", "unattended"] = "reviewed"
-    gaps: Several[_Spelt] = EMPTY
-    id_map: _Spelt | None = None
-    store: _Spelt = ".dq-hb"
+    gaps: Converted[Items[_Text], _GivenPeriod | Sequence[_GivenPeriod] | None] = EMPTY
+    id_map: Converted[_Text | None, _GivenPath | None] = default(None)
+    store: Converted[_Text, _GivenPath] = default(".dq-hb")
     database: str | None = None
     reports_url: str | None = None
     schedule: str = "0 6 * * *"
@@ -109,10 +132,12 @@ class Survey(Model):
     )
     delivery: bool = True
     nonresponse: bool = True
-    frame: _Spelt | None = None
+    frame: Converted[_Text | None, _GivenPath | None] = default(None)
     adjustments: _Codes = default({})
     plugins: Several[str] = EMPTY
-    folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd, exclude=True)
+    folder: Converted[SkipJsonSchema[Path], _GivenPath] = default(
+        Field(default_factory=Path.cwd, exclude=True)
+    )
     file: SkipJsonSchema[Path | None] = Field(default=None, exclude=True)
 
     @model_validator(mode="before")
@@ -129,7 +154,8 @@ class Survey(Model):
         with located("start"):
             self.calendar.parse(self.start)
         with located("gaps"):
-            self.expects(self.first)
+            for gap in self.gaps:
+                self.calendar.parse(gap)
         with located("finals"):
             if not self.final_source and self.final_if:
                 raise DefinitionError("is needed for final_if to apply to")
@@ -138,66 +164,92 @@ class Survey(Model):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a definition: a YAML file of these fields, or a Dagster component's defs.yaml."""
-        path = Path(os.path.abspath(path))  # noqa: PTH100 (links are the user's own)
+        """Read a definition. Its relative paths start at the file's folder.
+
+        Args:
+            path: A YAML file of a survey's fields, or a Dagster component's defs.yaml.
+
+        Raises:
+            DefinitionError: If the file cannot be read, or a field is unknown or wrong.
+        """
+        path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow links)
         with located(path):
             document = read_document(path)
-            fields = document.get("attributes", {}) if "type" in document else document
-            place: dict[str, Any] = {"folder": path.parent, "file": path}
-            return cls(**place | fields)
+            is_component = "type" in document
+            fields = document.get("attributes", {}) if is_component else document
+            location: dict[str, Any] = {"folder": path.parent, "file": path}
+            return cls(**(location | fields))
 
     @cached_property
     def calendar(self) -> Calendar:
-        day = Calendar(self.frequency).day(self.start, day_first=True) or datetime.date.min
-        return Calendar(self.frequency, day.weekday() if self.frequency == "weekly" else 0)
+        """The survey's periods, and their names."""
+        calendar = Calendar(self.frequency)
+        start = calendar.day(self.start, day_first=True)
+        if self.frequency == "weekly" and start:
+            return Calendar(self.frequency, start.weekday())
+        return calendar
 
     @cached_property
     def first(self) -> str:
+        """The name of the first period to edit."""
         return self.calendar.parse(self.start)
 
     @cached_property
     def final_source(self) -> Source | None:
-        if isinstance(self.finals, dict):
-            located_anew = {"path": None, "url": None, "table": None, "query": None}
-            moved = located_anew if self.finals.keys() & {"path", "url"} else {}
-            return self.source.replace(**moved | self.finals)
-        return self.source if self.finals == "source" else self.finals
+        """Where the agency supplies finals, if it does."""
+        if self.finals == "source":
+            return self.source
+        if not isinstance(self.finals, dict):
+            return self.finals
+        changes = self.finals
+        if "path" in changes or "url" in changes:
+            changes = dict.fromkeys(["path", "url", "table", "query"]) | changes
+        return self.source.replace(**changes)
 
     def expects(self, period: str) -> bool:
-        """Whether the period should have a final, sooner or later."""
-        return period not in map(self.calendar.parse, self.gaps) and period >= self.first
+        """Whether a period should have a final, sooner or later."""
+        gaps = [self.calendar.parse(gap) for gap in self.gaps]
+        return period >= self.first and period not in gaps
 
     def set_apart(self, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """A table's respondents, and its other rows with marks that say what they are."""
-
-        def rows_with(codes: Mapping[str, Sequence[str]]) -> pl.Series:
-            rows = pl.repeat(False, len(table), eager=True)
-            for name in codes.keys() & table.columns:
-                rows |= as_text(table[name]).is_in(codes[name]).fill_null(False)
-            return rows
-
-        return provenance.set_apart(table, rows_with(self.exclude), rows_with(self.adjustments))
+        excluded = _rows_with(table, self.exclude)
+        adjustments = _rows_with(table, self.adjustments)
+        return provenance.set_apart(table, excluded, adjustments)
 
     def load_suite(self) -> Suite:
-        """The suites as their files stand now."""
+        """The survey's suites as one, as their files stand now."""
         paths = [locate(path, self.folder) for path in self.suites]
         return Suite.load(*paths, parameters=self.parameters)
 
     def figures(self, suite: Suite) -> list[str]:
-        """The numbers that respondents report, of those that a suite reads."""
+        """The columns of numbers that a suite reads, without the key and the weight."""
         return [name for name in suite.figures if name not in (*self.key, self.weight)]
 
     def guards(self, suite: Suite) -> list[Check]:
-        """The checks that every survey has, unless it declines them or its suite has its own."""
-        figures, guards = self.figures(suite), []
-        kinds = {type(check.edit) for check in suite.checks.values()}
-        if self.delivery and Delivery not in kinds:
+        """The checks that every survey has, unless it declines them or the suite has the like.
+
+        They judge the delivery as a whole, non-response, and large changes made by imputation.
+        """
+        figures = self.figures(suite)
+        in_suite = {type(check.edit) for check in suite.checks.values()}
+        guards = []
+        if self.delivery and Delivery not in in_suite:
             guards.append(Check(Delivery(figures, season=self.calendar.season)))
-        if self.nonresponse and figures and Response not in kinds:
+        if self.nonresponse and figures and Response not in in_suite:
             guards.append(Check(Response(figures, weight=self.weight)))
         if self.imputation and figures and self.finalise == "reviewed":
             guards.append(Check(LargeChanges(figures, weight=self.weight)))
         return guards
 
     def with_guards(self, suite: Suite) -> Suite:
+        """A suite's checks, followed by the survey's `guards`."""
         return Suite([*suite.checks.values(), *self.guards(suite)])
+
+
+def _rows_with(table: pl.DataFrame, codes: Mapping[str, Sequence[str]]) -> pl.Series:
+    """Whether each row has, in any column, one of that column's codes."""
+    rows = pl.repeat(False, len(table), eager=True)
+    for name in codes.keys() & table.columns:
+        rows |= as_text(table[name]).is_in(codes[name]).fill_null(False)
+    return rows

@@ -15,10 +15,10 @@ def read_id_map(path: Path, calendar: Calendar) -> dict[str, dict[str, str]]:
         entries = sheet.table.select("period", "old", "new").iter_rows()
         for row, (period, old, new) in zip(sheet.rows, entries, strict=True):
             with located(f"{path}, row {row}"):
-                own = changes.setdefault(calendar.parse(period), {})
-                if not new or old in own:
+                new_ids = changes.setdefault(calendar.parse(period), {})
+                if not new or old in new_ids:
                     raise DataError(f"{old} needs exactly one new id")
-                own[old] = new
-    except DataError as error:  # no one period is at fault
+                new_ids[old] = new
+    except DataError as error:  # it is a fault of the definition, and not of any one period
         raise DefinitionError(f"id_map: {error}") from None
     return changes

@@ -3,31 +3,35 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import polars as pl
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from upath import UPath
 
 from dq_hb.data import provenance
 from dq_hb.data.table import as_text
-from dq_hb.engine.model import EMPTY, Several
+from dq_hb.engine.model import EMPTY, Converted, Several, default
 from dq_hb.errors import DataError, DefinitionError, located
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet, interpret, read_table
 from dq_hb.survey.calendar import Calendar
-from dq_hb.survey.templates import PERIOD, as_glob, names_period, period_text
+from dq_hb.survey.templates import PERIOD, as_glob, period_text
+
+# Editors and transfer programs keep lock files and partial copies under names that begin so.
+HIDDEN_PREFIXES = (".", "~$")
 
 
 def expand(text: str) -> str:
     """Fill in `${NAME}` and `${NAME:-default}` from the environment."""
 
     def fill(match: re.Match[str]) -> str:
-        if (value := os.environ.get(match[1]) or match[2]) is None:
-            raise DefinitionError(f"the environment variable {match[1]} is not set")
+        name, fallback = match.groups()
+        value = os.environ.get(name) or fallback
+        if value is None:
+            raise DefinitionError(f"the environment variable {name} is not set")
         return value
 
     return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", fill, text)
@@ -42,10 +46,9 @@ def locate(text: str, folder: Path) -> Path:
         path = UPath(text, use_listings_cache=False)  # a sensor must see new files
         path.fs  # noqa: B018 (this is what loads the driver)
     except (ImportError, ValueError) as error:
-        hint = " Install the s3 extra of dq-hb." if text.startswith("s3") else ""
-        raise DefinitionError(
-            f"cannot open {text.partition('://')[0]} URLs: {error}.{hint}"
-        ) from None
+        scheme = text.partition("://")[0]
+        hint = " Install the s3 extra of dq-hb." if scheme.startswith("s3") else ""
+        raise DefinitionError(f"cannot open {scheme} URLs: {error}.{hint}") from None
     return cast(Path, path)
 
 
@@ -54,22 +57,34 @@ def split_path(text: str, folder: Path) -> tuple[Path, list[str]]:
     root = locate(text, folder)
     parts: list[str] = []
     while "*" in str(root) or PERIOD in str(root) or not parts:
-        root, parts = root.parent, [root.name, *parts]
+        parts.insert(0, root.name)
+        root = root.parent
     return root, parts
+
+
+def _path_as_text(path: object) -> object:
+    return str(path) if isinstance(path, Path) else path
+
+
+_PathText = Annotated[str | None, BeforeValidator(_path_as_text)]
 
 
 class Source(Layout):
     """Files, or rows of a database, and how to tell their periods apart.
 
+    Periods are told apart in exactly one way: by `{period}` in the path, by `period`, or by `wide`.
+
     Attributes:
         path: A path or URL, in which `*` matches any text. With `{period}`, a file has one period.
         url: A database's URL, in place of `path`. It needs `table` or `query`.
+        table: The database's table, which may be written `schema.table`.
+        query: An SQL query, in place of `table`.
         period: The column that holds the period, or the year and month (or quarter) columns.
         wide: For a column per period: each new column's name, and the headers that fill it,
             such as `{"emissions": "{period} emissions"}`.
     """
 
-    path: str | None = None
+    path: Converted[_PathText, str | Path | None] = default(None)
     url: str | None = None
     table: str | None = None
     query: str | None = None
@@ -79,9 +94,11 @@ class Source(Layout):
     def model_post_init(self, context: Any, /) -> None:
         if bool(self.path) == bool(self.url):
             raise ValueError("give either path or url")
-        if bool(self.url) != (bool(self.table) != bool(self.query)) or (self.table and self.query):
+        selections = [selection for selection in (self.table, self.query) if selection]
+        if len(selections) != (1 if self.url else 0):
             raise ValueError("url goes with either table or query")
-        if (PERIOD in (self.path or "")) + bool(self.period) + bool(self.wide) != 1:
+        ways = [way for way in (PERIOD in (self.path or ""), self.period, self.wide) if way]
+        if len(ways) != 1:
             raise ValueError(
                 "say in one way how periods are told apart: {period} in the path, the period "
                 "column(s), or wide"
@@ -90,32 +107,51 @@ class Source(Layout):
             raise ValueError("each header under wide needs {period} in it")
 
     def files(self, folder: Path, calendar: Calendar) -> dict[Path, str | None]:
-        """The files that are there now, each with the period in its name, if it has one."""
+        """The files that are there now, each with the period in its name, if it has one.
+
+        Args:
+            folder: Where a relative path starts.
+            calendar: The survey's calendar.
+        """
         root, parts = split_path(str(self.path), folder)
         template = "/".join(parts)
-        glob = as_glob(template)
-        # Editors and transfer programs keep lock files and partial copies under such names.
-        paths = [path for path in sorted(root.glob(glob)) if not path.name.startswith((".", "~$"))]
+        matches = sorted(root.glob(as_glob(template)))
+        paths = [path for path in matches if not path.name.startswith(HIDDEN_PREFIXES)]
         if PERIOD not in template:
             return dict.fromkeys(paths)
-        names = {path: "/".join(path.parts[-len(parts) :]) for path in paths}
-        spelt = {path: period_text(template, name, calendar) or "" for path, name in names.items()}
-        periods = self._parse(spelt.values(), calendar)
-        return {path: periods[text] for path, text in spelt.items() if text in periods}
+        paths_by_name = {"/".join(path.parts[-len(parts) :]): path for path in paths}
+        periods = self._periods_in_names(template, paths_by_name, calendar)
+        return {paths_by_name[name]: period for name, period in periods.items()}
 
-    def _parse(self, texts: Iterable[str], calendar: Calendar) -> dict[str, str]:
+    def _periods_in_names(
+        self, template: str, names: Iterable[str], calendar: Calendar
+    ) -> dict[str, str]:
+        """The period of each file's or column's name that fits a template."""
+        texts = {name: period_text(template, name, calendar) or "" for name in names}
+        periods = self._parse_periods(texts.values(), calendar)
+        return {name: periods[text] for name, text in texts.items() if text in periods}
+
+    def _parse_periods(self, texts: Iterable[str], calendar: Calendar) -> dict[str, str]:
         """The period of each text that names one. An ambiguous date is an error."""
-        texts = [text for text in texts if names_period(text, calendar)]
+        texts = [text for text in texts if calendar.names_period(text)]
         day_first = calendar.day_order(texts) if self.day_first is None else self.day_first
         return {text: calendar.parse(text, day_first) for text in texts}
 
     def read(
         self, path: Path | None, folder: Path, key: Sequence[str], labels: Sequence[str]
     ) -> Sheet:
-        """One of the files, or with None, the database."""
+        """Read a file of the source, or its database.
+
+        Args:
+            path: The file, or None for the database.
+            folder: Where the relative path of an SQLite database starts.
+            key: The columns that identify a unit.
+            labels: Other columns that must be present, and are kept as text.
+        """
         labels = [*labels, *self.period]
         if path:
             return read_table(path, key=key, labels=labels, layout=self)
+        # SQLAlchemy is slow to import, and files do not need it.
         from dq_hb.reading.database import database_url
         from dq_hb.reading.sql import read_sql
 
@@ -125,56 +161,75 @@ class Source(Layout):
         return interpret(cells, key, labels, self)
 
     def split(self, sheet: Sheet, calendar: Calendar) -> dict[str, Sheet]:
-        """The periods of a table that holds several."""
+        """A sheet for each period of a table that holds several, oldest first."""
         with located(sheet.place):
-            return dict((self._by_column if self.wide else self._by_row)(sheet, calendar))
+            if self.wide:
+                return dict(self._split_columns(sheet, calendar))
+            return dict(self._split_rows(sheet, calendar))
 
-    def spellings(self, table: pl.DataFrame, *, quarterly: bool = False) -> pl.Series:
-        """Each row's period, as the file spells it. A bare quarter or week gets its letter."""
+    def period_texts(self, table: pl.DataFrame, *, quarterly: bool = False) -> pl.Series:
+        """Each row's period, as the table spells it. A bare quarter or week gets its letter."""
         parts = [as_text(table[name]).fill_null("") for name in self.period]
-        second = self.period[1].lower() if len(parts) == 2 else ""
-        if re.search("quarter|qtr|week", second) or (second and quarterly and "mon" not in second):
-            letter = "W" if "week" in second else "Q"
+        if len(parts) == 2 and (letter := _period_letter(self.period[1], quarterly=quarterly)):
             parts[1] = parts[1].str.replace(r"^(\d+)$", letter + "${1}")
         return pl.select(pl.concat_str(parts, separator=" ")).to_series()
 
-    def _by_row(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
-        texts = self.spellings(sheet.table, quarterly=calendar.frequency == "quarterly")
-        spellings = texts.unique(maintain_order=True)
-        periods = self._parse(spellings, calendar)
-        for text in spellings.filter(~spellings.is_in(list(periods))):
-            with located(
-                f"row {sheet.rows[texts.index_of(text) or 0]}, {' and '.join(self.period)}"
-            ):
-                calendar.parse(text)
-        rows = pl.DataFrame({"period": texts.replace_strict(periods)}).with_row_index()
-        for period, own in rows.group_by("period").agg("index").sort("period").iter_rows():
-            yield period, replace(sheet, table=sheet.table[own], rows=sheet.rows[own])
+    def _split_rows(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
+        texts = self.period_texts(sheet.table, quarterly=calendar.frequency == "quarterly")
+        distinct_texts = texts.unique(maintain_order=True)
+        periods = self._parse_periods(distinct_texts, calendar)
+        for text in distinct_texts:
+            if text not in periods:
+                row_number = sheet.rows[texts.index_of(text) or 0]
+                with located(f"row {row_number}, {' and '.join(self.period)}"):
+                    calendar.parse(text)  # its error says how to write a period
+        indexed = pl.DataFrame({"period": texts.replace_strict(periods)}).with_row_index()
+        for period, rows in indexed.group_by("period").agg("index").sort("period").iter_rows():
+            yield period, replace(sheet, table=sheet.table[rows], rows=sheet.rows[rows])
 
-    def _by_column(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
-        columns: dict[str, dict[str, str]] = {}
+    def _split_columns(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
+        renamings = self._renamings(sheet.table.columns, calendar)
+        dated_headers = {header for renaming in renamings.values() for header in renaming}
+        for period, renaming in sorted(renamings.items()):
+            period_sheet = _one_period(sheet, renaming, dated_headers - renaming.keys())
+            if len(period_sheet.table):
+                yield period, period_sheet
+
+    def _renamings(self, headers: list[str], calendar: Calendar) -> dict[str, dict[str, str]]:
+        """For each period of a wide table, its headers and the names that they get."""
+        renamings: dict[str, dict[str, str]] = {}
         for name, template in self.wide.items():
-            headers = sheet.table.columns
-            spelt = {header: period_text(template, header, calendar) or "" for header in headers}
-            if not (periods := self._parse(spelt.values(), calendar)):
+            periods = self._periods_in_names(template, headers, calendar)
+            if not periods:
                 raise DataError(f"has no column like {template!r}, with a period in it")
-            for own, text in spelt.items():
-                with suppress(KeyError):
-                    if name in columns.setdefault(periods[text], {}).values():
-                        raise DataError(f"has two columns of {name} for {periods[text]}")
-                    columns[periods[text]][own] = name
-        dated = {own for renaming in columns.values() for own in renaming}
-        for period, renaming in sorted(columns.items()):
-            others = dated - renaming.keys()
-            table = sheet.table.drop(*others, *provenance.value_markers(others), strict=False)
-            table = table.rename(renaming | provenance.marker_names(renaming), strict=False)
-            # A unit with nothing in a period's columns was not in the survey then.
-            present = table.select(pl.any_horizontal(pl.col(*renaming.values()).is_not_null()))
-            problems = {renaming.get(own, own): why for own, why in sheet.problems.items()}
-            types = {renaming.get(own, own): kind for own, kind in sheet.types.items()}
-            if (rows := present.to_series()).any():
-                table, numbers = table.filter(rows), sheet.rows.filter(rows)
-                yield (
-                    period,
-                    replace(sheet, table=table, rows=numbers, problems=problems, types=types),
-                )
+            for header, period in periods.items():
+                renaming = renamings.setdefault(period, {})
+                if name in renaming.values():
+                    raise DataError(f"has two columns of {name} for {period}")
+                renaming[header] = name
+        return renamings
+
+
+def _period_letter(column: str, *, quarterly: bool) -> str | None:
+    """W or Q, if the column that follows the year's holds weeks or quarters."""
+    name = column.lower()
+    if "week" in name:
+        return "W"
+    if "quarter" in name or "qtr" in name or (quarterly and "mon" not in name):
+        return "Q"
+    return None
+
+
+def _one_period(sheet: Sheet, renaming: dict[str, str], other_periods: set[str]) -> Sheet:
+    """A wide sheet with one period's columns renamed, and those of the other periods dropped."""
+    table = sheet.table.drop(*other_periods, *provenance.value_markers(other_periods), strict=False)
+    table = table.rename(renaming | provenance.marker_names(renaming), strict=False)
+    # A unit with nothing in a period's columns was not in the survey then.
+    present = table.select(pl.any_horizontal(pl.col(*renaming.values()).is_not_null())).to_series()
+    return replace(
+        sheet,
+        table=table.filter(present),
+        rows=sheet.rows.filter(present),
+        problems={renaming.get(name, name): why for name, why in sheet.problems.items()},
+        types={renaming.get(name, name): dtype for name, dtype in sheet.types.items()},
+    )

@@ -6,26 +6,27 @@ from collections.abc import Iterator
 from dq_hb.survey.calendar import Calendar
 
 PERIOD = "{period}"
-
-
-def names_period(text: str, calendar: Calendar) -> bool:
-    return bool(calendar.day(text, day_first=True) or calendar.day(text, day_first=False))
+# A number, a word, or any other single character.
+WORD = re.compile(r"\d+|[^\W\d_]+|.")
 
 
 def as_glob(template: str) -> str:
+    """A pattern for `Path.glob` that finds every name which may fit a template."""
     return re.sub(r"\*+", "*", template.replace(PERIOD, "*").replace("[", "[[]"))
 
 
 def period_text(template: str, name: str, calendar: Calendar) -> str | None:
     """The part of a name that is its period, or None if it has none or does not fit."""
-    if not (match := _pattern(template).fullmatch(name)):
+    match = _pattern(template).fullmatch(name)
+    if not match:
         return None
-    delimited = f"*{PERIOD}" not in template and f"{PERIOD}*" not in template
-    if delimited and names_period(text := _joined(match.groups()), calendar):
+    text = _joined(match.groups())
+    is_beside_star = f"*{PERIOD}" in template or f"{PERIOD}*" in template
+    if not is_beside_star and calendar.names_period(text):
         return text
     # Beside a *, only the calendar can say where a period ends: 2024-02 in "2024-02 late".
     texts = [_joined(parts) for parts in _ways_to_fit(template, name)]
-    periods = [text for text in reversed(texts) if names_period(text, calendar)]
+    periods = [text for text in reversed(texts) if calendar.names_period(text)]
     return max(periods, key=len, default=None)
 
 
@@ -36,24 +37,25 @@ def _pattern(template: str) -> re.Pattern[str]:
 
 
 def _joined(parts: tuple[str, ...]) -> str:
-    """A path may give its period twice, or a year's folder and then a month."""
+    """One text for a path that gives its period twice, or a year's folder and then a month."""
     return " ".join(dict.fromkeys(parts))
 
 
 def _ways_to_fit(template: str, name: str) -> Iterator[tuple[str, ...]]:
     """Each choice of texts for the `{period}`s in which no `*` takes part of a word or number."""
-    before, found, after = template.partition(PERIOD)
-    leading = _pattern(before)
-    if not found:
-        if leading.fullmatch(name):
+    if PERIOD not in template:
+        if _pattern(template).fullmatch(name):
             yield ()
         return
-    edges = [0, *(word.end() for word in re.finditer(r"\d+|[^\W\d_]+|.", name))]
-    starts = edges if before.endswith("*") else range(len(name))
-    ends = edges if after.startswith("*") else range(len(name) + 1)
+    before, after = template.split(PERIOD, maxsplit=1)
+    leading = _pattern(before)
+    word_edges = [0, *(word.end() for word in WORD.finditer(name))]
+    starts = word_edges if before.endswith("*") else range(len(name))
+    ends = word_edges if after.startswith("*") else range(len(name) + 1)
     for start in starts:
-        if leading.fullmatch(name[:start]):
-            for end in ends:
-                if end > start:
-                    for rest in _ways_to_fit(after, name[end:]):
-                        yield (name[start:end], *rest)
+        if not leading.fullmatch(name[:start]):
+            continue
+        for end in ends:
+            if end > start:
+                for rest in _ways_to_fit(after, name[end:]):
+                    yield (name[start:end], *rest)

@@ -1,9 +1,9 @@
-"""Files that lie beside a source's own and look like data, but that nothing reads."""
+"""Files that lie in a source's folders and look like data, but that nothing reads."""
 
 from pathlib import Path, PurePosixPath
 
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.source import Source, locate, split_path
+from dq_hb.survey.source import HIDDEN_PREFIXES, Source, locate, split_path
 from dq_hb.survey.templates import as_glob
 
 # Without .txt and .dat, which are mostly notes. They count where the source's files end so.
@@ -18,14 +18,17 @@ def unread_files(survey: Survey, source: Source) -> list[Path]:
     if not source.path:
         return []
     root, parts = split_path(source.path, survey.folder)
-    suffixes = _TABLE_SUFFIXES | {PurePosixPath(parts[-1]).suffix.lower()} - {""}
+    suffixes = set(_TABLE_SUFFIXES)
+    if source_suffix := PurePosixPath(parts[-1]).suffix:
+        suffixes.add(source_suffix.lower())
     store = locate(survey.store, survey.folder)
     tables = set()
     for depth in range(len(parts)):
         for path in root.glob(as_glob("/".join([*parts[:depth], "*"]))):
-            hidden = any(part.startswith((".", "~$")) for part in path.parts[-depth - 1 :])
-            stored = depth > 0 and store in path.parents[:depth]
-            if path.suffix.lower() in suffixes and not (hidden or stored):
+            parts_below_root = path.parts[-(depth + 1) :]
+            is_hidden = any(part.startswith(HIDDEN_PREFIXES) for part in parts_below_root)
+            is_in_store = depth > 0 and store in path.parents[:depth]
+            if path.suffix.lower() in suffixes and not (is_hidden or is_in_store):
                 tables.add(path)
     return sorted(path for path in tables - _files_in_use(survey) if path.is_file())
 
@@ -35,8 +38,8 @@ def _files_in_use(survey: Survey) -> set[Path]:
     for source in (survey.source, survey.final_source):
         if source and source.path:
             files.update(source.files(survey.folder, survey.calendar))
-    other_paths = [*survey.suites, survey.id_map, survey.frame]  # each may hold {period}
-    for path in filter(None, other_paths):
-        root, parts = split_path(path, survey.folder)
-        files.update(root.glob(as_glob("/".join(parts))))
+    for template in [*survey.suites, survey.id_map, survey.frame]:
+        if template:
+            root, parts = split_path(template, survey.folder)
+            files.update(root.glob(as_glob("/".join(parts))))
     return files

@@ -20,10 +20,12 @@ LATE = FEBRUARY[7:9].assign(revenue=[1.0, 2.0])
 
 
 def send(office, name, table, minute=0):
+    """Write a file to the inbox, dated so many minutes after a fixed time."""
     path = office.folder / "in" / name
     path.parent.mkdir(exist_ok=True)
     table.to_csv(path, index=False)
-    os.utime(path, (1.7e9 + 60 * minute,) * 2)
+    modified = 1.7e9 + 60 * minute
+    os.utime(path, (modified, modified))
     return path
 
 
@@ -112,7 +114,8 @@ def test_a_late_file_is_checked(office):
 
 def test_a_lone_file_is_stored_as_it_is_read(office):
     path = send(office, "2024-02.csv", FEBRUARY[::-1])
-    archive, table = office.archive, read_table(path, key=["id"], labels=["name"]).table
+    archive = office.archive
+    table = read_table(path, key=["id"], labels=["name"]).table
     assert archive.responses("2024-02").version == archive.store.put(table)
     assert notes(office) == ""
 
@@ -166,7 +169,11 @@ def test_an_unreadable_file_stops_its_period(office):
 
 def test_an_unreadable_file_with_a_period_column_stops_the_periods_that_it_held(tmp_path):
     office = Office(tmp_path, source={"path": "in/*.csv", "period": "month"})
-    send(office, "all.csv", pd.concat(FEBRUARY.assign(month=m) for m in ("2024-01", "2024-02")))
+    send(
+        office,
+        "all.csv",
+        pd.concat(FEBRUARY.assign(month=month) for month in ("2024-01", "2024-02")),
+    )
     late = send(office, "late.csv", LATE.assign(month="2024-02"))
     assert received(office).revenue["U07"] == 1
     office.cli("run")
@@ -180,7 +187,9 @@ def test_an_unreadable_file_with_a_period_column_stops_the_periods_that_it_held(
 def test_columns_line_up_and_one_that_is_lacking_keeps_its_values(office):
     send(office, "2024-02.csv", FEBRUARY[:8].assign(net_cost=5))
     late = LATE.drop(columns="sales").assign(net_cost=None)
-    send(office, "2024-02 late.csv", late.rename(columns=lambda n: n.upper().replace("_", " ")))
+    send(
+        office, "2024-02 late.csv", late.rename(columns=lambda name: name.upper().replace("_", " "))
+    )
     table = received(office).fillna(-1)
     assert list(table.columns) == ["name", "revenue", "sales", "net_cost"]
     assert list(table.loc["U07"][1:]) == [1, FEBRUARY.sales[7], -1]
@@ -263,5 +272,6 @@ def test_init_finds_a_period_column_beside_a_short_late_file(office):
     }
     files = [send(office, name, table) for name, table in tables.items()]
     sheets = {path: read_table(path) for path in files}
-    located, _, _ = guess_periods(sheets, office.folder, None)
-    assert located == {"source": {"path": "in/*.csv", "period": ["month"]}}
+    guess = guess_periods(sheets, office.folder)
+    assert guess.source == {"path": "in/*.csv", "period": ["month"]}
+    assert guess.finals_path is None

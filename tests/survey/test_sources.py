@@ -1,5 +1,6 @@
 """Every way of laying out periods gives the flags that a file per period does."""
 
+import datetime
 from unittest.mock import patch
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 
 import dq_hb
 from dq_hb.reading.database import make_engine
-from dq_hb.survey import source
+from dq_hb.survey import Survey, source
 from tests.support import shared
 from tests.surveys import Office, responses
 
@@ -60,19 +61,20 @@ def test_a_column_per_period(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "what", [{"table": "odd name"}, {"query": """SELECT * FROM "odd name" WHERE id LIKE 'U%'"""}]
+    "selection",
+    [{"table": "odd name"}, {"query": """SELECT * FROM "odd name" WHERE id LIKE 'U%'"""}],
 )
-def test_a_database(tmp_path, database, what):
+def test_a_database(tmp_path, database, selection):
     url = database or f"sqlite:///{tmp_path}/data.db"
     LONG.to_sql("odd name", make_engine(url), index=False)
-    assert_flags(tmp_path, url=url, period="period", **what)
+    assert_flags(tmp_path, url=url, period="period", **selection)
 
 
 def test_the_order_of_a_databases_rows_is_no_change(tmp_path):
     url = f"sqlite:///{tmp_path}/data.db"
     LONG.to_sql("t", make_engine(url), index=False)
-    source = {"url": url, "query": "SELECT * FROM t ORDER BY random()", "period": "period"}
-    office = Office(tmp_path, source=source)
+    shuffled = {"url": url, "query": "SELECT * FROM t ORDER BY random()", "period": "period"}
+    office = Office(tmp_path, source=shuffled)
     assert office.archive.inputs("2024-02") == office.archive.inputs("2024-02")
 
 
@@ -86,7 +88,10 @@ def test_the_ipeds_provisional_and_revised_files(tmp_path):
     assert office.states() == dict.fromkeys(["2018", "2019", "2020"], "final")
     for year in (2018, 2019, 2020):
         current = pd.read_csv(folder / f"efia{year}.csv")
-        finals = {year - n: pd.read_csv(folder / f"efia{n}_rv.csv") for n in range(2017, year)}
+        finals = {
+            year - earlier: pd.read_csv(folder / f"efia{earlier}_rv.csv")
+            for earlier in range(2017, year)
+        }
         expected = dq_hb.HB("FTEUG", c=20).run(current, finals, key="UNITID").units
         units = office.review(str(year)).result["FTEUG_hb"].units
         pd.testing.assert_frame_equal(units.astype({"UNITID": int}), expected)
@@ -95,10 +100,22 @@ def test_the_ipeds_provisional_and_revised_files(tmp_path):
 def test_year_and_quarter_columns(tmp_path):
     LONG.assign(year=2024, q=DATES.dt.month.to_numpy()).to_csv(tmp_path / "all.csv", index=False)
     settings = {"path": "all.csv", "period": ["year", "q"]}
-    assert Office(tmp_path, source=settings, frequency="quarterly").archive.periods == [
-        "2024Q1",
-        "2024Q2",
-    ]
+    office = Office(tmp_path, source=settings, frequency="quarterly")
+    assert office.archive.periods == ["2024Q1", "2024Q2"]
+
+
+def test_paths_and_dates_serve_where_text_is_held(tmp_path):
+    survey = Survey(
+        name="shops",
+        frequency="monthly",
+        start=datetime.date(2024, 1, 1),
+        key="id",
+        source=source.Source(path=tmp_path / "{period}.csv"),
+        suites=tmp_path / "suite.yaml",
+    )
+    assert survey.first == "2024-01"
+    assert survey.source.path == str(tmp_path / "{period}.csv")
+    assert survey.suites == (str(tmp_path / "suite.yaml"),)
 
 
 def test_a_backfill_parses_a_file_once(tmp_path):

@@ -46,17 +46,17 @@ class Guess:
     ) -> None:
         self.notes: list[str] = []
         layout, sheets = self._read(files, layout, key)
-        located, frequency, start = guess_periods(sheets, folder, frequency)
+        periods = guess_periods(sheets, folder)
         stem = os.path.commonprefix([path.name.partition(".")[0] for path in files])  # noqa: RUF071
         words = re.findall("[a-z]{2,}", stem.lower()) or re.findall(
             "[a-z]+[0-9a-z]*", files[0].absolute().parent.name.lower()
         )
         self.definition: dict[str, Any] = {
             "name": name or "_".join(words) or "survey",
-            "frequency": frequency,
-            "start": start,
+            "frequency": frequency or periods.frequency,
+            "start": periods.example,
             "key": list(key),
-            "source": located["source"] | layout.settings(),
+            "source": periods.source | layout.settings(),
         }
         unknown: dict[str, Any] = {"key": "?", "suites": "?", "folder": folder.absolute()}
         survey = Survey(**self.definition | unknown)
@@ -69,13 +69,15 @@ class Guess:
         self.definition["start"] = min(tables)
         how = survey.source.period or survey.source.wide.values() or ["the files' names"]
         self.notes.append(
-            f"{counted(len(tables), f'{frequency} period')}, {min(tables)} to {max(tables)}, "
-            f"told apart by {', '.join(how)}."
+            f"{counted(len(tables), f'{survey.frequency} period')}, "
+            f"{min(tables)} to {max(tables)}, told apart by {', '.join(how)}."
         )
         latest = tables[max(tables)]
-        alike = [own.rename(respelling(own.columns, latest.columns)) for own in tables.values()]
+        alike = [
+            table.rename(respelling(table.columns, latest.columns)) for table in tables.values()
+        ]
         self._describe_units(alike, survey)
-        self._choose_finals(located.get("finals"))
+        self._choose_finals({"path": periods.finals_path} if periods.finals_path else None)
         self.key, self.calendar = self.definition["key"], survey.calendar
         self.tables = {
             period: self._respondents(files, latest.columns, layout)
