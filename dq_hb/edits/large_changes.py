@@ -1,6 +1,6 @@
 """The automatic changes that a person should see before they are final."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,15 @@ from dq_hb.engine.reasons import Reason
 from dq_hb.stats import Floats, Mask
 
 # Filling a blank overrules nobody, so it may move a total this many times as far.
-_FOR_A_BLANK = 10
+_BLANK_ALLOWANCE = 10
+
+
+class _Changes(NamedTuple):
+    """What imputation did to one figure. A score is a move as a multiple of a material one."""
+
+    reported: Floats
+    proposed: Floats
+    scores: Floats
 
 
 class LargeChanges(ColumnsEdit):
@@ -44,45 +52,49 @@ class LargeChanges(ColumnsEdit):
         return "No imputed value may move a total materially without a reviewer's word"
 
     def judge(self, panel: Panel) -> Judgement:
-        reported, proposed, scores = np.array(
-            [self._change(panel, n) for n in self.columns]
-        ).swapaxes(0, 1)
+        changes = [self._changes(panel, name) for name in self.columns]
+        reported = np.array([figure.reported for figure in changes], float)
+        proposed = np.array([figure.proposed for figure in changes], float)
+        scores = np.array([figure.scores for figure in changes], float)
         flagged: Mask = scores > 1 + ON_BOUND
-        reasons = np.where(flagged.any(axis=0), Reason.LARGE_CHANGE, 0).astype(np.uint8)
+        reasons = np.full(len(panel), Reason.ACCEPTED, np.uint8)
+        reasons[flagged.any(axis=0)] = Reason.LARGE_CHANGE
 
         def suspects(rows: Rows) -> Mask:
             return flagged[:, rows]
 
         def columns(rows: Rows) -> Columns:
             units = np.arange(len(panel))[rows]
-            field, nothing = scores[:, units].argmax(axis=0), np.full(units.size, np.nan)
+            worst_figure = scores[:, units].argmax(axis=0)
+            blank = np.full(units.size, np.nan)
             return {
-                "value": reported[field, units],
-                "reference": nothing,
-                "expected": proposed[field, units],
-                "lower": nothing,
-                "upper": nothing,
-                "score": scores[field, units],
+                "value": reported[worst_figure, units],
+                "reference": blank,
+                "expected": proposed[worst_figure, units],
+                "lower": blank,
+                "upper": blank,
+                "score": scores[worst_figure, units],
                 "suspicion": np.ones(units.size),
-                "field": np.array(self.columns, object)[field],
+                "field": np.array(self.columns, object)[worst_figure],
                 "fields": named_sets(suspects(units), self.columns, ", "),
             }
 
         return Judgement(reasons, columns, suspects=suspects)
 
-    def _change(self, panel: Panel, column: str) -> tuple[Floats, Floats, Floats]:
-        """The reported and the imputed values, and each move as a multiple of a material one."""
-        table, nothing = panel.table, np.full(len(panel), np.nan)
+    def _changes(self, panel: Panel, column: str) -> _Changes:
+        table = panel.table
         imputed = provenance.imputed(table, column)
         if not imputed.any():
-            return nothing, nothing, np.zeros(len(panel))
-        reported, proposed = provenance.as_reported(table, column), table.numbers(column)
+            blank = np.full(len(panel), np.nan)
+            return _Changes(reported=blank, proposed=blank, scores=np.zeros(len(panel)))
+        reported = provenance.as_reported(table, column)
+        proposed = table.numbers(column)
         weights = np.nan_to_num(table.numbers(self.weight), nan=1) if self.weight else 1
         sizes = np.abs(proposed * weights)[np.isfinite(proposed)]
-        moves = np.where(np.isnan(reported), proposed / _FOR_A_BLANK, proposed - reported)
+        moves = np.where(np.isnan(reported), proposed / _BLANK_ALLOWANCE, proposed - reported)
         scores = np.abs(moves * weights) / (material_share(sizes.size) * sizes.sum())
-        return (
+        return _Changes(
             reported,
-            np.where(imputed, proposed, np.nan),
-            np.where(imputed, np.nan_to_num(scores), 0),
+            proposed=np.where(imputed, proposed, np.nan),
+            scores=np.where(imputed, np.nan_to_num(scores), 0),
         )

@@ -12,7 +12,8 @@ from tests.support import clean_panel, history
 
 FIGURES = ["revenue", "sales", "customers"]
 DELIVERY = dq_hb.Delivery(FIGURES, season=12)
-SAID = {
+# What the failure says about each accident.
+MESSAGES = {
     "the last period's file again": "was that period sent again?",
     "cut at 70%": "no row",
     "a column 60% blank": "blank",
@@ -35,7 +36,7 @@ def test_each_accident_is_stopped_and_named(accident, periods):
     earlier = {lag: table for lag, table in earlier.items() if lag <= periods}
     assert DELIVERY.run(current, earlier, "id").failure is None
     result = DELIVERY.run(spoilt(accident, current, earlier[1]), earlier, "id")
-    assert SAID[accident] in result.failure
+    assert MESSAGES[accident] in result.failure
     assert result.flags.empty
 
 
@@ -45,11 +46,14 @@ def test_clean_months_pass_with_any_length_of_history(seed, back):
 
 
 @given(seed=st.integers(0, 1000), accident=st.sampled_from(list(DELIVERIES)))
-def test_the_order_of_rows_is_nothing(seed, accident):
+def test_the_order_of_rows_does_not_matter(seed, accident):
     current, prior = clean_panel(seed=seed)
-    edit, current = dq_hb.Delivery(FIGURES[:2]), spoilt(accident, current, prior, FIGURES[:2])
+    current = spoilt(accident, current, prior, FIGURES[:2])
+    edit = dq_hb.Delivery(FIGURES[:2])
     shuffled = [table.sample(frac=1, random_state=seed) for table in (current, prior)]
-    assert edit.run(*shuffled, "id").failure == edit.run(current, prior, "id").failure is not None
+    failure = edit.run(current, prior, "id").failure
+    assert failure is not None
+    assert edit.run(*shuffled, "id").failure == failure
 
 
 def test_it_says_who_drives_a_loss():
@@ -70,32 +74,36 @@ def test_a_fault_in_one_giant_is_left_to_the_other_edits(factor):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         (lambda table: table.assign(revenue=0.0), "zero"),
         (lambda table: table.assign(revenue=-table.revenue), "changed sign"),
         (lambda table: table.assign(revenue=table.revenue / 1000), "0.001"),
-        (lambda table: table.assign(id=table.id + 5000 * (table.id % 5 < 2)), "are new"),
+        (
+            lambda table: table.assign(id=table.id.mask(table.id % 5 < 2, table.id + 5000)),
+            "are new",
+        ),
         (lambda table: table[:0], "100% of the"),
         (lambda table: history(back=12)[0], "sent again"),
     ],
 )
-def test_other_accidents(change, said):
+def test_other_accidents(change, message):
     current, earlier = history()
-    assert said in DELIVERY.run(change(current), earlier, "id").failure
+    assert message in DELIVERY.run(change(current), earlier, "id").failure
 
 
 def test_a_peak_that_comes_each_year_is_expected():
     base, _ = clean_panel()
     rng = np.random.default_rng(0)
 
-    def month(peak):
-        return base.assign(revenue=base.revenue * rng.lognormal(0, 0.03, len(base)) * (1 + peak))
+    def month(*, peak):
+        level = 2 if peak else 1
+        return base.assign(revenue=base.revenue * rng.lognormal(0, 0.03, len(base)) * level)
 
     edit = dq_hb.Delivery("revenue", season=12)
-    seasonal = {lag: month(lag % 12 == 0) for lag in range(1, 26)}
-    assert edit.run(month(True), seasonal, "id").failure is None
-    assert edit.run(month(True), {lag: month(False) for lag in seasonal}, "id").failure
+    seasonal = {lag: month(peak=lag % 12 == 0) for lag in range(1, 26)}
+    assert edit.run(month(peak=True), seasonal, "id").failure is None
+    assert edit.run(month(peak=True), {lag: month(peak=False) for lag in seasonal}, "id").failure
 
 
 def test_a_column_that_seldom_changes_is_no_repeat():
@@ -134,9 +142,9 @@ def test_every_host_stops_it_and_says_why(host, tmp_path):
     current, prior = clean_panel()
     edit = dq_hb.Delivery(["revenue", "sales"])
     assert host(edit, current, prior, tmp_path)[0]
-    passed, said = host(edit, current[:200], prior, tmp_path)
+    passed, message = host(edit, current[:200], prior, tmp_path)
     assert not passed
-    assert "has no row" in said or "have no row" in said
+    assert "has no row" in message or "have no row" in message
 
 
 @each_host

@@ -3,117 +3,160 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dq_hb.edits.delivery.inspection import Inspection, Objection
-from dq_hb.edits.delivery.step import LEAST_UNITS, Step
+from dq_hb.edits.delivery.period_pair import LEAST_UNITS, PeriodPair
 from dq_hb.stats import Floats, precedent
 from dq_hb.stats.groups import median
 
 # The shares of the units that may always repeat a value, or change its sign.
-_REPEATED, _CHANGED_SIGN = 0.3, 0.15
-_NEARLY_ALL = 0.9
-# A factor by which units part from the rest, and the share of them that always may.
-_FAR, _NEAR = (5, 0.12), (1.7, 0.2)
+_REPEATED = 0.3
+_CHANGED_SIGN = 0.15
+# The share that may repeat where nothing tells how many usually do.
+_REPEATED_WITHOUT_PRECEDENT = 0.9
+# A column whose median log change is under this is too steady to have been swapped.
+_LEAST_SWAP_DISTANCE = 0.01
+# Stray units suggest another unit of measure if this share of them went the same way, and their
+# factors differ by less than this.
+_SAME_DIRECTION = 0.85
+_SAME_FACTOR = 1.4
+
+
+class _Departure(NamedTuple):
+    """A factor by which units part from the rest, and the share of them that always may."""
+
+    factor: float
+    always_allowed: float
+
+
+_FAR = _Departure(factor=5, always_allowed=0.12)
+_NEAR = _Departure(factor=1.7, always_allowed=0.2)
 
 
 def repeated(delivery: Inspection) -> Iterator[Objection]:
-    lags, judged, without_habit = list(delivery.history), 0, []
-    for name, series in delivery.sampled.items():
+    """Object if a column repeats an earlier period's values more than it usually does."""
+    lags = list(delivery.history)
+    columns_judged = 0
+    without_precedent = []
+    for name, series in delivery.sampled_series.items():
         shares = _equal_shares(series[0], series[1:])
         if np.isnan(shares).all():
             continue
-        judged += 1
-        habits = zip(lags, _equal_shares(series[1:-1], series[2:]), strict=False)
-        precedents = {lag: share for lag, share in habits if not np.isnan(share)}
-        limit = _NEARLY_ALL
+        columns_judged += 1
+        earlier_shares = zip(lags, _equal_shares(series[1:-1], series[2:]), strict=False)
+        precedents = {lag: share for lag, share in earlier_shares if not np.isnan(share)}
         if precedents:
             limit = precedent.share_limit(_REPEATED, precedents, delivery.season)
-        place = int(np.nanargmax(shares))
-        if shares[place] > limit:
+        else:
+            limit = _REPEATED_WITHOUT_PRECEDENT
+        most_alike = int(np.nanargmax(shares))
+        if shares[most_alike] > limit:
             sentence = (
-                f"{shares[place]:.0%} of the values of {name} are exactly those of "
-                f"{delivery.panel.title(lags[place])}: was that period sent again?"
+                f"{shares[most_alike]:.0%} of the values of {name} are exactly those of "
+                f"{delivery.panel.title(lags[most_alike])}: was that period sent again?"
             )
-            objection = Objection(name, shares[place] / limit, sentence)
+            objection = Objection(name, shares[most_alike] / limit, sentence)
             if precedents:
                 yield objection
             else:
-                without_habit.append(objection)
-    # With nothing known of its habits, a single column may be one that never changes.
-    if len(without_habit) == judged:
-        yield from without_habit
+                without_precedent.append(objection)
+    # With no precedent, a single column may be one that never changes. All of them cannot be.
+    if len(without_precedent) == columns_judged:
+        yield from without_precedent
 
 
 def _equal_shares(later: Floats, earlier: Floats) -> Floats:
     """For each period, the share of nonzero values that are the same, or NaN if it has too few."""
-    pairs = np.isfinite(later + earlier) & (later != 0)
-    count = pairs.sum(axis=-1)
-    shares: Floats = (pairs & (later == earlier)).sum(axis=-1) / count
-    return np.where(count >= LEAST_UNITS, shares, np.nan)
+    comparable = np.isfinite(later + earlier) & (later != 0)
+    counts = comparable.sum(axis=-1)
+    shares: Floats = (comparable & (later == earlier)).sum(axis=-1) / counts
+    return np.where(counts >= LEAST_UNITS, shares, np.nan)
 
 
 def swapped(delivery: Inspection) -> Iterator[Objection]:
-    logs = {name: np.log(series[:3]) for name, series in delivery.sampled.items()}
+    """Object if a column has jumped, and is now like what another column was."""
+    logs = {name: np.log(series[:3]) for name, series in delivery.sampled_series.items()}
+    earlier_logs = {name: series[1] for name, series in logs.items()}
     for name, (now, before, *older) in logs.items():
-        usual = _distance(before, older[0]) if older else 0
-        if not (distance := _distance(now, before)) > np.fmax(2 * usual, 0.01):
+        distance = _distance(now, before)
+        usual_distance = _distance(before, older[0]) if older else 0
+        has_jumped = distance > np.fmax(2 * usual_distance, _LEAST_SWAP_DISTANCE)
+        if not has_jumped:
             continue
-        distances = {other: _distance(now, series[1]) for other, series in logs.items()}
-        other = min(distances, key=lambda column: np.nan_to_num(distances[column], nan=np.inf))
-        if other != name and _follows(now, logs[other][1], rather_than=before):
+        other = _nearest_column(now, earlier_logs)
+        if other != name and _follows(now, earlier_logs[other], rather_than=before):
             sentence = (
-                f"{name} is like the {other} of {delivery.prior}, and not like its own: "
+                f"{name} is like the {other} of {delivery.prior_title}, and not like its own: "
                 "were columns swapped?"
             )
             yield Objection(name, distance, sentence)
 
 
 def _distance(now: Floats, before: Floats) -> float:
+    """The median gap between two columns of logs, or NaN if no unit has both."""
     gaps = np.abs(now - before)
     return median(gaps[np.isfinite(gaps)])
 
 
+def _nearest_column(now: Floats, columns: dict[str, Floats]) -> str:
+    return min(columns, key=lambda name: np.nan_to_num(_distance(now, columns[name]), nan=np.inf))
+
+
 def _follows(now: Floats, other: Floats, *, rather_than: Floats) -> bool:
     """Whether values keep far closer step with one column than with another."""
-    both = np.isfinite(now + other + rather_than)
-    if np.count_nonzero(both) < LEAST_UNITS:
+    known = np.isfinite(now + other + rather_than)
+    if np.count_nonzero(known) < LEAST_UNITS:
         return False
-    return 2 * _scatter((now - other)[both]) < _scatter((now - rather_than)[both])
+    return 2 * _scatter((now - other)[known]) < _scatter((now - rather_than)[known])
 
 
 def _scatter(values: Floats) -> float:
+    """The median absolute deviation."""
     return median(np.abs(values - median(values)))
 
 
 def changed_sign(delivery: Inspection) -> Iterator[Objection]:
+    """Object if too many of a column's values have changed sign."""
     for name in delivery.columns:
-        measure = partial(Step.changed_sign, column=name)
-        what = f"the values of {name} have changed sign since {delivery.prior}"
-        yield from delivery.over_limit(measure, _CHANGED_SIGN, what, name)
+        yield from delivery.over_limit(
+            partial(PeriodPair.changed_sign, column=name),
+            always_allowed=_CHANGED_SIGN,
+            what=f"the values of {name} have changed sign since {delivery.prior_title}",
+            column=name,
+        )
 
 
 def out_of_line(delivery: Inspection) -> Iterator[Objection]:
+    """Object if too many of a column's values moved far from how the typical one did."""
     # With no precedent, a survey may be one whose units simply move by the lesser factor.
-    tests = [_FAR, _NEAR] if len(delivery.history) > 1 else [_FAR]
+    departures = [_FAR, _NEAR] if len(delivery.history) > 1 else [_FAR]
+    prior = delivery.prior_title
     for name in delivery.columns:
-        for factor, least in tests:
-            measure = partial(Step.apart, column=name, factor=factor)
-            what = f"the values of {name} part from {delivery.prior}'s by over a factor of {factor}"
-            if found := next(delivery.over_limit(measure, least, what, name), None):
-                cause = _cause(delivery.step.ratios(name), factor)
-                yield replace(found, sentence=f"{found.sentence} {cause}")
+        for factor, always_allowed in departures:
+            objections = delivery.over_limit(
+                partial(PeriodPair.out_of_line, column=name, factor=factor),
+                always_allowed=always_allowed,
+                what=f"the values of {name} part from {prior}'s by over a factor of {factor}",
+                column=name,
+            )
+            if objection := next(objections, None):
+                cause = _likely_cause(delivery.latest_pair.log_ratios(name), factor)
+                yield replace(objection, sentence=f"{objection.sentence} {cause}")
                 break
 
 
-def _cause(ratios: Floats, factor: float) -> str:
+def _likely_cause(log_ratios: Floats, factor: float) -> str:
     """Tell one factor that many units share from values that belong to other units."""
-    gaps = ratios - median(ratios)
+    gaps = log_ratios - median(log_ratios)
     far = gaps[np.abs(gaps) > np.log(factor)]
-    one_way = max(np.mean(far > 0), np.mean(far < 0)) > 0.85
-    if one_way and _scatter(far) < np.log(1.4):
-        times = np.exp(median(far) - median(gaps[np.abs(gaps) <= np.log(factor)]))
-        times = float(f"{times:.2g}" if 0.1 < times < 10 else f"{times:.1g}")
-        return f"They are about {times:,g} times the expected: is it another unit of measure?"
+    near = gaps[np.abs(gaps) <= np.log(factor)]
+    went_one_way = max(np.mean(far > 0), np.mean(far < 0)) > _SAME_DIRECTION
+    if went_one_way and _scatter(far) < np.log(_SAME_FACTOR):
+        times = np.exp(median(far) - median(near))
+        digits = 2 if 0.1 < times < 10 else 1
+        rounded = float(f"{times:.{digits}g}")
+        return f"They are about {rounded:,g} times the expected: is it another unit of measure?"
     return "Do the values still line up with their units?"

@@ -15,6 +15,21 @@ from dq_hb.engine.model import EMPTY, Several
 from dq_hb.engine.reasons import Reason
 from dq_hb.errors import counted, listing
 
+# Without a season, as much history is read as a monthly survey needs.
+_USUAL_SEASON = 12
+# Units that are absent or new do not account for a fault in the values of the others.
+_TESTS_OF_UNITS = (coverage.absent, coverage.new)
+# A cause comes before its effects, since only the first of these to object to a column is heard.
+_TESTS_OF_VALUES = (
+    alignment.repeated,
+    alignment.swapped,
+    coverage.blank,
+    alignment.changed_sign,
+    alignment.out_of_line,
+    coverage.zero,
+    movement.moved,
+)
+
 
 class Delivery(Edit):
     """Stop a period that is wrong as a whole, by limits that are learned from earlier periods.
@@ -29,6 +44,20 @@ class Delivery(Edit):
         columns: The figures to judge. With none, it only asks who is in the period.
         season: How many periods make a year. Without it, the common seasons are tried.
         window: How many earlier periods to read. The default is 25, or two seasons and one.
+
+    Examples:
+        Half of the units are missing from this delivery:
+
+        >>> import pandas as pd
+        >>> from dq_hb import Delivery
+        >>> prior = pd.DataFrame({"id": range(40), "revenue": range(100, 140)})
+        >>> current = prior.assign(revenue=prior.revenue + 2)
+        >>> edit = Delivery("revenue")
+        >>> edit.run(current, prior, key="id").failure is None
+        True
+        >>> failure = edit.run(current[:20], prior, key="id").failure
+        >>> print(failure.split(";")[0])
+        54% of the revenue of the prior period has no row (the limit is 16%)
     """
 
     kind: ClassVar[str] = "delivery"
@@ -41,7 +70,7 @@ class Delivery(Edit):
 
     @property
     def subject(self) -> str:
-        return next(iter(self.columns), "")
+        return self.columns[0] if self.columns else ""
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -57,7 +86,9 @@ class Delivery(Edit):
 
     @property
     def lags(self) -> tuple[int, ...]:
-        return tuple(range(1, 1 + (self.window or 2 * (self.season or 12) + 1)))
+        season = self.season or _USUAL_SEASON
+        window = self.window or 2 * season + 1
+        return tuple(range(1, window + 1))
 
     @property
     def default_name(self) -> str:
@@ -74,43 +105,33 @@ class Delivery(Edit):
         reasons = np.full(len(panel), Reason.ACCEPTED if history else Reason.NO_BASELINE, np.uint8)
         reasons[panel.absent] = Reason.ABSENT
 
-        def columns(rows: Rows) -> Columns:
+        def no_figures(rows: Rows) -> Columns:
             size = reasons[rows].size
             names = ("value", "reference", "expected", "lower", "upper")
             return {name: np.full(size, np.nan) for name in names} | {"score": np.zeros(size)}
 
         if not history:
-            return Judgement(reasons, columns)
-        objections = _objections(Inspection(panel, history, self.columns, self.season))
-        return Judgement(reasons, columns, failure=" ".join(objections) or None)
+            return Judgement(reasons, no_figures)
+        sentences = _what_is_wrong(Inspection(panel, history, self.columns, self.season))
+        return Judgement(reasons, no_figures, failure=" ".join(sentences) or None)
 
 
-def _objections(delivery: Inspection) -> list[str]:
-    """A sentence for each kind of fault. A cause comes first, and its effects then go unsaid."""
-    tests = (
-        coverage.absent,
-        coverage.new,
-        alignment.repeated,
-        alignment.swapped,
-        coverage.blank,
-        alignment.changed_sign,
-        alignment.out_of_line,
-        coverage.zero,
-        movement.moved,
-    )
-    sentences, explained = [], set[str | None]()
-    for test in tests:
-        found = [objection for objection in test(delivery) if objection.column not in explained]
-        if test not in (coverage.absent, coverage.new):
-            explained |= {objection.column for objection in found}
-        if found:
-            sentences.append(_worst(found))
-    return sentences
+def _what_is_wrong(delivery: Inspection) -> list[str]:
+    """A sentence for each kind of fault."""
+    faults = [list(test(delivery)) for test in _TESTS_OF_UNITS]
+    explained: set[str | None] = set()
+    for test in _TESTS_OF_VALUES:
+        objections = [
+            objection for objection in test(delivery) if objection.column not in explained
+        ]
+        explained.update(objection.column for objection in objections)
+        faults.append(objections)
+    return [_describe_worst(objections) for objections in faults if objections]
 
 
-def _worst(found: list[Objection]) -> str:
-    worst = max(found, key=lambda objection: objection.excess)
-    others = {objection.column for objection in found} - {worst.column, None}
-    if not (others and worst.column):
-        return worst.sentence
-    return f"{worst.sentence} It is much the same in {counted(len(others), 'other column')}."
+def _describe_worst(objections: list[Objection]) -> str:
+    worst = max(objections, key=lambda objection: objection.excess)
+    others = {objection.column for objection in objections} - {worst.column, None}
+    if worst.column and others:
+        return f"{worst.sentence} It is much the same in {counted(len(others), 'other column')}."
+    return worst.sentence

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from dq_hb.data.panel import Baseline, Panel
-from dq_hb.edits.delivery.step import Part, Step
+from dq_hb.edits.delivery.period_pair import PeriodPair, Share
 from dq_hb.stats import Floats, Ints, precedent
 
 # Enough units to tell a median, or a share of repeats, in a table of any size.
-SAMPLE = 10_000
+SAMPLE_UNITS = 10_000
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Objection:
 
     Attributes:
         column: The figure that it concerns, or None if it is about the units.
-        excess: How many times its limit was passed.
+        excess: What was measured, as a multiple of its limit.
+        sentence: What the result says about it.
     """
 
     column: str | None
@@ -31,7 +32,14 @@ class Objection:
 
 @dataclass(frozen=True)
 class Inspection:
-    """`history` has the earlier periods by lag, nearest first."""
+    """A delivery, and what it is compared with.
+
+    Attributes:
+        panel: The period to judge.
+        history: The earlier periods by lag, nearest first. There is at least one.
+        columns: The figures to judge.
+        season: How many periods make a year, if that is known.
+    """
 
     panel: Panel
     history: Mapping[int, Baseline]
@@ -39,66 +47,72 @@ class Inspection:
     season: int | None
 
     @cached_property
-    def step(self) -> Step:
-        return Step(self.panel, self.history[min(self.history)])
+    def latest_pair(self) -> PeriodPair:
+        """The period and the nearest earlier one."""
+        return PeriodPair(self.panel, self.history[min(self.history)])
 
     @property
-    def prior(self) -> str:
+    def prior_title(self) -> str:
         """What a sentence calls the nearest earlier period."""
         return self.panel.title(min(self.history))
 
     def over_limit(
         self,
-        measure: Callable[[Step], Part],
-        least: float,
+        measure: Callable[[PeriodPair], Share],
+        *,
+        always_allowed: float,
         what: str,
         column: str | None,
-        found: Part | None = None,
+        share: Share | None = None,
     ) -> Iterator[Objection]:
-        """An objection, if a share is larger than earlier periods make likely.
+        """Yield an objection if a share is larger than earlier periods make likely.
 
         Args:
             measure: Gives the share for any two periods.
-            least: The share that is always accepted.
+            always_allowed: The share that is accepted whatever the history.
             what: Completes the sentence "30% of ...".
             column: The figure that it concerns.
-            found: This period's share, if `measure` does not give it.
+            share: This period's share, if `measure` does not give it.
         """
-        found = found or measure(self.step)
-        if found.counted <= least:
+        if share is None:
+            share = measure(self.latest_pair)
+        if share.without_largest <= always_allowed:
             return
-        precedents = {lag: measure(step).counted for lag, step in self._earlier_steps.items()}
-        limit = precedent.share_limit(least, precedents, self.season)
-        if found.counted > limit:
+        precedents = {
+            lag: measure(pair).without_largest for lag, pair in self._earlier_pairs.items()
+        }
+        limit = precedent.share_limit(always_allowed, precedents, self.season)
+        if share.without_largest > limit:
             sentence = (
-                f"{found.share:.0%} of {what} (the limit is {limit:.0%}); "
-                f"the largest such unit is {found.largest}."
+                f"{share.whole:.0%} of {what} (the limit is {limit:.0%}); "
+                f"the largest such unit is {share.largest_unit}."
             )
-            yield Objection(column, found.counted / limit, sentence)
+            yield Objection(column, share.without_largest / limit, sentence)
 
     @cached_property
-    def _earlier_steps(self) -> dict[int, Step]:
-        """Matching these is costly, so it waits until some share is over its least limit."""
-        steps = {}
+    def _earlier_pairs(self) -> dict[int, PeriodPair]:
+        """Each earlier period with the one before it. Matching is costly, so it is put off."""
+        pairs = {}
         for (lag, later), (_, earlier) in pairwise(self.history.items()):
             panel = Panel(later.table.frame, earlier.table.frame, self.panel.key)
-            steps[lag] = Step(panel, panel.baselines([1])[0])
-        return steps
+            pairs[lag] = PeriodPair(panel, panel.baselines([1])[0])
+        return pairs
 
     def series(self, column: str, units: Ints) -> Floats:
         """Some units' values with a row for each period at hand, the current one first."""
         series = np.full((1 + len(self.history), units.size), np.nan)
-        series[0] = self.step.now(column)[units]
-        for place, baseline in enumerate(self.history.values(), 1):
+        series[0] = self.latest_pair.now(column)[units]
+        for row, baseline in enumerate(self.history.values(), 1):
             if baseline.has_numbers(column):
-                series[place] = baseline.take(baseline.table.observed(column), units, np.nan)
+                series[row] = baseline.take(baseline.table.observed(column), units, np.nan)
         return series
 
     @cached_property
-    def sampled(self) -> dict[str, Floats]:
-        """Each figure's series for units that are chosen by key, so that row order is nothing."""
-        chosen = self.step.responded
-        if len(self.panel) > 2 * SAMPLE:
+    def sampled_series(self) -> dict[str, Floats]:
+        """Each figure's `series` for the respondents or, in a large table, a sample of them."""
+        chosen = self.latest_pair.responded
+        if len(self.panel) > 2 * SAMPLE_UNITS:
+            # The sample goes by key, so that it is the same in any order of rows.
             hashes = self.panel.keys.hash_rows().to_numpy()
-            chosen = chosen & (hashes % (len(self.panel) // SAMPLE) == 0)
+            chosen = chosen & (hashes % (len(self.panel) // SAMPLE_UNITS) == 0)
         return {name: self.series(name, np.flatnonzero(chosen)) for name in self.columns}
