@@ -1,0 +1,83 @@
+"""Recording what reviewers say about a period, and checking it again afterwards."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dq_hb.engine.check import Check, Severity
+from dq_hb.engine.suite import Suite
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.definition import Survey
+from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.review.decisions import accept, decide, receipt
+from dq_hb.survey.review.finalising import catch_up
+from dq_hb.survey.review.review import Review
+
+
+class Acceptance(NamedTuple):
+    """A delivery that was let through.
+
+    Attributes:
+        stops: Why it had been stopped.
+        blockers: What still keeps the period from being final.
+    """
+
+    period: str
+    stops: Sequence[str]
+    blockers: Sequence[str]
+
+
+class RecordedDecisions(NamedTuple):
+    """What came of some decisions on one period.
+
+    Attributes:
+        new: How many entries were added. A decision that was on record already adds none.
+        undecided: How many flagged values still await a decision.
+        receipt: Sentences for the reviewer on what the decisions did.
+    """
+
+    period: str
+    new: int
+    undecided: int
+    receipt: list[str]
+
+
+def accept_delivery(archive: Archive, period: str, note: str, route: str) -> Acceptance:
+    """Let a stopped delivery through as it now stands, in the name of the archive's user."""
+    period = archive.calendar.parse(period)
+    catch_up(archive, period)
+    stopped = Review(archive, period)
+    accepted = accept(stopped, note, route, archive.who)
+    return Acceptance(period, stopped.stops, accepted.blockers)
+
+
+def record_decisions(
+    archive: Archive, period: str, decisions: Sequence[Decision], route: str
+) -> RecordedDecisions:
+    """Record all of the decisions or none, and bring the period's recorded state up to date."""
+    period = archive.calendar.parse(period)
+    entries = decide(Review(archive, period), decisions, route)
+    review = Review(archive, period)
+    review.record()
+    return RecordedDecisions(
+        period,
+        new=len(entries),
+        undecided=sum(rows.size for rows in review.open_cells.values()),
+        receipt=list(receipt(review, decisions, entries)),
+    )
+
+
+def decide_with_check(
+    survey: Survey, period: str, decision: Decision, check: Check, route: str
+) -> Review:
+    """Record a decision on a value that may be flagged only by a check that is being tried out.
+
+    The audit trail names that check after the route. The review that is returned is by the
+    survey's suite alone.
+    """
+    archive = Archive(survey, who=decision.who)
+    tried = check.replace(name=route, severity=Severity.WARNING)
+    archive.suite = Suite([*archive.suite.checks.values(), tried])
+    decide(Review(archive, period), [decision], route)
+    review = Review(Archive(survey, who=decision.who), period)
+    review.record()
+    return review
