@@ -9,7 +9,7 @@ import typer
 
 from dq_hb.cli import check, demo, evaluate, explore, impute, init, review, serve, survey, tune
 from dq_hb.cli.command import StrictCommand
-from dq_hb.cli.output import say
+from dq_hb.cli.output import ExitCode, say
 from dq_hb.errors import DqHbError, describe
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+# The commands, under their headings in the help.
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, check.check, impute.impute, init.init],
     "Run a survey": [survey.run, serve.ui, survey.finalise],
@@ -42,6 +43,7 @@ for _panel, _commands in _PANELS.items():
 
 
 def main() -> None:
+    """Run the command line, and turn any error into one line and an exit code."""
     try:
         app()
     except Exception as error:
@@ -50,4 +52,4 @@ def main() -> None:
             traceback.print_exc()
         hint = "" if isinstance(error, DqHbError) else " (set DQ_HB_DEBUG=1 for the traceback)"
         say(f"error: {describe(error)}{hint}")
-        sys.exit(2)
+        sys.exit(ExitCode.NOT_DONE)

@@ -6,17 +6,16 @@ from typing import Annotated, Any
 import polars as pl
 import typer
 
-from dq_hb.cli import files, options
-from dq_hb.cli.output import Format, FormatOption, exit_code, show, summarise, working
-from dq_hb.data.panel import Panel
+from dq_hb.cli import options
+from dq_hb.cli.output import ExitCode, Format, FormatOption, exit_code, show, summarise, working
 from dq_hb.edits.hb.edit import HB
-from dq_hb.engine.check import Check
-from dq_hb.engine.edit import Edit
+from dq_hb.engine.check import Check, Severity
 from dq_hb.engine.suite import Suite, SuiteResult
 from dq_hb.errors import DefinitionError
+from dq_hb.survey.period_files import read_rules
 
-_SHOWN = (
-    "status",
+# The columns of a result that are worth their room in a terminal.
+_TABLE_COLUMNS = (
     "reason",
     "field",
     "value",
@@ -63,8 +62,10 @@ def check(
     ties: Annotated[str | None, _hb("robust (the default) or textbook.")] = None,
     weight: Annotated[str | None, _hb("The column of sampling weights.")] = None,
     hard: Annotated[bool, _hb("Exit 1 if any unit is flagged.", "--hard")] = False,
-    form: FormatOption = Format.TABLE,
-    every: Annotated[bool, typer.Option("--all", help="Print every unit, not just flags.")] = False,
+    output_format: FormatOption = Format.TABLE,
+    all_units: Annotated[
+        bool, typer.Option("--all", help="Print every unit, not just flags.")
+    ] = False,
     sheet: options.Sheet = None,
     header_row: options.HeaderRow = None,
     header_rows: options.HeaderRows = None,
@@ -75,60 +76,61 @@ def check(
     codes: options.Codes = None,
 ) -> None:
     """Run HB edits, rules or a suite, on files, and print the flags."""
-    given = {
-        **{"against": against, "by": by, "u": u, "a": a, "weight": weight},
-        **{"quantiles": quantiles, "quantile_method": quantile_method, "min_units": min_units},
-        **{"ties": ties, "c": c and (c[0] if len(c) == 1 else c)},
+    hb_options = {
+        "against": against,
+        "by": by,
+        "u": u,
+        "a": a,
+        "weight": weight,
+        "quantiles": quantiles,
+        "quantile_method": quantile_method,
+        "min_units": min_units,
+        "ties": ties,
+        "c": c[0] if c and len(c) == 1 else c,
     }
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    chosen = [choice for choice in (column, suite, rules) if choice]
-    if len(chosen) != 1 or (settings and not column) or (suite and hard):
+    hb_settings = options.without_unset(hb_options)
+    sources = [source for source in (column, suite, rules) if source]
+    if len(sources) != 1 or (hb_settings and not column) or (suite and hard):
         raise DefinitionError(
             "give either --column with the options of an HB edit, or --suite, or --rules"
         )
-    if suite:
+    severity = Severity.CRITICAL if hard else Severity.WARNING
+    if column:
+        edits = [HB(name, **hb_settings) for name in dict.fromkeys(column)]
+        checks = Suite(Check(edit, severity=severity) for edit in edits)
+    elif suite:
         checks = Suite.load(*suite)
     else:
-        edits: list[Edit] = [HB(name, **settings) for name in dict.fromkeys(column or ())]
-        if rules:
-            edits.append(files.read_rules(rules))
-        checks = Suite(Check(edit, severity="critical" if hard else "warning") for edit in edits)
-    layout, paths = options.layout_of(context.params), files.prior_files(prior or ())
-    files.require_priors(paths, checks)
-    paths = paths if checks.lags else {}
-    now, then = (
-        layout.replace(numbers=own) for own in (checks.number_columns, checks.earlier_columns)
-    )
-    table = files.read(current, key, checks.label_columns, now, checks.columns)
-    earlier = {
-        lag: files.read(path, key, checks.earlier_labels, then, checks.columns)
-        for lag, path in paths.items()
-    }
-    panel = Panel(
-        table,
-        earlier.get(0, earlier),
-        key,
-        name=str(current),
-        prior_names={lag: str(path) for lag, path in paths.items()},
-    )
+        checks = Suite([Check(read_rules(rules or []), severity=severity)])
+
+    panel = options.period_files(context, current, prior, key).panel_for(checks)
     with working("Checking"):
         result = checks.each(panel)
     if result.results:
-        show(_rows(result, key, form, every=every), form)
+        rows = pl.from_pandas(result.units if all_units else result.flags)
+        if output_format is Format.TABLE:
+            rows = _brief(rows, key, with_edit=len(result.findings) > 1, with_status=all_units)
+        show(rows, output_format)
     summarise(result)
-    raise typer.Exit(exit_code(result) or 2 * _judged_nothing(result))
+    raise typer.Exit(_exit_code(result))
 
 
-def _rows(result: SuiteResult, key: list[str], form: Format, *, every: bool) -> pl.DataFrame:
-    rows = pl.from_pandas(result.units if every else result.flags)
-    if form is not Format.TABLE:
-        return rows
-    wanted = [name for name in _SHOWN[0 if every else 1 :] if name in rows.columns]
-    shown = [name for name in wanted if rows[name].is_not_null().any()]
-    names = ["edit"] * (len(result.findings) > 1) + [*dict.fromkeys(key), *shown]
+def _brief(
+    rows: pl.DataFrame, key: list[str], *, with_edit: bool, with_status: bool
+) -> pl.DataFrame:
+    """The rows for a terminal: only the main columns, and none that is empty."""
+    wanted = ("status", *_TABLE_COLUMNS) if with_status else _TABLE_COLUMNS
+    filled = [name for name in wanted if name in rows.columns and rows[name].is_not_null().any()]
+    names = [*dict.fromkeys(key), *filled]
+    if with_edit:
+        names.insert(0, "edit")
     return rows.select(names).with_columns(pl.col("^score$").round(2))
 
 
-def _judged_nothing(result: SuiteResult) -> bool:
+def _exit_code(result: SuiteResult) -> ExitCode:
     """An edit that had nothing to judge by has not done the job, so it must not exit 0."""
-    return any(own.unchecked for own in result.results.values())
+    code = exit_code(result)
+    judged_nothing = any(edit_result.unchecked for edit_result in result.results.values())
+    if code is ExitCode.OK and judged_nothing:
+        return ExitCode.NOT_DONE
+    return code

@@ -1,15 +1,21 @@
 """`dq-hb demo`: a simulated survey, run through Dagster."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
 import typer
 
 from dq_hb.cli import serve
+from dq_hb.cli.options import open_archive
 from dq_hb.cli.output import say, show, working
+from dq_hb.cli.ports import Ports
 
-_SHOWN = 10
+if TYPE_CHECKING:
+    from dq_hb.survey.archive.archive import Archive
+
+_CALLBACKS_SHOWN = 10
 
 
 def demo(
@@ -18,44 +24,49 @@ def demo(
     port: serve.Port = 3000,
 ) -> None:
     """Simulate a monthly utility survey, check it in Dagster and serve the Dagster UI."""
-    from dq_hb.survey.demo import MONTHS, holds_demo, require_room_for_demo, write_demo
+    from dq_hb.survey import demo as simulated
 
-    if not holds_demo(folder):
-        require_room_for_demo(folder)
-        write_demo(folder)
-        say(f"Simulated {MONTHS} months of a utility survey in {folder}.")
-    path = folder / "survey.yaml"
+    if not simulated.holds_demo(folder):
+        simulated.require_room_for_demo(folder)
+        simulated.write_demo(folder)
+        say(f"Simulated {simulated.MONTHS} months of a utility survey in {folder}.")
     if show_ui:
-        serve.reserve(port)
-    _materialise(path)
+        serve.reserve(Ports.starting_at(port))
+    path = folder / "survey.yaml"
+    archive = open_archive(path)
+    periods = archive.periods[-simulated.MONTHS_WITH_RESPONSES :]
+    _run_in_dagster(archive, periods, serve.dagster_home(path))
+    _show_callbacks(archive, periods[-1])
+    say(f"Next, try: dq-hb status {path}")
     if show_ui:
         serve.ui([path], port)
 
 
-def _materialise(path: Path) -> None:
+def _run_in_dagster(archive: "Archive", periods: Sequence[str], home: Path) -> None:
     with working("Loading Dagster"):
         import dagster as dg
 
         from dq_hb.dagster import build_definitions
-        from dq_hb.report.flags import callbacks
-        from dq_hb.report.period import Report
-        from dq_hb.survey import Archive, Review, Survey
-        from dq_hb.survey.demo import MONTHS_WITH_RESPONSES
 
-    survey = Survey.load(path)
+    survey = archive.survey
     job = build_definitions(survey).resolve_job_def(f"{survey.name}_check")
-    archive = Archive(survey)
     quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
-    with dg.DagsterInstance.from_config(str(serve.dagster_home(path))) as instance:
-        for period in archive.periods[-MONTHS_WITH_RESPONSES:]:
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        for period in periods:
             with working(f"Running {period} in Dagster"):
                 run = job.execute_in_process(quiet, instance, partition_key=period)
-            passed = [check.passed for check in run.get_asset_check_evaluations()]
-            say(f"{period}: {sum(passed)} of {len(passed)} checks passed in Dagster.")
+            checks = run.get_asset_check_evaluations()
+            passed = [check for check in checks if check.passed]
+            say(f"{period}: {len(passed)} of {len(checks)} checks passed in Dagster.")
+
+
+def _show_callbacks(archive: "Archive", period: str) -> None:
+    from dq_hb.report.flags import callbacks
+    from dq_hb.report.period import Report
+    from dq_hb.survey.review.review import Review
 
     report = Report(Review(archive, period))
     say(f"\nUnits flagged in {period}: {report.waiting}. Those to call back first:\n")
-    first = callbacks(report.flags, _SHOWN)
-    show(first.select(utility_id="unit", why=pl.col("explanation").list.first()))
+    units = callbacks(report.flags, _CALLBACKS_SHOWN)
+    show(units.select(utility_id="unit", why=pl.col("explanation").list.first()))
     say(f"\nFull report: {report.folder / 'report.html'}")
-    say(f"Next, try: dq-hb status {path}")

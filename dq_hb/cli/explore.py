@@ -1,6 +1,5 @@
 """`dq-hb explore`: the analysts' app, on this machine only."""
 
-import socket
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -9,19 +8,13 @@ from typing import Annotated
 import typer
 
 from dq_hb import explorer
+from dq_hb.cli.options import load_surveys
 from dq_hb.cli.output import say
+from dq_hb.cli.ports import address, listen
 from dq_hb.errors import DataError, DefinitionError, DqHbError
 
-INSTALL = (
-    "The explorer needs its extra: pip install 'dq-hb[explorer]', or '.[explorer]' in a clone."
-)
-
-
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError:
-        raise DqHbError(f"port {port} is in use. Choose another with --port.") from None
+_DEFINITION_SUFFIXES = (".yaml", ".yml", ".json")
+_DEFAULT_STORE = Path(".dq-hb")
 
 
 def explore(
@@ -33,35 +26,33 @@ def explore(
         str | None, typer.Option(help="The period to open. Default: the latest.")
     ] = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = explorer.PORT,
-    store: Annotated[Path, typer.Option(help="Where decisions on files of no survey go.")] = Path(
-        ".dq-hb"
-    ),
+    store: Annotated[
+        Path, typer.Option(help="Where decisions on files of no survey go.")
+    ] = _DEFAULT_STORE,
 ) -> None:
     """Tune HB and review its flags in a browser. With no files, on the simulated survey."""
     if not explorer.is_installed():
-        raise DqHbError(INSTALL)
+        raise DqHbError(explorer.HOW_TO_INSTALL)
     import uvicorn
 
     from dq_hb.explorer.app import create_app
-    from dq_hb.survey.definition import Survey
     from dq_hb.survey.demo import write_demo
 
-    definitions = [path for path in files or () if path.suffix in (".yaml", ".yml", ".json")]
-    data = [path.absolute() for path in files or () if path not in definitions]
-    if len(data) > 2:
+    paths = files or []
+    definitions = [path for path in paths if path.suffix in _DEFINITION_SUFFIXES]
+    data_files = [path.absolute() for path in paths if path not in definitions]
+    if len(data_files) > 2:
         raise DefinitionError("give at most two data files: the one to check, and the earlier one")
-    for path in data:
+    for path in data_files:
         if not path.is_file():
             raise DataError(f"{path}: does not exist")
     with listen(port) as listener, tempfile.TemporaryDirectory() as folder:
         if not definitions:
-            write_demo(Path(folder))
+            definitions = [write_demo(Path(folder))]
             say("The simulated survey is for trying things out: decisions on it are not kept.")
-        surveys = [Survey.load(path) for path in definitions or [Path(folder, "survey.yaml")]]
-        for survey in surveys:
-            survey.load_suite()
-        app = create_app(surveys, data, period, store.absolute(), port)
-        say(f"The explorer is at http://127.0.0.1:{port}. Stop it with Ctrl-C.")
+        surveys = load_surveys(definitions)
+        app = create_app(surveys, data_files, period, store.absolute(), port)
+        say(f"The explorer is at {address(port)}. Stop it with Ctrl-C.")
         # Compressing a large figure takes longer than sending it over loopback.
         config = uvicorn.Config(
             app, log_level="warning", ws_per_message_deflate=False, timeout_graceful_shutdown=2

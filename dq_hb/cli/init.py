@@ -7,8 +7,6 @@ import typer
 
 from dq_hb.cli import options
 from dq_hb.cli.output import say, working
-from dq_hb.engine.document import write_document
-from dq_hb.errors import DqHbError
 
 
 def init(
@@ -32,22 +30,15 @@ def init(
     codes: options.Codes = None,
 ) -> None:
     """Write survey.yaml and a starter suite for your own files, and say what was guessed."""
-    from dq_hb.evaluation.starter import starter
-    from dq_hb.survey.drafting.guess import Guess
+    from dq_hb.evaluation.new_survey import write_new_survey
 
-    survey, suite = folder / "survey.yaml", folder / "suite.yaml"
-    for path in (survey, suite):
-        if path.exists():
-            raise DqHbError(f"{path} exists already. Remove it, or choose another --dir.")
-    layout = options.layout_of(context.params)
-    with working("Reading"):
-        guess = Guess(files, folder, layout, name=name, key=key or [], frequency=frequency)
-    with working("Trying the edits on your periods"):
-        edits = starter(guess)
-    folder.mkdir(parents=True, exist_ok=True)
-    edits.suite.save(suite)
-    write_document(survey, guess.definition | {"suites": [suite.name], "watch": True})
-    say("\n".join(["Guessed:", *(f"- {note}" for note in [*guess.notes, *edits.notes])]))
-    say(f"\nWrote {survey} and {suite}. Look them over, then:")
-    say(f"  dq-hb run {survey}    checks the latest period")
-    say(f"  dq-hb ui {survey}     runs every period in Dagster, and watches the files")
+    layout = options.layout_of(context)
+    written = write_new_survey(
+        files, folder, layout, name=name, key=key or [], frequency=frequency, working=working
+    )
+    say("Guessed:")
+    for note in written.notes:
+        say(f"- {note}")
+    say(f"\nWrote {written.definition} and {written.suite}. Look them over, then:")
+    say(f"  dq-hb run {written.definition}    checks the latest period")
+    say(f"  dq-hb ui {written.definition}     runs every period in Dagster, and watches the files")

@@ -4,19 +4,27 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Annotated, TypeVar
 
 import polars as pl
 import typer
 
-from dq_hb.engine.check import Outcome
+from dq_hb.engine.check import Finding, Outcome
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import without_secrets
 from dq_hb.report import text
 from dq_hb.report.sentences import delivery_verdict, number
 
 T = TypeVar("T")
+
+
+class ExitCode(IntEnum):
+    """How a command ends. Of several outcomes, the highest counts."""
+
+    OK = 0
+    FAILED = 1  # the data is at fault, as when a hard edit fails
+    NOT_DONE = 2
 
 
 class Format(StrEnum):
@@ -29,15 +37,18 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to print the
 
 
 def say(message: str) -> None:
+    """Print a message to standard error, without any password that it may quote."""
     print(text.printable(without_secrets(message)), file=sys.stderr)
 
 
-def show(table: pl.DataFrame, form: Format = Format.TABLE) -> None:
+def show(table: pl.DataFrame, output_format: Format = Format.TABLE) -> None:
     """Print every row. JSON has null for what is missing or infinite."""
-    if form is Format.TABLE:
+    if output_format is Format.TABLE:
         data = text.printable(aligned(table)).encode(sys.stdout.encoding, "replace")
+    elif output_format is Format.CSV:
+        data = text.csv(table)
     else:
-        data = text.csv(table) if form is Format.CSV else f"{table.write_json()}\n".encode()
+        data = f"{table.write_json()}\n".encode()
     try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -46,38 +57,56 @@ def show(table: pl.DataFrame, form: Format = Format.TABLE) -> None:
 
 
 def aligned(table: pl.DataFrame) -> str:
+    """A table as lines of text, with numbers aligned to the right and the rest to the left."""
     if table.is_empty():
         return ""
-    columns = []
-    for name, kind in table.schema.items():
-        cell = pl.nth(table.columns.index(name))
-        spelt = number(cell.cast(float)) if kind.is_numeric() else cell.cast(pl.String)
-        cells = table.select(spelt.str.replace_all(r"\s+", " ").fill_null("")).to_series()
-        cells = pl.concat([pl.Series([name]), cells]).alias(name)
-        width = cells.str.len_chars().sort()[-1]
-        columns.append(
-            cells.str.pad_start(width) if kind.is_numeric() else cells.str.pad_end(width)
-        )
-    lines = pl.DataFrame(columns).select(
-        pl.concat_str(pl.all(), separator="  ").str.strip_chars_end()
-    )
+    columns = pl.DataFrame([_padded(column) for column in table])
+    lines = columns.select(pl.concat_str(pl.all(), separator="  ").str.strip_chars_end())
     return "\n".join(lines.to_series()) + "\n"
 
 
+def _padded(column: pl.Series) -> pl.Series:
+    """A column's heading and its cells, as text of one width."""
+    is_numeric = column.dtype.is_numeric()
+    cell = pl.first()
+    spelt = number(cell.cast(float)) if is_numeric else cell.cast(pl.String)
+    on_one_line = spelt.str.replace_all(r"\s+", " ").fill_null("")
+    cells = column.to_frame().select(on_one_line).to_series()
+    cells = pl.concat([pl.Series([column.name]), cells]).alias(column.name)
+    width = cells.str.len_chars().sort()[-1]
+    return cells.str.pad_start(width) if is_numeric else cells.str.pad_end(width)
+
+
 def summarise(result: SuiteResult) -> None:
-    for name, found in result.findings.items():
-        soft = found.outcome is Outcome.FAILED and not found.blocks
-        decided = f" Decided: {found.decided:,}." if found.decided else ""
-        detail = f"{found.result.summary}{decided}" if found.result else found.error
-        if found.result and found.check.edit.judges_delivery:
-            verdict = [] if found.stops else [delivery_verdict(found)]
-            detail = " ".join([*verdict, *found.result.summary.notes])
-        outcome = "stopped" if found.stops else "to review" if soft else found.outcome
-        say(f"{name}: {outcome}. {detail}")
+    """Say how each check went, a line each."""
+    for name, finding in result.findings.items():
+        say(f"{name}: {_outcome(finding)}. {_detail(finding)}")
 
 
-def exit_code(result: SuiteResult) -> int:
-    return 2 if len(result.results) < len(result.findings) else int(result.blocked)
+def _outcome(finding: Finding) -> str:
+    if finding.stops:
+        return "stopped"
+    if finding.outcome is Outcome.FAILED and not finding.blocks:
+        return "to review"
+    return finding.outcome
+
+
+def _detail(finding: Finding) -> str | None:
+    if not finding.result:
+        return finding.error
+    summary = finding.result.summary
+    if finding.check.edit.judges_delivery:
+        verdict = [] if finding.stops else [delivery_verdict(finding)]
+        return " ".join([*verdict, *summary.notes])
+    if finding.decided:
+        return f"{summary} Decided: {finding.decided:,}."
+    return str(summary)
+
+
+def exit_code(result: SuiteResult) -> ExitCode:
+    if any(finding.result is None for finding in result.findings.values()):
+        return ExitCode.NOT_DONE
+    return ExitCode.FAILED if result.blocked else ExitCode.OK
 
 
 @contextmanager

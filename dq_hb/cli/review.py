@@ -1,12 +1,12 @@
 """Commands for reviewers: whom to call back, and what they decided."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dq_hb.cli.options import Period, SurveyFile, Who, open_archive
+from dq_hb.cli.options import Period, SurveyFile, Unit, Who, open_archive
 from dq_hb.cli.output import Format, FormatOption, exit_code, say, show
 from dq_hb.errors import ReviewError, counted
 
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from dq_hb.survey.archive.archive import Archive
     from dq_hb.survey.review.decision import Decision
 
-Unit = Annotated[str, typer.Argument(help="The unit's key, such as 14328/CA.")]
+# How the audit trail says that a decision came in.
+_ROUTE = "command line"
+
 Note = Annotated[str, typer.Option(help="Why, for the audit trail.")]
 Column = Annotated[str | None, typer.Option(help="Needed unless just one column is flagged.")]
 Was = Annotated[
@@ -33,18 +35,18 @@ def callbacks(
         float | None,
         typer.Option(min=0, help="List units until no total has this share of error left."),
     ] = None,
-    form: FormatOption = Format.TABLE,
+    output_format: FormatOption = Format.TABLE,
 ) -> None:
     """List the units to call back, by selective editing. With no cut-off, the flagged ones."""
-    from dq_hb.report.flags import selected
+    from dq_hb.report.flags import units_to_call_back
     from dq_hb.survey.review.review import Review
 
     archive = open_archive(survey)
     checked = Review(archive, archive.calendar.parse(period))
     for blocker in checked.blockers:
         say(blocker)
-    units = selected(checked, budget, error)
-    show(units, form)
+    units = units_to_call_back(checked, budget, error)
+    show(units, output_format)
     say(f"{checked.period}: {counted(len(units), 'unit')} to call back.")
     raise typer.Exit(exit_code(checked.result))
 
@@ -159,18 +161,13 @@ def late(
 
 def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> None:
     """Let a stopped delivery through, as it now stands."""
-    from dq_hb.survey.review import decisions, finalising
-    from dq_hb.survey.review.review import Review
+    from dq_hb.survey.review.recording import accept_delivery
 
-    archive = open_archive(survey, who=who)
-    period = archive.calendar.parse(period)
-    finalising.catch_up(archive, period)
-    stopped = Review(archive, period)
-    accepted = decisions.accept(stopped, note, "command line", who)
-    say(" ".join([f"Accepted the delivery of {period}.", *stopped.stops]))
-    for blocker in accepted.blockers:
+    acceptance = accept_delivery(open_archive(survey, who=who), period, note, _ROUTE)
+    say(" ".join([f"Accepted the delivery of {acceptance.period}.", *acceptance.stops]))
+    for blocker in acceptance.blockers:
         say(f"It is still blocked: {blocker}")
-    say(f"Next: dq-hb run {survey} {period}")
+    say(f"Next: dq-hb run {survey} {acceptance.period}")
 
 
 def review(
@@ -179,32 +176,30 @@ def review(
     who: Who = None,
 ) -> None:
     """Record the decisions in a review sheet."""
-    from dq_hb.report.spreadsheets import read_review_sheet
+    from dq_hb.report.review_sheet import read_review_sheet
 
     archive = open_archive(survey, who=who)
-    decisions = read_review_sheet(sheet, archive.survey.name, who)
-    if not decisions:
+    by_period = read_review_sheet(sheet, archive.survey.name, who)
+    if not by_period:
         raise ReviewError(f"{sheet}: the Review sheet has no decision filled in")
-    _decide(archive, decisions, route="sheet")
+    for period, decisions in by_period.items():
+        _record(archive, period, decisions, route="sheet")
 
 
-def _decide_one(survey: Path, period: str, **fields: Any) -> None:
+def _decide_one(survey: Path, period: str, *, who: str | None, **fields: Any) -> None:
+    """Record one decision, which is given as the fields of a `Decision`."""
     from dq_hb.survey.review.decision import Decision
 
-    archive = open_archive(survey, who=fields["who"])
-    _decide(archive, {period: [Decision(**fields)]}, route="command line")
+    archive = open_archive(survey, who=who)
+    _record(archive, period, [Decision(who=who, **fields)], _ROUTE)
 
 
-def _decide(archive: "Archive", decisions: Mapping[str, Sequence["Decision"]], route: str) -> None:
-    from dq_hb.survey.review.decisions import decide, receipt
-    from dq_hb.survey.review.review import Review
+def _record(archive: "Archive", period: str, decisions: Sequence["Decision"], route: str) -> None:
+    from dq_hb.survey.review.recording import record_decisions
 
-    for text, own in decisions.items():
-        period = archive.calendar.parse(text)
-        recorded = decide(Review(archive, period), own, route)
-        after = Review(archive, period)
-        after.record()
-        for sentence in receipt(after, own, recorded):
-            say(sentence)
-        waiting = counted(sum(rows.size for rows in after.open_cells.values()), "flagged value")
-        say(f"{period}: recorded {counted(len(recorded), 'decision')}, {waiting} undecided.")
+    recorded = record_decisions(archive, period, decisions, route)
+    for sentence in recorded.receipt:
+        say(sentence)
+    new = counted(recorded.new, "decision")
+    undecided = counted(recorded.undecided, "flagged value")
+    say(f"{recorded.period}: recorded {new}, {undecided} undecided.")

@@ -12,8 +12,9 @@ from typing import Annotated
 import typer
 
 from dq_hb import explorer
-from dq_hb.cli.explore import INSTALL, listen
+from dq_hb.cli.options import load_surveys
 from dq_hb.cli.output import say
+from dq_hb.cli.ports import LOOPBACK, Ports, address, listen
 from dq_hb.errors import DqHbError
 
 Port = Annotated[
@@ -22,7 +23,7 @@ Port = Annotated[
         min=1, max=65533, help="The Dagster UI's port. Reports and the explorer use the next two."
     ),
 ]
-_SETTINGS = """\
+_DAGSTER_SETTINGS = """\
 telemetry: {enabled: false}
 nux: {enabled: false}
 concurrency: {runs: {max_concurrent_runs: 2}}
@@ -35,26 +36,24 @@ def ui(
 ) -> None:
     """Serve surveys in the Dagster UI on loopback, with the daemon that runs their sensors."""
     from dq_hb.report.server import serve_reports
-    from dq_hb.survey.definition import Survey
 
-    loaded = [Survey.load(path) for path in surveys]
-    for survey in loaded:  # Dagster would bury a mistake in its log
-        survey.load_suite()
-    reserve(port)
-    settings = {
+    loaded = load_surveys(surveys)
+    ports = Ports.starting_at(port)
+    reserve(ports)
+    environment = {
         "DAGSTER_HOME": str(dagster_home(surveys[0])),
         "DQ_HB_SURVEYS": os.pathsep.join(str(path.absolute()) for path in surveys),
         "PYTHONWARNINGS": "ignore",
     }
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "dq_hb.dagster.location"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    say(f"The Dagster UI is starting at http://127.0.0.1:{port}/assets. Stop it with Ctrl-C.")
+    command += ["--host", LOOPBACK, "--port", str(port), "--log-level", "warning"]
+    say(f"The Dagster UI is starting at {address(port)}/assets. Stop it with Ctrl-C.")
     # A background job starts with SIGINT ignored. Dagster would inherit that, and never stop.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with (
-        serve_reports(loaded, port + 1),
-        _exploring(surveys, port + 2),
-        subprocess.Popen(command, env=os.environ | settings) as dagster,
+        serve_reports(loaded, ports.reports),
+        _exploring(surveys, ports.explorer),
+        subprocess.Popen(command, env=os.environ | environment) as dagster,
     ):
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: dagster.terminate())
@@ -66,19 +65,11 @@ def ui(
 def _exploring(surveys: list[Path], port: int) -> Iterator[None]:
     """Serve the explorer too, so that Dagster's links to it work. Dagster runs without it."""
     if not explorer.is_installed():
-        say(INSTALL)
+        say(explorer.HOW_TO_INSTALL)
         yield
         return
-    command = [
-        sys.executable,
-        "-m",
-        "dq_hb.cli",
-        "explore",
-        "--port",
-        str(port),
-        "--",
-        *map(str, surveys),
-    ]
+    command = [sys.executable, "-m", "dq_hb.cli", "explore", "--port", str(port), "--"]
+    command += [str(path) for path in surveys]
     with subprocess.Popen(command) as process:
         try:
             yield
@@ -86,14 +77,14 @@ def _exploring(surveys: list[Path], port: int) -> Iterator[None]:
             process.terminate()
 
 
-def reserve(port: int) -> None:
+def reserve(ports: Ports) -> None:
     """Check that the ports are free, and have runs link to what will be served."""
     from dq_hb.report.period import REPORTS_URL
 
-    for own in (port, port + 1):
-        listen(own).close()
-    os.environ[REPORTS_URL] = f"http://127.0.0.1:{port + 1}"
-    os.environ[explorer.EXPLORER_URL] = f"http://127.0.0.1:{port + 2}"
+    for port in (ports.dagster, ports.reports):
+        listen(port).close()
+    os.environ[REPORTS_URL] = address(ports.reports)
+    os.environ[explorer.EXPLORER_URL] = address(ports.explorer)
 
 
 def dagster_home(survey: Path) -> Path:
@@ -101,5 +92,5 @@ def dagster_home(survey: Path) -> Path:
     home = survey.absolute().parent / ".dq-hb" / "dagster"
     home.mkdir(parents=True, exist_ok=True)
     if not (home / "dagster.yaml").exists():
-        (home / "dagster.yaml").write_text(_SETTINGS)
+        (home / "dagster.yaml").write_text(_DAGSTER_SETTINGS)
     return home

@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dq_hb.errors import counted
+from dq_hb.cli.options import without_unset
 
 if TYPE_CHECKING:
-    from dq_hb.evaluation import Planting, Trial
+    from dq_hb.evaluation import Planting
 
 
 class Errors(StrEnum):
+    """Which errors the edits are tried on."""
+
     PLANTED = "planted"
     REAL = "real"
     BOTH = "both"
+
+    @property
+    def include_real(self) -> bool:
+        return self is not Errors.PLANTED
 
 
 def _errors(help: str, *names: str, **limits: Any) -> Any:
@@ -37,21 +43,9 @@ Seeds = Annotated[int, _errors("How many times each period is spoilt.", min=1)]
 
 
 def planting_of(errors: Errors, **settings: Any) -> "Planting | None":
+    """The planting that the options describe, or None if only real errors are wanted."""
     from dq_hb.evaluation import Planting
 
-    given = {name: value for name, value in settings.items() if value is not None}
-    return None if errors is Errors.REAL else Planting(**given)
-
-
-def method(trials: "list[Trial]", planting: "Planting | None") -> str:
-    """Where the errors come from, in a sentence or two."""
-    span = f"{counted(len(trials), 'period')}, {trials[0].period} to {trials[-1].period}"
-    sentences = [f"{span}."]
-    if real := sum(trial.truth is not None for trial in trials):
-        sentences += [f"Real errors: where responses differ from finals, in {real:,} of them."]
-    if planting and isinstance(planting.rate, float):
-        share = 100 * planting.rate
-        sentences += [
-            f"Planted errors: in {share:g}% of values, {counted(planting.seeds, 'time')} a period."
-        ]
-    return " ".join(sentences)
+    if errors is Errors.REAL:
+        return None
+    return Planting(**without_unset(settings))

@@ -9,7 +9,6 @@ import typer
 from dq_hb.cli import trials as options
 from dq_hb.cli.options import SurveyFile, open_archive
 from dq_hb.cli.output import Format, FormatOption, progress, say, show, working
-from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
 from dq_hb.errors import DqHbError, listing
 
 
@@ -32,7 +31,7 @@ def tune(
     adaptive: Annotated[bool, typer.Option(help="Try AdaptiveHB as well as HB.")] = True,
     suites: options.Suites = None,
     periods: options.Periods = 18,
-    form: FormatOption = Format.TABLE,
+    output_format: FormatOption = Format.TABLE,
     errors: options.ErrorsOption = options.Errors.BOTH,
     rate: options.Rate = 0.05,
     kinds: options.Kinds = None,
@@ -40,29 +39,28 @@ def tune(
 ) -> None:
     """Choose each column's reference, u, quantiles and c, and write them as a suite."""
     from dq_hb import evaluation
+    from dq_hb.evaluation.survey_setup import describe_trials, trials_to_tune
 
     out = out or survey.with_name("tuned.yaml")
     if out.exists() and not force:
         raise DqHbError(f"{out} exists. Choose another with --out, or add --force.")
     if not out.parent.is_dir():
         raise DqHbError(f"there is no folder {out.parent}")
+    columns = columns or []
+    related = related or []
     planting = options.planting_of(errors, rate=rate, kinds=kinds, seeds=seeds)
     with working("Reading"):
         archive = open_archive(survey, suites)
-        suite, season = archive.suite, archive.calendar.season
-        lags = sorted({*suite.lags, *AdaptiveHB("any", season=season).lags})
-        source = evaluation.SurveyTrials(archive, [*(columns or ()), *(related or ())])
-        trials = source.latest(
-            periods, suite.nearest_lags, lags, real=errors is not options.Errors.PLANTED
-        )
+        suite = archive.suite
+        trials = trials_to_tune(archive, periods, [*columns, *related], real=errors.include_real)
     tuning = evaluation.tune(
         suite,
         trials,
         budget=budget,
         error=error,
-        columns=columns or (),
-        related=related or (),
-        season=season,
+        columns=columns,
+        related=related,
+        season=archive.calendar.season,
         adaptive=adaptive,
         planting=planting,
         weight=archive.survey.weight,
@@ -70,11 +68,13 @@ def tune(
     )
     tuning.suite.save(out)
 
-    summary = pl.from_pandas(tuning.summary).with_columns(pl.col(float).round_sig_figs(3))
-    show(summary if form is Format.TABLE else pl.from_pandas(tuning.periods), form)
-    first = tuning.periods["period"][tuning.periods["held_out"]].min()
-    say(f"\n{options.method(trials, planting)} Held out: from {first} on.")
-    if all(own.truth is None for own in trials if own.period < first):
+    if output_format is Format.TABLE:
+        show(pl.from_pandas(tuning.summary).with_columns(pl.col(float).round_sig_figs(3)))
+    else:
+        show(pl.from_pandas(tuning.periods), output_format)
+    first_held_out = tuning.periods["period"][tuning.periods["held_out"]].min()
+    say(f"\n{describe_trials(trials, planting)} Held out: from {first_held_out} on.")
+    if all(trial.truth is None for trial in trials if trial.period < first_held_out):
         say("Callbacks were counted on finals. Responses with more errors will bring more.")
     if not tuning.gains:
         say(f"The held-out periods show no gain, so keep the old suite. {out} is a copy of it.")

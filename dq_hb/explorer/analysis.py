@@ -1,15 +1,16 @@
 """One HB edit on one period, as the explorer's tables and figures need it."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from dq_hb.data.table import ALL
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check
 from dq_hb.engine.edit import Edit
-from dq_hb.engine.reasons import Reason
+from dq_hb.engine.reasons import Reason, Status, is_accepted, is_excluded
 from dq_hb.engine.result import Result
 from dq_hb.errors import DataError
 from dq_hb.evaluation.trials import Trial
@@ -21,112 +22,197 @@ from dq_hb.report.flags import explained
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive.entries import describe_entry
 
-# The result's columns, under the paper's symbols where it has them.
-_FIGURES = {
-    **{name: name for name in ("value", "reference", "lower", "upper", "score")},
-    **{"ratio": "r", "magnitude": "magnitude", "symmetric_ratio": "s", "effect": "e"},
+ALL_STRATA = ""
+# The heading of each of a result's columns, which is the paper's symbol where it has one.
+_HEADINGS = {
+    "value": "value",
+    "reference": "reference",
+    "lower": "lower",
+    "upper": "upper",
+    "score": "score",
+    "ratio": "r",
+    "magnitude": "magnitude",
+    "symmetric_ratio": "s",
+    "effect": "e",
 }
+# The workload curve covers at least the values of c that a real survey could need.
+_LEAST_C = 1
+_GREATEST_C = 200
+_POINTS_ON_WORKLOAD_CURVE = 150
+_FLOAT_DIGITS = 15
+_INDENT = "\N{EM SPACE}"
 
 
+class FlagCounts(NamedTuple):
+    """How many units have each verdict. `exclusions` are by reason."""
+
+    accepted: int
+    below: int
+    above: int
+    exclusions: dict[str, int]
+
+    @property
+    def flagged(self) -> int:
+        return self.below + self.above
+
+    @property
+    def judged(self) -> int:
+        return self.accepted + self.flagged
+
+    @property
+    def excluded(self) -> int:
+        return sum(self.exclusions.values())
+
+    def labelled(self) -> dict[str, int]:
+        """The counts as the lines of a table."""
+        return {
+            "Accepted": self.accepted,
+            "Flagged below the lower bound": self.below,
+            "Flagged above the upper bound": self.above,
+            "Excluded": self.excluded,
+            **{f"{_INDENT}{reason}": count for reason, count in self.exclusions.items()},
+            "All units": self.judged + self.excluded,
+        }
+
+
+class Workload(NamedTuple):
+    """A range of values of c, and how many units each would flag."""
+
+    widths: Floats
+    flags: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Analysis:
-    """The edit is always fitted to all units. `stratum` only narrows those that are shown."""
+    """An HB check's result on a dataset. `Analysis.of` runs the check.
 
-    def __init__(self, dataset: Dataset, check: Check, stratum: str = "") -> None:
-        assert isinstance(check.edit, HB)
-        self.dataset, self.check, self.edit = dataset, check, check.edit
-        self.result = self.run(self.edit)
-        strata = dataset.panel.strata(self.edit.by)
-        self.strata = sorted(strata.names) if self.edit.by else []
-        self.stratum = stratum if stratum in self.strata else ""
-        self.rows: Ints = np.arange(len(dataset.table))
-        if self.stratum:
-            self.rows = np.flatnonzero(strata.groups.codes == strata.names.index(stratum))
-        self.reference_name = self.edit.against or dataset.earlier.titles[self.edit.lag]
+    Attributes:
+        strata: The names of the edit's strata, if it has any.
+        stratum: The stratum that is shown. The edit is fitted to all units regardless.
+        rows: The units that are shown.
+    """
+
+    dataset: Dataset
+    check: Check
+    edit: HB
+    result: Result
+    strata: list[str]
+    stratum: str
+    rows: Ints
+    reference_name: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, check: Check, stratum: str = ALL_STRATA) -> Self:
+        """Run a check. If it has no such `stratum`, all units are shown."""
+        edit = check.edit
+        assert isinstance(edit, HB)
+        result = _run(check, dataset)
+        strata = dataset.panel.strata(edit.by)
+        names = sorted(strata.names) if edit.by else []
+        if stratum != ALL_STRATA and stratum in names:
+            rows = np.flatnonzero(strata.groups.codes == strata.names.index(stratum))
+        else:
+            stratum = ALL_STRATA
+            rows = np.arange(len(dataset.table))
+        return cls(
+            dataset,
+            check,
+            edit,
+            result,
+            strata=names,
+            stratum=stratum,
+            rows=rows,
+            reference_name=edit.against or dataset.earlier.titles[edit.lag],
+        )
+
+    def with_edit(self, edit: HB, stratum: str) -> "Analysis":
+        """The analysis of the same dataset by an edit with other settings."""
+        return Analysis.of(self.dataset, self.check.replace(edit=edit), stratum)
 
     def run(self, edit: Edit) -> Result:
-        """An edit's verdicts on the same units. One with nothing to judge by is refused."""
-        result = self.check.replace(edit=edit).apply(self.dataset.panel)
-        if result.unchecked:
-            raise DataError(result.unchecked)
-        return result
+        """Another edit's verdicts on the same units."""
+        return _run(self.check.replace(edit=edit), self.dataset)
+
+    @property
+    def c(self) -> float:
+        """The edit's width, or its lower one if it has two."""
+        return float(np.ravel(self.edit.c)[0])
 
     @cached_property
     def points(self) -> Points:
-        return Points(self.result, self.reference_name, self.rows, every_flag=True)
+        return Points.of(self.result, self.reference_name, self.rows, every_flag=True)
 
     @cached_property
     def figures(self) -> pl.DataFrame:
         """A row per unit that is shown: its place in the table, its verdict and its figures."""
-        columns, reasons = self.result.columns(self.rows), self.result.judgement.reasons[self.rows]
-        verdicts = self.result.judgement.reason_names.fill_null("accepted").str.replace_all(
-            "_", " "
-        )
+        judgement = self.result.judgement
+        verdicts = judgement.reason_names.fill_null("accepted").str.replace_all("_", " ")
+        columns = self.result.columns(self.rows)
         table = {
             "row": self.rows,
             "flagged": self.result.is_flagged(self.rows),
-            "verdict": verdicts[reasons],
+            "verdict": verdicts[judgement.reasons[self.rows]],
+            **{heading: columns[name] for name, heading in _HEADINGS.items()},
         }
-        return pl.DataFrame(
-            table | {own: columns[name] for name, own in _FIGURES.items()}, nan_to_null=True
-        )
+        return pl.DataFrame(table, nan_to_null=True)
 
     def table(self, *, full: bool) -> pl.DataFrame:
-        """The flagged units or, with all of their columns, every one."""
-        dataset = self.dataset
+        """The flagged units or, if `full`, every unit with all of the dataset's columns."""
         figures = self.figures if full else self.figures.filter("flagged")
         rows = figures["row"]
-        decided: dict[int, list[str]] = {}
-        for cell, entry in dataset.decisions.items():
-            decided.setdefault(cell.row, []).append(describe_entry(entry._asdict()))
-        said = {row: "; ".join(own) for row, own in decided.items()}
+        decided = self._decisions_by_row()
         table = figures.select(
             "row",
             "flagged",
-            dataset.titles.gather(rows).alias("unit"),
+            self.dataset.titles.gather(rows).alias("unit"),
             pl.exclude("row", "flagged"),
-            decision=pl.col("row").replace_strict(said, default=None, return_dtype=pl.String),
+            decision=pl.col("row").replace_strict(decided, default=None, return_dtype=pl.String),
         )
         if not full:
             return table
-        given = dataset.table[rows]
-        return table.hstack(
-            given.rename({name: f"{name} (as given)" for name in table.columns}, strict=False)
-        )
+        clashing = {name: f"{name} (as given)" for name in table.columns}
+        return table.hstack(self.dataset.table[rows].rename(clashing, strict=False))
+
+    def _decisions_by_row(self) -> dict[int, str]:
+        descriptions: dict[int, list[str]] = {}
+        for cell, entry in self.dataset.decisions.items():
+            descriptions.setdefault(cell.row, []).append(describe_entry(entry._asdict()))
+        return {row: "; ".join(texts) for row, texts in descriptions.items()}
 
     def sentence(self, row: int) -> str:
         """Why a unit has its verdict."""
         reason = Reason(self.result.judgement.reasons[row])
-        if reason.verdict.status == "excluded":
-            return f"Excluded from this edit: {reason.name.lower().replace('_', ' ')}."
+        status = reason.verdict.status
+        if status is Status.EXCLUDED:
+            return f"Excluded from this edit: {_in_words(reason)}."
         why = explained(self.result, self.reference_name, rows=[row])["explanation"][0]
-        return f"{reason.verdict.status.capitalize()}: {why}."
+        return f"{status.capitalize()}: {why}."
 
-    def flag_summary(self) -> dict[str, int]:
-        figures, reasons = self.figures, self.result.judgement.reasons[self.rows]
-        flags = figures.filter("flagged")
+    def flag_counts(self) -> FlagCounts:
+        reasons = self.result.judgement.reasons[self.rows]
+        flags = self.figures.filter("flagged")
         below = int((flags["value"] < flags["lower"]).sum())
-        excluded = np.bincount(reasons[reasons >= Reason.MISSING])
-        return {
-            "Accepted": int((reasons == 0).sum()),
-            "Flagged below the lower bound": below,
-            "Flagged above the upper bound": len(flags) - below,
-            "Excluded": int(excluded.sum()),
-            **{
-                f"\u2003{Reason(code).name.lower().replace('_', ' ')}": int(n)
-                for code, n in enumerate(excluded)
-                if n
+        by_code = np.bincount(reasons[is_excluded(reasons)]).tolist()
+        return FlagCounts(
+            accepted=int(is_accepted(reasons).sum()),
+            below=below,
+            above=len(flags) - below,
+            exclusions={
+                _in_words(Reason(code)): count for code, count in enumerate(by_code) if count
             },
-            "All units": len(figures),
-        }
+        )
 
     def statistics(self) -> dict[str, float | None]:
+        """Summary statistics of the units that are shown, leaving out infinite values."""
         finite = self.figures.with_columns(
             pl.when(pl.col(name).is_finite()).then(name).alias(name)
             for name in ("value", "reference", "e")
         )
-        value, effect, judged = pl.col("value"), pl.col("e"), pl.col("score").is_not_null()
+        value = pl.col("value")
+        effect = pl.col("e")
+        judged = pl.col("score").is_not_null()
         column = self.edit.column
-        figures = {
+        statistics = {
             "Flagged, % of the units judged": 100 * pl.col("flagged").sum() / judged.sum(),
             f"Mean of {column}": value.mean(),
             f"Median of {column}": value.median(),
@@ -140,38 +226,52 @@ class Analysis:
             "Upper quartile of e": effect.quantile(0.75, "linear"),
             "Greatest e": effect.max(),
         }
-        row = (
-            finite.select(own.alias(str(n)) for n, own in enumerate(figures.values()))
-            .fill_nan(None)
-            .row(0)
-        )
-        return dict(zip(figures, row, strict=True))
+        return finite.select(**statistics).fill_nan(None).row(0, named=True)
 
     @cached_property
     def _stretches(self) -> Floats:
+        """For each unit, the factor on c at which it would just pass."""
         return stretches(self.result)
 
-    def workload(self) -> tuple[Floats, Ints]:
-        """A range of c, and how many of the units that are shown each would flag."""
-        c, own = float(np.ravel(self.edit.c)[0]), np.sort(self._stretches[self.rows])
-        widths = np.union1d(np.geomspace(min(1, c), max(200, c), 150), [c])
-        return widths, own.size - own.searchsorted(widths / c, side="right")
+    def workload(self) -> Workload:
+        """How the number of flags among the units that are shown depends on c."""
+        c = self.c
+        grid = np.geomspace(min(_LEAST_C, c), max(_GREATEST_C, c), _POINTS_ON_WORKLOAD_CURVE)
+        widths = np.union1d(grid, [c])
+        needed = np.sort(self._stretches[self.rows])
+        passing = needed.searchsorted(widths / c, side="right")
+        return Workload(widths, needed.size - passing)
 
     def for_budget(self, budget: int, *, reshape: bool) -> HB:
         """The edit with the c for a budget and, if `reshape`, the best u and quantiles."""
-        edit, dataset = self.edit, self.dataset
+        edit = self.edit
         if reshape:
+            dataset = self.dataset
             trial = Trial(dataset.table, None, dataset.earlier, dataset.key, dataset.title)
             best = best_shape(edit, trial, budget)
             edit = edit.replace(u=best.u, quantiles=best.quantiles)
-        own = stretches(self.run(edit))
-        factor, widths = stretch_for([own], budget), np.ravel(edit.c)
-        for digits in range(2, 16):  # the fewest that flag the same units
-            rounded = [float(f"{c * factor:.{digits}g}") for c in widths]
-            if all((own > near).sum() == (own > factor).sum() for near in rounded / widths):
-                break
-        return edit.replace(c=rounded if widths.size > 1 else rounded[0], c_error=None)
+        needed = stretches(self.run(edit))
+        widths = _rounded_widths(np.ravel(edit.c), stretch_for([needed], budget), needed)
+        return edit.replace(c=widths if len(widths) > 1 else widths[0], c_error=None)
 
-    def crossed(self, other: Result) -> Ints:
-        """Which edit flags each unit: 0 for neither, 1 for HB, 2 for the other and 3 for both."""
-        return self.result.is_flagged(ALL) + 2 * other.is_flagged(ALL)
+
+def _run(check: Check, dataset: Dataset) -> Result:
+    """A check's result. One with nothing to judge by is refused."""
+    result = check.apply(dataset.panel)
+    if result.unchecked:
+        raise DataError(result.unchecked)
+    return result
+
+
+def _in_words(reason: Reason) -> str:
+    return reason.label.replace("_", " ")
+
+
+def _rounded_widths(widths: Floats, factor: float, needed: Floats) -> list[float]:
+    """The widths times a factor, to the fewest digits that still flag the same units."""
+    flags = (needed > factor).sum()
+    for digits in range(2, _FLOAT_DIGITS + 1):
+        rounded = [float(f"{width * factor:.{digits}g}") for width in widths]
+        if all((needed > rounded_factor).sum() == flags for rounded_factor in rounded / widths):
+            break
+    return rounded

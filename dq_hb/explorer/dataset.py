@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -15,29 +16,41 @@ from dq_hb.errors import DataError
 from dq_hb.reading.guessing.columns import guess_measures
 from dq_hb.reading.header import respelling
 from dq_hb.survey.archive.entries import Cell, Entry
+from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.review.decision import Decision
 
 # How many periods back the explorer looks.
-MOST_LAGS = 60
+_MOST_LAGS = 60
+# A column with more different values than this is not offered for strata.
 _MOST_STRATA = 1000
 
 
-class Earlier(Mapping[int, pl.DataFrame]):
-    """Earlier periods by lag, each loaded when first needed and spelt like the current one."""
+def periods_before(calendar: Calendar, period: str) -> dict[int, str]:
+    """By lag, the earlier periods that the explorer looks for."""
+    return {lag: calendar.shift(period, -lag) for lag in range(1, _MOST_LAGS + 1)}
+
+
+class EarlierPeriods(Mapping[int, pl.DataFrame]):
+    """Earlier periods by lag. Each is loaded when first needed, and takes the given `spellings`."""
 
     def __init__(
-        self, titles: Mapping[int, str], load: Callable[[int], pl.DataFrame], like: pl.DataFrame
+        self,
+        titles: Mapping[int, str],
+        load: Callable[[int], pl.DataFrame],
+        spellings: Sequence[str],
     ) -> None:
-        def respelt(lag: int) -> pl.DataFrame:
-            table = load(lag)
-            return table.rename(respelling(table.columns, like.columns))
-
-        self.titles, self._load = titles, cache(respelt)
+        self.titles = titles
+        self._load = load
+        self._spellings = spellings
+        self._tables: dict[int, pl.DataFrame] = {}
 
     def __getitem__(self, lag: int) -> pl.DataFrame:
         if lag not in self.titles:
             raise KeyError(lag)
-        return self._load(lag)
+        if lag not in self._tables:
+            table = self._load(lag)
+            self._tables[lag] = table.rename(respelling(table.columns, self._spellings))
+        return self._tables[lag]
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.titles)
@@ -46,12 +59,16 @@ class Earlier(Mapping[int, pl.DataFrame]):
         return len(self.titles)
 
 
+@dataclass(kw_only=True, eq=False)
 class Dataset(ABC):
     """A period's table, its earlier periods, and its place in the audit trail.
 
     Attributes:
+        name: The name of the survey or of the file.
         title: What to call the period.
-        periods: The others that could be opened, by name, with their titles.
+        periods: All that could be opened, latest first, with their titles.
+        label: The column of respondents' names.
+        season: How many periods make a year.
         notes: What the reader or the survey left out.
         unread: Why some columns that look like amounts are not on offer.
     """
@@ -61,26 +78,30 @@ class Dataset(ABC):
     period: str
     periods: Mapping[str, str]
     table: pl.DataFrame
-    earlier: Earlier
+    earlier: EarlierPeriods
     key: tuple[str, ...]
     label: str | None
     season: int | None
-    notes: list[str]
+    notes: Sequence[str]
     unread: Sequence[str] = ()
-    decisions: Mapping[Cell, Entry]
 
     @property
     def checks(self) -> dict[str, Check]:
         """The suite that the period is checked by, if there is one."""
         return {}
 
-    def other_flags(self, row: int) -> list[str]:
-        """What that suite has to say about a unit."""
+    def suite_flags(self, row: int) -> list[str]:
+        """A sentence for each of the period's `checks` that flags a unit."""
         return []
 
     @abstractmethod
     def at(self, period: str) -> "Dataset":
-        """Another of the `periods`."""
+        """Open another of the `periods`."""
+
+    @property
+    @abstractmethod
+    def decisions(self) -> Mapping[Cell, Entry]:
+        """The decisions in force on the table's values."""
 
     @abstractmethod
     def decide(self, row: int, decision: Decision, check: Check) -> None:
@@ -92,12 +113,17 @@ class Dataset(ABC):
 
     @abstractmethod
     def states(self) -> dict[int, str]:
-        """By number, whether each of those decisions stands, was replaced or has lapsed."""
+        """By number, whether each decision in the trail stands, was replaced or has lapsed."""
 
     @cached_property
     def panel(self) -> Panel:
         names = self.earlier.titles
         return Panel(self.table, self.earlier, self.key, name=self.title, prior_names=names)
+
+    @property
+    def can_look_back(self) -> bool:
+        """Whether there is an earlier period, and a key to match its units by."""
+        return bool(self.earlier and self.key)
 
     @cached_property
     def units(self) -> pl.Series:
@@ -108,56 +134,62 @@ class Dataset(ABC):
 
     @cached_property
     def titles(self) -> pl.Series:
-        """The same, with the respondent's name."""
+        """What each unit is called, followed by the respondent's name if there is one."""
         if not self.label:
             return self.units
-        name = self.table[self.label].cast(pl.String)
-        return pl.select(
-            pl.concat_str(self.units, name, separator=" ", ignore_nulls=True)
-        ).to_series()
+        names = self.table[self.label].cast(pl.String)
+        titles = pl.concat_str(self.units, names, separator=" ", ignore_nulls=True)
+        return pl.select(titles).to_series()
 
     @cached_property
     def variables(self) -> list[str]:
         """The columns of numbers, with those that look like amounts first."""
+        amounts = guess_measures([self.table], self.key)
         numbers = [
-            n for n, kind in self.table.schema.items() if kind.is_numeric() and n not in self.key
+            name
+            for name, dtype in self.table.schema.items()
+            if dtype.is_numeric() and name not in self.key
         ]
-        return list(dict.fromkeys([*guess_measures([self.table], self.key), *numbers]))
+        return list(dict.fromkeys([*amounts, *numbers]))
 
     @cached_property
-    def stratifiers(self) -> list[str]:
+    def stratum_columns(self) -> list[str]:
+        """The columns that could form strata, with two units or more in an average one."""
         most = min(_MOST_STRATA, len(self.table) / 2)
         return [column.name for column in self.table if 1 < column.n_unique() <= most]
 
     @property
-    def starts(self) -> dict[str, Check]:
-        """The checks that can be taken up and tuned."""
+    def tunable_checks(self) -> dict[str, Check]:
+        """The checks whose edit is plain HB, which the explorer has controls for."""
         return {name: check for name, check in self.checks.items() if type(check.edit) is HB}
 
     def textbook_check(self) -> Check:
-        """Plain HB of the first amount."""
-        variables = [name for own in self.checks.values() for name in own.edit.number_columns]
-        column, *others = dict.fromkeys([*variables, *self.variables, ""])
-        if column and self.earlier and self.key:
-            return Check(HB(column, lag=min(self.earlier)))
-        if len(others) < 2:
+        """Plain HB of the first amount, against the nearest earlier period or the next amount."""
+        checked = [name for check in self.checks.values() for name in check.edit.number_columns]
+        columns = [name for name in dict.fromkeys([*checked, *self.variables]) if name]
+        if columns and self.can_look_back:
+            return Check(HB(columns[0], lag=min(self.earlier)))
+        if len(columns) < 2:
             raise DataError(
                 f"{self.title} needs two columns of numbers, or one and an earlier period. "
                 + " ".join([*self.unread, *self.notes])
             )
-        return Check(HB(column, against=others[0]))
+        return Check(HB(columns[0], against=columns[1]))
 
-    def suite(self, check: Check, replacing: str | None) -> Suite:
-        """The period's suite, with a check in the place of one of its own, or added."""
-        checks = [check if name == replacing else own for name, own in self.checks.items()]
-        return Suite(checks if replacing in self.checks else [*checks, check])
+    def suite_with(self, tuned: Check, replacing: str | None) -> Suite:
+        """The period's suite, with a check in the place of the named one, or else added."""
+        if replacing is not None and replacing in self.checks:
+            return Suite((self.checks | {replacing: tuned}).values())
+        return Suite([*self.checks.values(), tuned])
 
     def history(self, row: int, column: str) -> dict[str, float | None]:
         """A unit's value in each earlier period, oldest first, and then in this one."""
         values: dict[str, float | None] = {}
-        for lag in sorted(self.earlier if self.key else (), reverse=True):
-            if column in self.earlier[lag].columns and self.earlier[lag][column].dtype.is_numeric():
-                table = self.earlier[lag].select(*self.key, column)
-                own = table.filter(unit_names(table.select(self.key)) == self.units[row])
-                values[self.earlier.titles[lag]] = own[0, column] if len(own) == 1 else None
+        lags = sorted(self.earlier, reverse=True) if self.key else []
+        for lag in lags:
+            table = self.earlier[lag]
+            if column in table.columns and table[column].dtype.is_numeric():
+                is_unit = unit_names(table.select(self.key)) == self.units[row]
+                matches = table[column].filter(is_unit)
+                values[self.earlier.titles[lag]] = matches[0] if len(matches) == 1 else None
         return values | {self.title: self.table[row, column]}

@@ -7,17 +7,19 @@ from typing import Any
 from htmltools import HTML, Tag, TagChild, tags
 from shiny import ui
 
-from dq_hb.explorer.guard import MAX_UPLOAD_MIB
+from dq_hb.explorer.guard import MAX_UPLOAD_BYTES
 
 # The choice of source that stands for uploaded files. No survey can have this name.
 FILES = "(files)"
 
 
 def _problem(place: str) -> Tag:
+    """Where an error in the controls nearby is shown."""
     return tags.div(ui.output_text(f"{place}_problem"), class_="problem", role="alert")
 
 
 def _plot(name: str, title: str, height: int = 430) -> Tag:
+    """Where explorer.js draws the figure of the output with this name."""
     plot = tags.div(
         id=name, class_="plotted", style=f"height: {height}px", role="img", aria_label=title
     )
@@ -32,7 +34,7 @@ def _number(name: str, label: str, value: float | None = None, **limits: Any) ->
     return ui.input_numeric(name, label, value, **limits)  # type: ignore[arg-type]
 
 
-def _data(surveys: Sequence[str]) -> list[TagChild]:
+def _data_controls(surveys: Sequence[str]) -> list[TagChild]:
     reading = tags.details(
         tags.summary("If a file is misread"),
         ui.input_text("sheet", "Sheet"),
@@ -64,13 +66,13 @@ def _data(surveys: Sequence[str]) -> list[TagChild]:
             ),
             ui.input_selectize("key", "What identifies a unit", [], multiple=True),
             reading,
-            data_limit=str(MAX_UPLOAD_MIB * 2**20),
+            data_limit=str(MAX_UPLOAD_BYTES),
         ),
         _problem("data"),
     ]
 
 
-def _edit() -> list[TagChild]:
+def _edit_controls() -> list[TagChild]:
     return [
         ui.panel_conditional(
             f"input.source !== '{FILES}'", ui.input_select("start", "Edit to tune", [])
@@ -95,8 +97,8 @@ def _edit() -> list[TagChild]:
     ]
 
 
-def _units() -> list[TagChild]:
-    turn = [
+def _units_page() -> list[TagChild]:
+    page_buttons = [
         tags.button(label, data_turn=step, class_="btn btn-sm btn-outline-secondary")
         for label, step in (("Previous", "-1"), ("Next", "1"))
     ]
@@ -111,7 +113,7 @@ def _units() -> list[TagChild]:
                 placeholder="Find a unit",
             ),
             ui.output_text("paging"),
-            *turn,
+            *page_buttons,
             ui.download_button("save_units", "CSV", class_="btn-sm btn-outline-secondary"),
             class_="toolbar",
         ),
@@ -119,7 +121,7 @@ def _units() -> list[TagChild]:
     ]
 
 
-def _workload() -> list[TagChild]:
+def _workload_page() -> list[TagChild]:
     return [
         tags.div(
             _number("budget", "Callbacks that you can afford", 30, min=1, step=1),
@@ -137,7 +139,7 @@ def _workload() -> list[TagChild]:
     ]
 
 
-def _comparison() -> Tag:
+def _other_edits_page() -> Tag:
     others = {
         "rolling": "Range of its own last 12 periods",
         "range": "Fixed range",
@@ -168,9 +170,10 @@ def _comparison() -> Tag:
     )
 
 
-def page(surveys: Sequence[str]) -> Tag:
-    pages: dict[str, list[TagChild]] = {
-        "Units": _units(),
+def _pages() -> dict[str, list[TagChild]]:
+    """What is on each page, by the title of its tab."""
+    return {
+        "Units": _units_page(),
         "Scatter plots": [
             _row(
                 _plot("scatter_linear", "Original scale", 340),
@@ -197,8 +200,8 @@ def page(surveys: Sequence[str]) -> Tag:
             tags.h2("What was fitted"),
             ui.output_ui("bounds", class_="scrolling"),
         ],
-        "Workload": _workload(),
-        "Other edits": [_comparison()],
+        "Workload": _workload_page(),
+        "Other edits": [_other_edits_page()],
         "Decisions": [
             tags.div(
                 ui.download_button("save_decisions", "Decisions as CSV", class_="btn-sm"),
@@ -209,9 +212,20 @@ def page(surveys: Sequence[str]) -> Tag:
         ],
         "Method": [HTML((files("dq_hb.explorer") / "static/method.html").read_text("utf-8"))],
     }
+
+
+def page(surveys: Sequence[str]) -> Tag:
+    """The whole of the app's page, with these surveys to choose from."""
+    panels = [ui.nav_panel(title, *content) for title, content in _pages().items()]
     return ui.page_sidebar(
         ui.sidebar(
-            *_data(surveys), tags.hr(), *_edit(), width=330, gap=6, padding=14, open="always"
+            *_data_controls(surveys),
+            tags.hr(),
+            *_edit_controls(),
+            width=330,
+            gap=6,
+            padding=14,
+            open="always",
         ),
         ui.head_content(
             tags.link(rel="stylesheet", href="static/explorer.css"),
@@ -220,14 +234,14 @@ def page(surveys: Sequence[str]) -> Tag:
             tags.script(src="static/explorer.js"),
         ),
         ui.output_ui("heading", aria_live="polite"),
-        ui.navset_underline(*(ui.nav_panel(name, *own) for name, own in pages.items()), id="page"),
+        ui.navset_underline(*panels, id="page"),
         window_title="dq_hb explorer",
         lang="en",
     )
 
 
-def unit(title: str, values: Mapping[str, str], reviewer: str) -> Tag:
-    """`values` are the unit's figures that can be decided on."""
+def unit_dialog(title: str, values: Mapping[str, str], reviewer: str) -> Tag:
+    """The dialog on one unit. `values` are its figures that can be decided on, by column."""
     return ui.modal(
         ui.output_ui("verdict"),
         _plot("history", "History", 250),

@@ -1,146 +1,233 @@
 """What an edit's plots show. `svg` draws them for reports, and the explorer for a browser."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from dq_hb.data.table import ALL
+from dq_hb.data.table import ALL, Rows
+from dq_hb.engine.judgement import Columns
+from dq_hb.engine.reasons import is_accepted
 from dq_hb.engine.result import Result
 from dq_hb.rules import Rules
 from dq_hb.stats import Floats, Ints, Mask
 
 # A symlog scale is linear near zero, and logarithmic on either side.
 Scale = Literal["linear", "log", "symlog"]
-_MOST_POINTS, _LARGEST = 3000, 200
+# More points than this add only to the size of a page.
+_MOST_POINTS = 3000
+# So many of the largest units are always drawn, as a random sample would mostly miss them.
+_LARGEST_KEPT = 200
+_POINTS_ON_A_CURVE = 60
+
+
+class Axis(NamedTuple):
+    title: str
+    scale: Scale
+
+
+class Bounds(NamedTuple):
+    """Curves that part flagged units from accepted ones: a row of heights each, over a grid."""
+
+    grid: Floats
+    curves: Floats
+
+    @property
+    def of_several_strata(self) -> bool:
+        """Whether there is more than one pair of a lower and an upper curve."""
+        return len(self.curves) > 2
 
 
 @dataclass(frozen=True)
 class Plot:
-    """The units in some `rows` as points, and bounds as curves (a row each) over a grid of x."""
+    """The units in some `rows` of a table as points, with any bounds."""
 
     rows: Ints
     x: Floats
     y: Floats
     flagged: Mask
-    titles: tuple[str, str]
-    scales: tuple[Scale, Scale]
-    bounds: tuple[Floats, Floats] | None = None
+    x_axis: Axis
+    y_axis: Axis
+    bounds: Bounds | None = None
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        return self.x_axis.title, self.y_axis.title
 
 
 @dataclass(frozen=True)
 class Chart:
+    """Plots side by side, with notes on what they leave out."""
+
     plots: list[Plot]
     notes: list[str]
 
 
+@dataclass(frozen=True)
 class Points:
-    """The judged units of a result, or of some of its `rows`, thinned so that they can be drawn.
+    """A result's judged units, thinned to as many as can be drawn. `Points.of` chooses them.
 
-    Accepted units in `kept` are not thinned.
+    Attributes:
+        scope: The rows that they were chosen from.
+        rows: The rows that are drawn.
+        thinned: Whether any judged unit in the scope was left out.
+        columns: The result's figures for `rows`.
     """
 
-    def __init__(
-        self,
+    result: Result
+    reference_name: str
+    scope: Rows
+    rows: Ints
+    thinned: bool
+    columns: Columns
+
+    @classmethod
+    def of(
+        cls,
         result: Result,
         reference_name: str | None,
-        rows: Ints | None = None,
+        scope: Ints | None = None,
         *,
         every_flag: bool = False,
         kept: Ints | None = None,
-    ) -> None:
-        self.result, self.name = result, reference_name or result.reference_name
-        self._title = result.edit.subject if len(result.edit.subjects) == 1 else "suspect value"
-        self._shown = ALL if rows is None else rows
-        rows = np.arange(len(result.panel)) if rows is None else rows
-        accepted = rows[result.judgement.reasons[rows] == 0]
-        flags = rows[result.is_flagged(rows)]
-        some = np.union1d(
-            self._thin(accepted), accepted[np.isin(accepted, () if kept is None else kept)]
-        )
-        self.rows = np.concatenate([some, flags if every_flag else self._thin(flags)])
-        self.thinned = self.rows.size < accepted.size + flags.size
-        self.flagged, self.columns = result.is_flagged(self.rows), result.columns(self.rows)
-        self.value, self.reference = self.columns["value"], self.columns["reference"]
-        self.positive = np.isfinite(self.value + self.reference) & (
-            np.minimum(self.value, self.reference) > 0
+    ) -> Self:
+        """Choose the units to draw.
+
+        Args:
+            result: The edit's verdicts.
+            reference_name: What to call the reference, if not what the result calls it.
+            scope: The rows to choose from. The default is all of them.
+            every_flag: Never thin the flagged units.
+            kept: Rows that are not to be thinned, though they are accepted.
+        """
+        candidates = np.arange(len(result.panel)) if scope is None else scope
+        accepted = candidates[is_accepted(result.judgement.reasons[candidates])]
+        flagged = candidates[result.is_flagged(candidates)]
+        drawn_accepted = np.sort(_thinned(result, accepted))
+        if kept is not None:
+            drawn_accepted = np.union1d(drawn_accepted, accepted[np.isin(accepted, kept)])
+        drawn_flagged = flagged if every_flag else _thinned(result, flagged)
+        rows = np.concatenate([drawn_accepted, drawn_flagged])
+        return cls(
+            result,
+            reference_name or result.reference_name,
+            scope=ALL if scope is None else scope,
+            rows=rows,
+            thinned=rows.size < accepted.size + flagged.size,
+            columns=result.columns(rows),
         )
 
-    def _thin(self, rows: Ints) -> Ints:
-        """The largest units, which a sample would mostly miss, and a sample of the rest."""
-        if rows.size <= _MOST_POINTS:
-            return rows
-        values = self._sizes(rows)
-        order = np.argpartition(-values, _LARGEST)
-        rest = np.random.default_rng(0).choice(
-            order[_LARGEST:], _MOST_POINTS - _LARGEST, replace=False
-        )
-        return rows.take(np.append(order[:_LARGEST], rest))
+    @property
+    def value(self) -> Floats:
+        return self.columns["value"]
 
-    def _sizes(self, rows: Ints) -> Floats:
-        name = next(iter(self.result.edit.number_columns), None)
-        return self.result.panel.table.numbers(name)[rows] if name else np.zeros(rows.size)
+    @property
+    def reference(self) -> Floats:
+        return self.columns["reference"]
+
+    @cached_property
+    def flagged(self) -> Mask:
+        return self.result.is_flagged(self.rows)
+
+    @cached_property
+    def finite(self) -> Mask:
+        """The points that a linear scale can show."""
+        return np.isfinite(self.value + self.reference)
+
+    @cached_property
+    def positive(self) -> Mask:
+        """The points that a log scale can show."""
+        return self.finite & (np.minimum(self.value, self.reference) > 0)
+
+    def scatter(self, scale: Scale) -> Plot:
+        """Values against their references."""
+        drawn = self.positive if scale == "log" else self.finite
+        x_axis = Axis(self.reference_name, scale)
+        y_axis = Axis(self._value_title, scale)
+        return self._plot(drawn, self.reference, self.value, x_axis, y_axis)
+
+    def boundary(self, *, symmetric: bool = False) -> Plot:
+        """Ratios, or HB's symmetric ones, against magnitude, with the bounds."""
+        judgement = self.result.judgement
+        magnitude = self.columns.get("magnitude", np.maximum(self.value, self.reference))
+        with np.errstate(all="ignore"):
+            if symmetric:
+                ratio = self.columns["symmetric_ratio"]
+                y_axis = Axis("symmetric ratio", "symlog")
+                curves_over = judgement.symmetric_boundary
+            else:
+                ratio = self.value / self.reference
+                y_axis = Axis(f"ratio to {self.reference_name}", "log")
+                curves_over = judgement.boundary
+            bounds = None
+            if curves_over and self.positive.any():
+                drawn = magnitude[self.positive]
+                grid = np.geomspace(drawn.min(), drawn.max(), _POINTS_ON_A_CURVE)
+                bounds = Bounds(grid, curves_over(grid, self.scope))
+        return self._plot(self.positive, magnitude, ratio, Axis("magnitude", "log"), y_axis, bounds)
+
+    def ranks(self) -> Plot:
+        """Values in rising order, with the limits if all units have the same."""
+        drawn = np.isfinite(self.value)
+        percentile = 100 * np.argsort(np.argsort(self.value)) / self.value.size
+        limits = np.unique([self.columns["lower"][drawn], self.columns["upper"][drawn]], axis=1)
+        bounds = None
+        if limits.shape[1] == 1:
+            bounds = Bounds(np.array([0.0, 100]), limits.repeat(2, axis=1))
+        x_axis = Axis("units in rising order (%)", "linear")
+        y_axis = Axis(self._value_title, "symlog")
+        return self._plot(drawn, percentile, self.value, x_axis, y_axis, bounds)
+
+    @property
+    def _value_title(self) -> str:
+        edit = self.result.edit
+        return edit.subject if len(edit.subjects) == 1 else "suspect value"
 
     def _plot(
         self,
         drawn: Mask,
         x: Floats,
         y: Floats,
-        titles: tuple[str, str],
-        scales: tuple[Scale, Scale],
-        bounds: tuple[Floats, Floats] | None = None,
+        x_axis: Axis,
+        y_axis: Axis,
+        bounds: Bounds | None = None,
     ) -> Plot:
         return Plot(
-            self.rows[drawn], x[drawn], y[drawn], self.flagged[drawn], titles, scales, bounds
+            self.rows[drawn], x[drawn], y[drawn], self.flagged[drawn], x_axis, y_axis, bounds
         )
 
-    def scatter(self, scale: Scale) -> Plot:
-        drawn = self.positive if scale == "log" else np.isfinite(self.value + self.reference)
-        titles = self.name, self._title
-        return self._plot(drawn, self.reference, self.value, titles, (scale, scale))
 
-    def boundary(self, *, symmetric: bool = False) -> Plot:
-        """Ratios, or HB's symmetric ones, against magnitude, with the bounds."""
-        judgement, bounds = self.result.judgement, None
-        magnitude = self.columns.get("magnitude", np.maximum(self.value, self.reference))
-        curves = judgement.symmetric_boundary if symmetric else judgement.boundary
-        with np.errstate(all="ignore"):
-            y = self.columns["symmetric_ratio"] if symmetric else self.value / self.reference
-            if curves and self.positive.any():
-                grid = np.geomspace(
-                    magnitude[self.positive].min(), magnitude[self.positive].max(), 60
-                )
-                bounds = grid, curves(grid, self._shown)
-        titles = "magnitude", "symmetric ratio" if symmetric else f"ratio to {self.name}"
-        return self._plot(
-            self.positive, magnitude, y, titles, ("log", "symlog" if symmetric else "log"), bounds
-        )
-
-    def ranks(self) -> Plot:
-        """Values in rising order, with the limits if all units have the same."""
-        drawn = np.isfinite(self.value)
-        rank = 100 * np.argsort(np.argsort(self.value)) / self.value.size
-        pairs = np.unique([self.columns["lower"][drawn], self.columns["upper"][drawn]], axis=1)
-        limits = (np.array([0.0, 100]), pairs.repeat(2, axis=1)) if pairs.shape[1] == 1 else None
-        titles = "units in rising order (%)", self._title
-        return self._plot(drawn, rank, self.value, titles, ("linear", "symlog"), limits)
+def _thinned(result: Result, rows: Ints) -> Ints:
+    """The rows if they are few enough, or else the largest units and a sample of the rest."""
+    if rows.size <= _MOST_POINTS:
+        return rows
+    columns = result.edit.number_columns
+    sizes = result.panel.table.numbers(columns[0])[rows] if columns else np.zeros(rows.size)
+    largest, rest = np.split(np.argpartition(-sizes, _LARGEST_KEPT), [_LARGEST_KEPT])
+    sample = np.random.default_rng(0).choice(rest, _MOST_POINTS - _LARGEST_KEPT, replace=False)
+    return rows.take(np.append(largest, sample))
 
 
 def chart(result: Result, reference_name: str | None = None) -> Chart | None:
-    """Value against reference, and the boundary plot. None if there is nothing to draw."""
-    if isinstance(result.edit, Rules) or result.edit.judges_blanks:  # accepted units lack figures
+    """The plots that suit an edit's result, or None if there is nothing to draw."""
+    # These edits have no figures for the units that they accept.
+    if isinstance(result.edit, Rules) or result.edit.judges_blanks:
         return None
     with np.errstate(all="ignore"):
-        points = Points(result, reference_name)
-        compared = not np.isnan(points.reference).all()
-        plots = [points.scatter("log"), points.boundary()] if compared else [points.ranks()]
+        points = Points.of(result, reference_name)
+        if np.isnan(points.reference).all():
+            plots = [points.ranks()]
+        else:
+            plots = [points.scatter("log"), points.boundary()]
     if not plots[0].rows.size:
         return None
-    notes = {
-        f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.": points.thinned,
-        "Flags on zero, negative or infinite values are not drawn.": plots[0].flagged.sum()
-        < points.flagged.sum(),
-        "Each of the largest strata has its own pair of curves.": plots[-1].bounds
-        and len(plots[-1].bounds[1]) > 2,
-    }
-    return Chart(plots, [note for note, applies in notes.items() if applies])
+    notes = []
+    if points.thinned:
+        notes.append(f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.")
+    if plots[0].flagged.sum() < points.flagged.sum():
+        notes.append("Flags on zero, negative or infinite values are not drawn.")
+    bounds = plots[-1].bounds
+    if bounds and bounds.of_several_strata:
+        notes.append("Each of the largest strata has its own pair of curves.")
+    return Chart(plots, notes)

@@ -1,34 +1,68 @@
-"""An evaluation as one page."""
+"""An evaluation of a survey's edits as one page."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from dq_hb.evaluation.comparison import Evaluation
 from dq_hb.report import svg
 from dq_hb.report.templates import template
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.ledger import digest
+from dq_hb.survey.store.files import write_whole
 
-_APART = ("edit", "column", "flagged", "left", "left_at_review", "variance")
-_TITLES = ("units reviewed, highest score first (%)", "error left (%)")
+# Columns of the indicators that the page leaves out, or shows under a heading of their own.
+_NOT_LISTED = ("edit", "column", "flagged", "left", "left_at_review", "variance")
+_AXIS_TITLES = ("units reviewed, highest score first (%)", "error left (%)")
 
 
-def page(evaluation: Evaluation, title: str, method: str, cross: tuple[str, str] | None) -> str:
-    """`method` says where the errors come from, and `cross` names the edits to cross."""
-    indicators, columns = evaluation.indicators, []
-    for column, curves in evaluation.curves.dropna().groupby("column", sort=False):
-        lines = {
-            str(edit): 100 * own["left"].to_numpy()
-            for edit, own in curves.groupby("edit", sort=False)
-        }
-        rows = indicators[indicators["column"] == column].to_dict("records")
-        columns.append((column, rows, svg.curves(100 * evaluation.shares, lines, _TITLES)))
-    crossed = None
-    if cross:
-        groups = evaluation.cross_table(*cross).groupby(cross[0], sort=False)
-        cells = {status: own.iloc[:, 2:].to_numpy().tolist() for status, own in groups}
-        crossed = {"first": cross[0], "second": cross[1], "cells": cells}
-    return template("evaluation.html").render(
-        title=title,
+class _ColumnSection(NamedTuple):
+    """One column's part of the page: a row of indicators for each edit, and their curves."""
+
+    column: Hashable
+    rows: list[dict[Hashable, Any]]
+    chart: str
+
+
+def write_evaluation_report(
+    archive: Archive, evaluation: Evaluation, method: str, cross: tuple[str, str] | None
+) -> Path:
+    """Write the page beside the survey's other reports, and return its path.
+
+    `method` says where the errors come from, and `cross` names the two edits to cross.
+    """
+    name = archive.survey.name
+    html = template("evaluation.html").render(
+        title=name,
         method=method,
-        columns=columns,
-        indicators=[name for name in indicators if name not in _APART],
+        columns=_column_sections(evaluation),
+        indicators=[name for name in evaluation.indicators if name not in _NOT_LISTED],
         review=evaluation.review,
-        cross=crossed,
+        cross=_cross_section(evaluation, *cross) if cross else None,
         checks=evaluation.suite.checks,
     )
+    path = archive.store.folder / "reports" / name / "evaluation" / digest(html) / "report.html"
+    write_whole(path, html.encode())
+    return path
+
+
+def _column_sections(evaluation: Evaluation) -> list[_ColumnSection]:
+    indicators = evaluation.indicators
+    sections = []
+    for column, curves in evaluation.curves.dropna().groupby("column", sort=False):
+        error_left = {
+            str(edit): 100 * curve["left"].to_numpy()
+            for edit, curve in curves.groupby("edit", sort=False)
+        }
+        rows = indicators[indicators["column"] == column].to_dict("records")
+        chart = svg.curves(100 * evaluation.shares, error_left, _AXIS_TITLES)
+        sections.append(_ColumnSection(column, rows, chart))
+    return sections
+
+
+def _cross_section(evaluation: Evaluation, first: str, second: str) -> dict[str, object]:
+    """For each pair of the two edits' statuses, the number of units and how many were wrong."""
+    by_status = evaluation.cross_table(first, second).groupby(first, sort=False)
+    # The table's first two columns are the statuses, and the others are the counts.
+    cells = {status: rows.iloc[:, 2:].to_numpy().tolist() for status, rows in by_status}
+    return {"first": first, "second": second, "cells": cells}

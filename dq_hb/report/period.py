@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from dq_hb.data.table import unit_name, unit_names
 from dq_hb.imputation.result import Imputation
 from dq_hb.report import charts, spreadsheets, svg, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
+from dq_hb.report.imputed_files import imputed_cells
+from dq_hb.report.review_sheet import REVIEW_SHEET, review_rows
 from dq_hb.report.templates import template
 from dq_hb.stats.blocks import in_threads
 from dq_hb.survey.archive.entries import describe_entry
@@ -21,21 +23,33 @@ from dq_hb.survey.store.files import write_whole
 # The environment variable that says where reports are served, if the survey does not.
 REPORTS_URL = "DQ_HB_REPORTS_URL"
 # What the page shows. The files beside it have everything.
-MOST_CALLBACKS, MOST_EXITS = 500, 20
+MOST_CALLBACKS = 500
+MOST_EXITS = 20
 # A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
 MOST_WORKBOOK_FLAGS = 5_000
 
 
+@dataclass(frozen=True)
 class Report:
-    """Each set of inputs has a folder of its own, so a sheet being filled in is never replaced."""
+    """The files that show a checked period's flags.
 
-    def __init__(self, review: Review) -> None:
-        self.review = review
-        self.name = f"{review.survey.name}/{review.period}/{review.inputs.version}"
-        self.folder = review.archive.store.folder / "reports" / self.name
+    Each set of inputs has a folder of its own, so a sheet being filled in is never replaced.
+    """
+
+    review: Review
+
+    @property
+    def name(self) -> str:
+        """The report's folder, relative to that of all reports."""
+        return f"{self.review.survey.name}/{self.review.period}/{self.review.inputs.version}"
+
+    @property
+    def folder(self) -> Path:
+        return self.review.archive.store.folder / "reports" / self.name
 
     @cached_property
     def flags(self) -> pl.DataFrame:
+        """A row per flag of every edit, in the order of the callback list."""
         return flag_table(self.review)
 
     @property
@@ -46,12 +60,13 @@ class Report:
     @cached_property
     def plots(self) -> dict[str, str]:
         """Each edit's plots, as the address of an embedded image."""
-        specs = {
-            name: charts.chart(found.result, reference_name(self.review, found))
-            for name, found in self.review.result.findings.items()
-            if found.result
-        }
-        return {name: svg.image(spec) for name, spec in specs.items() if spec}
+        images = {}
+        for name, finding in self.review.result.findings.items():
+            if finding.result:
+                chart = charts.chart(finding.result, reference_name(self.review, finding))
+                if chart:
+                    images[name] = svg.image(chart)
+        return images
 
     @cached_property
     def exits(self) -> pl.DataFrame:
@@ -61,17 +76,20 @@ class Report:
             for result in self.review.result.results.values()
             if result.edit.matches_units and not result.edit.judges_blanks
         ]
-        nearest = min((result.edit.lags[0] for result in results), default=0)
-        by_column = {own.edit.subject: own for own in results if own.edit.lags[0] == nearest}
+        nearest_lag = min((result.edit.lags[0] for result in results), default=0)
+        by_column = {
+            result.edit.subject: result for result in results if result.edit.lags[0] == nearest_lag
+        }
         schema = {"unit": pl.String, "column": pl.String, "value": pl.Float64, "share": pl.Float64}
-        parts = [pl.DataFrame(schema=schema)]
+        tables = [pl.DataFrame(schema=schema)]
         for column, result in by_column.items():
-            if len(gone := pl.from_pandas(result.exits)):
-                unit = unit_names(gone.select(result.panel.key))
-                parts.append(
-                    gone.select(unit=unit, column=pl.lit(column), value="reference", share="share")
+            exits = pl.from_pandas(result.exits)
+            if not exits.is_empty():
+                unit = unit_names(exits.select(result.panel.key))
+                tables.append(
+                    exits.select(unit=unit, column=pl.lit(column), value="reference", share="share")
                 )
-        return pl.concat(parts).sort("share", descending=True, nulls_last=True)
+        return pl.concat(tables).sort("share", descending=True, nulls_last=True)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -79,14 +97,15 @@ class Report:
         inputs = asdict(self.review.inputs)
         baselines = inputs.pop("baselines")
         inputs |= {f"final {period}": version for period, version in baselines.items()}
-        inputs |= {
-            "last decision": inputs.pop("decision"),
-            "all inputs": self.review.inputs.version,
-        }
+        inputs["last decision"] = inputs.pop("decision")
+        inputs["all inputs"] = self.review.inputs.version
         return {name.replace("_", " "): str(version or "none") for name, version in inputs.items()}
 
     def write(self, *, workbook: bool = False) -> dict[str, Path]:
-        """Write the files that are not there yet, and give them all by name."""
+        """Write the files that are not there yet, and return all of their paths by name.
+
+        With `workbook`, the Excel file is written however many flags there are.
+        """
         exported = for_export(self.review, self.flags)
         makers: dict[str, Callable[[], bytes]] = {
             "flags.parquet": lambda: self._parquet(exported),
@@ -97,20 +116,22 @@ class Report:
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
         absent = [name for name in makers if not (self.folder / name).exists()]
+
+        def write_file(name: str) -> None:
+            write_whole(self.folder / name, makers[name]())
+
         # In threads, one file is made while another waits for the disk.
-        in_threads(
-            lambda name: write_whole(self.folder / name, makers[name]()), absent, len(exported)
-        )
+        in_threads(write_file, absent, len(exported))
         files = {name: self.folder / name for name in makers}
         if imputation := self.review.imputation:
             files["imputed.csv"] = self.write_imputed(imputation)
         return files
 
     def write_imputed(self, imputation: Imputation) -> Path:
-        """Just the imputed values, which need no table of flags."""
-        if not (path := self.folder / "imputed.csv").exists():
-            cells = pl.from_pandas(imputation.cells).drop("row")
-            write_whole(path, text.csv(cells, byte_order_mark=True))
+        """Write just the imputed values, which need no table of flags."""
+        path = self.folder / "imputed.csv"
+        if not path.exists():
+            write_whole(path, text.csv(imputed_cells(imputation), byte_order_mark=True))
         return path
 
     def _parquet(self, flags: pl.DataFrame) -> bytes:
@@ -119,16 +140,18 @@ class Report:
         return buffer.getvalue()
 
     def _workbook(self, flags: pl.DataFrame) -> bytes:
-        about = pl.DataFrame({"input": self.versions.keys(), "version": self.versions.values()})
-        review = spreadsheets.review_rows(self.review, self.flags)
-        exits = self.exits.head(MOST_WORKBOOK_FLAGS)
-        return spreadsheets.workbook(
-            {"Review": review, "Flags": flags, "Exits": exits, "Versions": about}
-        )
+        versions = self.versions
+        sheets = {
+            REVIEW_SHEET: review_rows(self.review, self.flags),
+            "Flags": flags,
+            "Exits": self.exits.head(MOST_WORKBOOK_FLAGS),
+            "Versions": pl.DataFrame({"input": versions.keys(), "version": versions.values()}),
+        }
+        return spreadsheets.workbook(sheets)
 
     def _page(self) -> bytes:
         review = self.review
-        shares = self.exits.group_by("column", maintain_order=True).agg(
+        exit_shares = self.exits.group_by("column", maintain_order=True).agg(
             pl.len(), pl.col("share").sum()
         )
         page = template("period.html").render(
@@ -139,7 +162,7 @@ class Report:
             callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
             waiting=self.waiting,
             exits=self.exits.head(MOST_EXITS).to_dicts(),
-            exit_shares=shares.rows(),
+            exit_shares=exit_shares.rows(),
             decisions=list(review.decisions.values()),
             lapsed=review.fates.lapsed,
             notes=review.notes,

@@ -1,57 +1,142 @@
-"""Charts as small SVG images. A plotting library took longer over them than the edits take."""
+"""Charts as small SVG images. A plotting library would take longer over them than the edits do."""
 
 import base64
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dq_hb.report.charts import Chart, Plot
+from dq_hb.report.charts import Chart, Plot, Scale
 from dq_hb.report.templates import template
 from dq_hb.stats import Floats
 
-WIDTH, HEIGHT = 420, 290
+# The sizes of a plot in pixels.
+_WIDTH = 420
+_HEIGHT = 290
+_CURVES_WIDTH = 640
+_FEWEST_TICKS = 3
+_MOST_TICKS = 9
+_POWERS_OF_TEN = 10.0 ** np.arange(-30, 31)
+_TRANSFORMS = {"log": np.log, "symlog": np.arcsinh, "linear": np.positive}
+# SVG path commands that draw a mark at the pen's position.
+_DOT = "h0"
+_TRIANGLE = "m0-5l5 9h-10z"
+# A log scale has no zero, so percentages below this lie on the floor of the plot.
+_LEAST_PERCENTAGE = 0.01
+
+
+class _Tick(NamedTuple):
+    pixel: float
+    label: str
 
 
 @dataclass(frozen=True)
-class _Axis:
-    """Maps values to pixels. `kind` is log, linear, or symlog, which is linear near zero."""
+class _PixelAxis:
+    """Maps the values from `low` to `high` onto `length` pixels."""
 
-    kind: str
+    scale: Scale
     low: float
     high: float
     length: int
 
     @classmethod
-    def covering(cls, values: Floats, kind: str, length: int) -> "_Axis":
+    def covering(cls, values: Floats, scale: Scale, length: int) -> Self:
+        """An axis with some room around the values. A linear one is always of percentages."""
+        if scale == "linear":
+            return cls(scale, 0, 100, length)
         low, high = float(values.min()), float(values.max())
-        if kind == "log":
-            margin = max((high / low) ** 0.04, 1.02)
-            return cls(kind, low / margin, high * margin, length)
-        if kind == "linear":
-            return cls(kind, 0, 100, length)
-        return cls(kind, min(2 * low, 0), max(2 * high, 1), length)
+        if scale == "log":
+            margin = max((high / low) ** 0.04, 1.02)  # 4% of the axis, and some for a single value
+            return cls(scale, low / margin, high * margin, length)
+        return cls(scale, min(2 * low, 0), max(2 * high, 1), length)
 
     def pixels(self, values: Floats) -> Floats:
-        scale = {"log": np.log, "symlog": np.arcsinh, "linear": np.positive}[self.kind]
-        low, high = scale([self.low, self.high])
-        result: Floats = (scale(values) - low) / (high - low) * self.length
-        return result
+        transform = _TRANSFORMS[self.scale]
+        low, high = transform([self.low, self.high])
+        pixels: Floats = (transform(values) - low) / (high - low) * self.length
+        return pixels
 
-    def ticks(self) -> list[tuple[float, str]]:
-        """Round values and their places: the coarsest series that gives a few."""
-        decades = 10.0 ** np.arange(-30, 31)
-        step = 10 ** np.floor(np.log10((self.high - self.low) / 3))
-        even = np.arange(np.ceil(self.low / step), self.high / step + 1) * step
-        options = {
-            "log": [decades, np.outer(decades, [1, 2, 5]).ravel(), even],
-            "symlog": [np.concatenate([-decades[:30:-1], [0], decades[31:]]), even],
-            "linear": [np.linspace(0, self.high, 6)],
-        }[self.kind]
-        within = [own[(own >= self.low) & (own <= self.high)] for own in options]
-        values = next((own for own in within if own.size >= 3), within[-1])
-        values = values[:: -(-values.size // 9) or 1]
-        return list(zip(self.pixels(values).round(1).tolist(), map(_label, values), strict=True))
+    def ticks(self) -> list[_Tick]:
+        """Round values from the coarsest series that has enough of them on the axis."""
+        for series in self._round_values():
+            values = series[(series >= self.low) & (series <= self.high)]
+            if values.size >= _FEWEST_TICKS:
+                break
+        stride = max(math.ceil(values.size / _MOST_TICKS), 1)
+        values = values[::stride]
+        pixels = self.pixels(values).round(1).tolist()
+        return [_Tick(pixel, _label(value)) for pixel, value in zip(pixels, values, strict=True)]
+
+    def _round_values(self) -> list[Floats]:
+        """The series that ticks could be taken from, coarsest first."""
+        if self.scale == "linear":
+            return [np.linspace(0, self.high, 6)]
+        step = 10 ** np.floor(np.log10((self.high - self.low) / _FEWEST_TICKS))
+        evenly_spaced = np.arange(np.ceil(self.low / step), self.high / step + 1) * step
+        if self.scale == "log":
+            return [_POWERS_OF_TEN, np.outer(_POWERS_OF_TEN, [1, 2, 5]).ravel(), evenly_spaced]
+        from_ten = _POWERS_OF_TEN[_POWERS_OF_TEN > 1]
+        return [np.concatenate([-from_ten[::-1], [0], from_ten]), evenly_spaced]
+
+
+def image(chart: Chart) -> str:
+    """The chart as a data URL, which a page and Dagster's Markdown can both show offline."""
+    with np.errstate(all="ignore"):
+        plots = [_in_pixels(plot) for plot in chart.plots]
+    drawing = template("chart.svg").render(plots=plots, notes=chart.notes, w=_WIDTH, h=_HEIGHT)
+    return _data_url(drawing)
+
+
+def curves(x: Floats, lines: Mapping[str, Floats], titles: tuple[str, str]) -> str:
+    """Named lines of percentages over percentages, as a data URL. The y axis is logarithmic."""
+    heights = {name: np.maximum(y, _LEAST_PERCENTAGE) for name, y in lines.items()}
+    lowest = [y.min() for y in heights.values()]
+    across = _PixelAxis("linear", 0, float(x.max()), _CURVES_WIDTH)
+    up = _PixelAxis.covering(np.array([100, *lowest]), "log", _HEIGHT)
+    drawing = template("curves.svg").render(
+        lines={name: _polyline(across.pixels(x), up.pixels(y)) for name, y in heights.items()},
+        titles=titles,
+        across=across.ticks(),
+        up=up.ticks(),
+        w=_CURVES_WIDTH,
+        h=_HEIGHT,
+    )
+    return _data_url(drawing)
+
+
+def _in_pixels(plot: Plot) -> dict[str, object]:
+    """What the template needs to draw one plot."""
+    across = _PixelAxis.covering(plot.x, plot.x_axis.scale, _WIDTH)
+    up = _PixelAxis.covering(plot.y, plot.y_axis.scale, _HEIGHT)
+    x = across.pixels(plot.x)
+    y = up.pixels(plot.y)
+    lines = []
+    if plot.bounds:
+        grid = across.pixels(plot.bounds.grid)
+        lines = [_polyline(grid, up.pixels(curve)) for curve in plot.bounds.curves]
+    return {
+        "titles": plot.titles,
+        "across": across.ticks(),
+        "up": up.ticks(),
+        "accepted": _marks(x[~plot.flagged], y[~plot.flagged], _DOT),
+        "flagged": _marks(x[plot.flagged], y[plot.flagged], _TRIANGLE),
+        "lines": lines,
+    }
+
+
+def _marks(x: Floats, y: Floats, shape: str) -> str:
+    """A path with one mark on each pixel that has a point. SVG measures y from the top."""
+    # As complex numbers, pairs of coordinates are quick to tell apart.
+    pixels = np.unique(x.round() + 1j * (_HEIGHT - y.round()))
+    return "".join(f"M{pixel.real:.0f} {pixel.imag:.0f}{shape}" for pixel in pixels.tolist())
+
+
+def _polyline(x: Floats, y: Floats) -> str:
+    shown = np.isfinite(y)
+    points = zip(x[shown], _HEIGHT - y[shown], strict=True)
+    return " ".join(f"{left:.1f},{top:.1f}" for left, top in points)
 
 
 def _label(value: float) -> str:
@@ -61,53 +146,5 @@ def _label(value: float) -> str:
     return f"{value:g}"
 
 
-def _layout(plot: Plot) -> dict[str, object]:
-    across = _Axis.covering(plot.x, plot.scales[0], WIDTH)
-    up = _Axis.covering(plot.y, plot.scales[1], HEIGHT)
-    # As complex numbers, points on the same pixel are easily drawn once.
-    points = across.pixels(plot.x).round() + 1j * (HEIGHT - up.pixels(plot.y).round())
-
-    def marks(chosen: np.ndarray, shape: str) -> str:
-        return "".join(f"M{z.real:.0f} {z.imag:.0f}{shape}" for z in np.unique(chosen).tolist())
-
-    grid, bounds = plot.bounds or (np.empty(0), np.empty((0, 0)))
-    lines = [_points(across.pixels(grid), HEIGHT - up.pixels(bound)) for bound in bounds]
-    return {
-        "titles": plot.titles,
-        "across": across.ticks(),
-        "up": up.ticks(),
-        "accepted": marks(points[~plot.flagged], "h0"),
-        "flagged": marks(points[plot.flagged], "m0-5l5 9h-10z"),
-        "lines": lines,
-    }
-
-
-def image(chart: Chart) -> str:
-    """The chart as a data URL, which a page and Dagster's Markdown can both show offline."""
-    with np.errstate(all="ignore"):
-        plots = [_layout(plot) for plot in chart.plots]
-    return _url(template("chart.svg").render(plots=plots, notes=chart.notes, w=WIDTH, h=HEIGHT))
-
-
-def curves(x: Floats, lines: Mapping[str, Floats], titles: tuple[str, str]) -> str:
-    """Named lines of percentages over percentages. The upright scale is logarithmic."""
-    least = 0.01  # lower ones, and zero, lie on the floor
-    heights = {name: np.maximum(y, least) for name, y in lines.items()}
-    across = _Axis("linear", 0, float(x.max()), 2 * WIDTH - 200)
-    up = _Axis.covering(np.array([100, *(y.min() for y in heights.values())]), "log", HEIGHT)
-    drawn = {name: _points(across.pixels(x), HEIGHT - up.pixels(y)) for name, y in heights.items()}
-    ticks = {"across": across.ticks(), "up": up.ticks()}
-    return _url(
-        template("curves.svg").render(
-            lines=drawn, titles=titles, **ticks, w=across.length, h=HEIGHT
-        )
-    )
-
-
-def _points(x: Floats, y: Floats) -> str:
-    shown = np.isfinite(y)
-    return " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x[shown], y[shown], strict=True))
-
-
-def _url(drawing: str) -> str:
+def _data_url(drawing: str) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.encode()).decode()

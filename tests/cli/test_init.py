@@ -9,7 +9,7 @@ from tests.surveys import cli, responses
 
 
 def start(folder, files):
-    """Run init and then the latest period, and give the definition and the flags."""
+    """Run init and then the latest period, and give the definition, the flags and what init said."""
     guessed = cli("init", *files, "--dir", folder)
     assert guessed.code == 0, guessed.err
     run = cli("run", folder / "survey.yaml", "--format", "json")
@@ -48,7 +48,7 @@ def test_each_agencys_untouched_files(tmp_path, folder, key, frequency, last):
 def test_periods_in_names_or_in_a_column(tmp_path, frequency, names, together):
     tables = {names[0]: responses("a"), names[1]: responses("b", U07=1000)}
     if together:
-        tables = {"all": pd.concat(own.assign(Period=name) for name, own in tables.items())}
+        tables = {"all": pd.concat(table.assign(Period=name) for name, table in tables.items())}
     for name, table in tables.items():
         table.to_csv(tmp_path / f"sales {name}.csv", index=False)
     survey, flags, said = start(tmp_path, sorted(tmp_path.iterdir()))
@@ -63,10 +63,8 @@ def test_a_column_with_text_in_it_is_reported(tmp_path):
         table = responses(year).astype({"sales": object})
         table.loc[3, "sales"] = "W"
         table.to_csv(tmp_path / f"{year}.csv", index=False)
-    assert (
-        "'sales' should hold numbers, but has 'W' in row 5"
-        in start(tmp_path, list(tmp_path.iterdir()))[2]
-    )
+    _, _, said = start(tmp_path, list(tmp_path.iterdir()))
+    assert "'sales' should hold numbers, but has 'W' in row 5" in said
 
 
 def test_files_with_no_period(tmp_path):

@@ -42,16 +42,20 @@ def office(tmp_path_factory):
 
 @contextmanager
 def opened(address):
+    """The explorer in a browser. No script may fail, reach another site or change the title."""
     with browser_page() as page:
         errors = []
         page.on("pageerror", errors.append)
         page.goto(address)
         page.wait_for_selector(".units")
         yield page
-        assert (page.outside, errors, page.title()) == ([], [], "dq_hb explorer")
+        assert page.outside == []
+        assert errors == []
+        assert page.title() == "dq_hb explorer"
 
 
 def listed(page):
+    """The keys of the units in the table, in its order."""
     return [name.split()[0] for name in page.locator("[data-row]").all_inner_texts()]
 
 
@@ -87,10 +91,8 @@ def upload(page, **files):
 
 def test_upload_tune_sort_decide_and_save_a_suite_that_dagster_agrees_with(office, tmp_path):
     current, prior = panel()
-    (
-        current.to_excel(tmp_path / "now.xlsx", index=False),
-        prior.to_csv(tmp_path / "before.csv", index=False),
-    )
+    current.to_excel(tmp_path / "now.xlsx", index=False)
+    prior.to_csv(tmp_path / "before.csv", index=False)
     expected = dq_hb.HB("revenue", by="state", c=12).run(current, prior, key="id")
     with opened(office.address) as page:
         upload(page, current=tmp_path / "now.xlsx", prior=tmp_path / "before.csv")
@@ -127,7 +129,8 @@ def test_upload_tune_sort_decide_and_save_a_suite_that_dagster_agrees_with(offic
 
     pipeline = Office(tmp_path / "pipeline", label=None, finals="source")
     (pipeline.folder / "suite.yaml").write_text(suite)
-    pipeline.deliver("2024-01", prior), pipeline.deliver("2024-02", current)
+    pipeline.deliver("2024-01", prior)
+    pipeline.deliver("2024-02", current)
     job = dq_hb.dagster.build_definitions(pipeline.path).resolve_job_def("firms_check")
     check = job.execute_in_process(partition_key="2024-02").get_asset_check_evaluations()[1]
     flags = pd.read_parquet(check.metadata["report"].value.replace("report.html", "flags.parquet"))
@@ -146,15 +149,17 @@ def test_dagsters_link_opens_the_edit_and_decisions_by_keyboard_reach_the_audit_
         expect(page.locator("#c")).to_have_value("30")
         has_flags(page, 2)
         page.focus("#c")
-        page.keyboard.press("Control+a"), page.keyboard.type("5")
-        expect(page.locator(".units")).to_contain_text(
-            "U02"
-        )  # which the survey's own suite accepts
+        page.keyboard.press("Control+a")
+        page.keyboard.type("5")
+        # The survey's own suite accepts this unit.
+        expect(page.locator(".units")).to_contain_text("U02")
         page.get_by_role("button", name="U02").press("Enter")
         page.locator("#confirm").press("Enter")
         expect(page.locator("#unit_problem")).to_contain_text("a note that says why")
         page.locator("#note").press_sequentially("A new contract")
-        page.keyboard.press("Tab"), page.keyboard.type("ada"), page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
+        page.keyboard.type("ada")
+        page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         expect(page.locator(".units")).to_contain_text("confirmed revenue")
         expect(page.get_by_role("button", name="U02")).to_be_focused()
@@ -182,15 +187,13 @@ def test_every_page(office):
         point = page.locator("#scatter_log .trace:last-child .point").bounding_box()
         page.mouse.move(point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
         expect(page.locator("#scatter_log .hovertext")).to_contain_text(HOSTILE)
-        page.mouse.down(), page.mouse.up()
+        page.mouse.down()
+        page.mouse.up()
         expect(page.locator(".modal-title")).to_have_text(f"U01 {HOSTILE}")
         assert series(page, "history")["value"] == 2
         page.get_by_role("button", name="Close").click()
-        assert (
-            download(page, "#scatter_log [data-title^=Download]")
-            .read_bytes()
-            .startswith(b"\x89PNG")
-        )
+        image = download(page, "#scatter_log [data-title^=Download]")
+        assert image.read_bytes().startswith(b"\x89PNG")
 
         tab(page, "Boundaries")
         page.select_option("#by", label="size")
@@ -277,4 +280,5 @@ def test_with_nothing_given_it_opens_the_simulated_survey(tmp_path):
 def test_without_its_extra_the_command_names_it():
     code = "import sys; sys.modules['shiny'] = None; from dq_hb.cli import main; main()"
     run = subprocess.run([sys.executable, "-c", code, "explore"], capture_output=True, text=True)
-    assert (run.returncode, "dq-hb[explorer]" in run.stderr) == (2, True)
+    assert run.returncode == 2
+    assert "dq-hb[explorer]" in run.stderr

@@ -64,7 +64,7 @@ def test_whole_numbers_keep_every_digit(value):
 @each_edit
 def test_every_edit_has_a_sentence_per_flag_and_a_plot(edit):
     result = edit.run(*panel(), key="id")
-    limits = " would pass" * (edit in WITH_LIMITS.values())
+    limits = " would pass" if edit in WITH_LIMITS.values() else ""
     assert explained(result)["explanation"].str.contains(f"^(revenue|sales|state) .*{limits}").all()
     if edit.kind == "rules":
         return
@@ -108,13 +108,12 @@ def test_text_stays_text_in_every_format(office):
         text = page.inner_text("body")
         assert all(name in text for name in NAMES)
         assert text.index("Summary") < text.index("times January 2024") < text.rindex("Plots")
-        assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 300)")
-            == [True] * 2
-        )
+        drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 300)")
+        assert drawn == [True, True]
         assert not page.outside
     inputs = office.review(FEB).inputs
-    assert all(v in text for v in (inputs.responses, inputs.suite, inputs.baselines["2024-01"]))
+    for version in (inputs.responses, inputs.suite, inputs.baselines["2024-01"]):
+        assert version in text
 
 
 def test_the_page_is_capped_and_says_so_and_the_files_are_not(tmp_path, monkeypatch):
@@ -180,7 +179,8 @@ def test_a_period_in_which_nothing_could_run_still_has_a_report(tmp_path):
 
 
 def test_the_server_gives_reports_and_nothing_else(office):
-    report, port = Report(office.review("2024-01")), free_port()
+    report = Report(office.review("2024-01"))
+    port = free_port()
     report.write()
 
     def status(path, **headers):

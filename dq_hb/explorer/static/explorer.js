@@ -4,6 +4,7 @@
   // SVG is sharper, but slow past a few thousand points.
   const MOST_AS_SVG = 4000;
   let webGl;
+  const hasWebGl = () => (webGl ??= Boolean(document.createElement("canvas").getContext("webgl")));
 
   class Plotted extends Shiny.OutputBinding {
     find(scope) {
@@ -12,7 +13,7 @@
 
     async renderValue(element, figure) {
       const points = figure.data.reduce((sum, trace) => sum + (trace.text?.length ?? 0), 0);
-      if (points > MOST_AS_SVG && (webGl ??= !!document.createElement("canvas").getContext("webgl"))) {
+      if (points > MOST_AS_SVG && hasWebGl()) {
         figure.data.forEach((trace) => (trace.type = "scattergl"));
       }
       const first = !element.data;
@@ -24,7 +25,9 @@
         toImageButtonOptions: { filename: element.id, scale: 2 },
       });
       if (first) {
-        element.on("plotly_click", ({ points: [point] }) => point.customdata && tell("unit", point.customdata[0]));
+        element.on("plotly_click", ({ points: [point] }) => {
+          if (point.customdata) tell("unit", point.customdata[0]);
+        });
       }
       element.dispatchEvent(new Event("drawn", { bubbles: true }));
     }
@@ -36,11 +39,14 @@
   Shiny.outputBindings.register(new Plotted(), "dq_hb.plotted");
 
   // A table is replaced whole, so the keyboard's place in it has to be put back.
-  let place;
-  const refocus = () => document.activeElement === document.body && document.getElementById(place)?.focus();
+  let focusedId;
+  const refocus = () => {
+    if (document.activeElement === document.body) document.getElementById(focusedId)?.focus();
+  };
   document.addEventListener("click", ({ target }) => {
     const { row, sort, turn } = target.dataset;
-    place = row || sort ? target.id : target.closest(".modal") && place;
+    if (row || sort) focusedId = target.id;
+    else if (!target.closest(".modal")) focusedId = null;
     if (row) tell("unit", row);
     if (sort) tell("sort", sort);
     if (turn) tell("turn", turn);

@@ -10,14 +10,25 @@ def _percent(share: float | None) -> str:
         return ""
     if share > 100:
         return "over 10,000%"
-    return "under 0.01%" if 0 < share < 1e-4 else f"{share:,.{2 if share < 0.1 else 0}%}"
+    if 0 < share < 1e-4:
+        return "under 0.01%"
+    return f"{share:,.2%}" if share < 0.1 else f"{share:,.0%}"
+
+
+def _figure(value: float) -> str:
+    """A number to three significant digits, but at least whole."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_environment.filters |= {"percent": _percent, "count": "{:,}".format, "amount": "{:,.12g}".format}
-_environment.filters["figure"] = lambda x: (
-    "" if math.isnan(x) else f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}"
-)
+_environment.filters |= {
+    "percent": _percent,
+    "figure": _figure,
+    "count": "{:,}".format,
+    "amount": "{:,.12g}".format,
+}
 template = _environment.get_template
