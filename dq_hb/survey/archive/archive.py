@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,20 +14,22 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.reader import read_table
-from dq_hb.survey.archive.entries import Entry, Unit, with_decided_marks
+from dq_hb.survey.archive.entries import Action, Entry, Unit, with_decided_marks
 from dq_hb.survey.archive.fates import in_force
 from dq_hb.survey.archive.holdings import Kind, Version
 from dq_hb.survey.archive.ledger import Ledger, digest
+from dq_hb.survey.archive.stored_tables import with_present_names
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
-from dq_hb.survey.inbox import UnsettledError
+from dq_hb.survey.inbox import Submission, UnsettledError
 from dq_hb.survey.source import locate
 from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.templates import PERIOD
 
 # The fields of a definition that bear on a check or its report, other than through the tables.
-_CHECKED_BY = {"key", "label", "weight", "start", "gaps", "finalise"}
-_IF_SET = ("domains", "imputation")
+_DIGESTED_FIELDS = {"key", "label", "weight", "start", "gaps", "finalise"}
+# These count only where they are set, so that a survey without them keeps its recorded digest.
+_DIGESTED_IF_SET = ("domains", "imputation")
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,13 @@ class Inputs:
     """The version of everything that a period's check reads.
 
     Attributes:
+        responses: The stored table of the responses.
         parts: The responses' column types, and their rows that are no respondents.
         reading: The settings that read the responses.
         baselines: For each earlier period that the suite reads, its final's version, or None.
+        suite: The checks.
+        definition: The other settings that bear on the check or its report.
+        id_map: The renumbered and merged units, if there are any.
         decision: The number of the period's latest decision, or 0.
         expected: The frame, and which units were said to be closed or late in earlier periods.
     """
@@ -53,24 +60,48 @@ class Inputs:
 
     @property
     def version(self) -> str:
+        """One digest of them all."""
         return digest(asdict(self))
 
 
+class Absences(NamedTuple):
+    """The units that reviewers said were closed, or late, each with the last such period."""
+
+    closed: dict[Unit, str]
+    late: dict[Unit, str]
+
+
 class Archive(Ledger):
-    """A survey's periods, and what a check of each would read. Make one per job."""
+    """A survey's periods: their responses, decisions and finals, and what a check would read.
+
+    An archive reads the sources, the suites and the list of stored tables only once, so make a new
+    one for each job. Looking writes nothing: new deliveries stay in memory until `keep` is called,
+    as deciding and finalising do. Periods are named as the calendar names them, such as "2024-01".
+
+    Args:
+        survey: The definition.
+        settle_seconds: How long a file must have been unchanged before it is read.
+        who: In whose name things are recorded. The default is DQ_HB_USER, or else the login name.
+
+    Attributes:
+        unreviewed: The periods before the start whose responses have served as history.
+        unreadable: By period, why a final that should exist could not be had.
+
+    Raises:
+        StoreError: The store cannot be opened, or the definition no longer fits it.
+    """
 
     def __init__(
         self, survey: Survey, *, settle_seconds: float = 0, who: str | None = None
     ) -> None:
         super().__init__(survey, settle_seconds=settle_seconds, who=who)
-        # The periods before the start whose responses have served as history.
         self.unreviewed: set[str] = set()
-        self._frames: dict[str, pl.DataFrame] = {}
-        # Why a final that should exist could not be had, for the checks that need it.
         self.unreadable: dict[str, str] = {}
+        self._frames: dict[str, pl.DataFrame] = {}
 
     @cached_property
     def guards(self) -> list[Check]:
+        """The checks that a survey has besides its suites, such as that of the whole delivery."""
         return self.survey.guards(self.suite)
 
     @cached_property
@@ -80,57 +111,74 @@ class Archive(Ledger):
 
     @property
     def lags(self) -> list[int]:
-        """The earlier periods that a check reads."""
-        return sorted({*self.checks.reserve_lags, *(self.chain.lags if self.chain else ())})
+        """How many periods back each table is that checking or imputing may read."""
+        lags = set(self.checks.reserve_lags)
+        if self.chain:
+            lags.update(self.chain.lags)
+        return sorted(lags)
 
     def notes(self, period: str) -> list[str]:
-        """What the reader left out of the file that holds the period's responses."""
+        """What the reader left out of the file that holds a period's responses."""
         delivery = self.inbox.get(period)
         return delivery.notes if delivery else ["The source no longer has this period."]
 
     @property
     def unread(self) -> str | None:
         """A sentence on the files in the source's folder that no period reads, if there are any."""
-        if not (paths := self.inbox.unread):
+        paths = self.inbox.unread
+        if not paths:
             return None
         names = listing([path.name for path in paths], most=10)
         return f"Not read, as the source's path fits no period to it: {names}."
 
     def inputs(self, period: str, earlier: Sequence[str] | None = None) -> Inputs:
-        """What checking the period would read now. `earlier` replaces the suite's own baselines."""
+        """The version of everything that checking a period would read now.
+
+        Args:
+            period: The period to check.
+            earlier: The periods to take as its baselines. The default is all that it may read.
+        """
         decisions = self.decisions(period)
         responses = self.responses(period)
-        fields = _CHECKED_BY | {name for name in _IF_SET if getattr(self.survey, name)}
         return Inputs(
             responses=responses.version,
-            parts=digest(responses.surroundings),
+            parts=digest(responses.source_parts),
             reading=self.reading,
             baselines=self.baseline_versions(period, earlier),
             suite=self.checks.version,
-            definition=digest(self.survey.model_dump(mode="json", include=fields)),
+            definition=self._definition_version(),
             id_map=digest(self._id_map) if self._id_map else None,
             decision=decisions[-1].id if decisions else 0,
             expected=self._expected_version(period),
         )
 
-    def _expected_version(self, period: str) -> str | None:
-        frame, said = self.frame(period), [list(units.items()) for units in self.absences(period)]
-        if frame is None and not any(said):
-            return None
-        return digest([said, None if frame is None else frame.write_csv()])
+    def _definition_version(self) -> str:
+        optional = {name for name in _DIGESTED_IF_SET if getattr(self.survey, name)}
+        return digest(self.survey.model_dump(mode="json", include=_DIGESTED_FIELDS | optional))
 
-    def absences(self, period: str) -> tuple[dict[Unit, str], dict[Unit, str]]:
-        """The units that were closed, and late, before a period, each with the last such period."""
-        entries = self.record.rows(DECISIONS, old=None)
-        latest = {(e.period, tuple(e.unit), e.column): e.action for e in entries}
-        said: dict[str, dict[Unit, str]] = {"closed": {}, "late": {}}
-        for (when, unit, _), action in latest.items():
-            if when < period and action in said:
-                said[action][unit] = max(when, said[action].get(unit, when))
-        return said["closed"], said["late"]
+    def _expected_version(self, period: str) -> str | None:
+        frame = self.frame(period)
+        closed, late = self.absences(period)
+        if frame is None and not closed and not late:
+            return None
+        absences = [list(closed.items()), list(late.items())]
+        return digest([absences, None if frame is None else frame.write_csv()])
+
+    def absences(self, period: str) -> Absences:
+        """The units that reviewers said were closed or late, in the periods before this one."""
+        on_blanks = self.record.rows(DECISIONS, old=None)
+        latest = {(entry.period, tuple(entry.unit), entry.column): entry for entry in on_blanks}
+        absences = Absences(closed={}, late={})
+        by_action = {Action.CLOSED: absences.closed, Action.LATE: absences.late}
+        for entry in latest.values():
+            if entry.period < period and entry.action in by_action:
+                last_periods = by_action[entry.action]
+                unit = tuple(entry.unit)
+                last_periods[unit] = max(entry.period, last_periods.get(unit, entry.period))
+        return absences
 
     def frame(self, period: str) -> pl.DataFrame | None:
-        """The units that should respond, if the definition names them."""
+        """The units that should respond in a period, if the definition has a `frame`."""
         survey = self.survey
         if not survey.frame:
             return None
@@ -141,36 +189,44 @@ class Archive(Ledger):
                 matching.require_unique(table.select(survey.key), path)
             except DataError as error:
                 raise DefinitionError(f"frame: {error}") from None
-            self._frames[path] = self._respelt(survey.set_apart(table)[0])
+            respondents, _ = survey.set_apart(table)
+            self._frames[path] = with_present_names(self, respondents)
         return self._frames[path]
 
     def baseline_versions(
         self, period: str, earlier: Sequence[str] | None = None
     ) -> dict[str, str | None]:
+        """For each earlier period, the stored table that serves as its baseline, or None.
+
+        Args:
+            period: The period to check.
+            earlier: The periods to look up. The default is all that the check may read.
+        """
         if earlier is None:
             earlier = [self.calendar.shift(period, -lag) for lag in self.lags]
-        return {other: self._final_version(other) for other in earlier}
+        return {name: self._baseline_version(name) for name in earlier}
 
-    def _final_version(self, period: str) -> str | None:
+    def _baseline_version(self, period: str) -> str | None:
         try:
-            final = self.final(period) or self._unreviewed(period)
+            baseline = self.final(period) or self._unreviewed_responses(period)
         except UnsettledError:
             raise
         except DataError as error:
             self.unreadable[period] = str(error)
             return None
-        return final.version if final else None
+        return baseline.version if baseline else None
 
-    def _unreviewed(self, period: str) -> Version | None:
+    def _unreviewed_responses(self, period: str) -> Version | None:
         """The responses of a period before the start, which nobody is going to finalise."""
-        if period >= self.survey.first or period in map(self.calendar.parse, self.survey.gaps):
+        survey = self.survey
+        if period >= survey.first or period in map(self.calendar.parse, survey.gaps):
             return None
-        responses = self._received(period)
+        responses = self._latest_responses(period)
         if responses and period not in self.unreviewed:
             table = self.table(responses.version)
-            if lacking := set(self.survey.key).difference(table.columns):
+            if lacking := set(survey.key).difference(table.columns):
                 raise DataError(f"it has no column {min(lacking)!r}")
-            matching.require_unique(table.select(self.survey.key), "it")
+            matching.require_unique(table.select(survey.key), "it")
             self.require_numbers(period, "responses", table, self.suite.earlier_columns)
             self.unreviewed.add(period)
         return responses
@@ -178,38 +234,59 @@ class Archive(Ledger):
     def require_numbers(
         self, period: str, kind: Kind, table: pl.DataFrame, columns: Sequence[str]
     ) -> None:
-        """Refuse a column that was kept as text, with what the reader had to say about it."""
+        """Refuse a column that was kept as text, with what the reader had to say about it.
+
+        Args:
+            period: The period that the table is of.
+            kind: Whether the table is its responses or its final.
+            table: The table.
+            columns: The columns that must hold numbers, if the table has them.
+
+        Raises:
+            DataError: One of the columns is text.
+        """
         for name in columns:
-            if name in table.columns and not table[name].dtype.is_numeric():
-                delivery = None
-                if kind == "responses" or self.survey.final_source:
-                    delivery = (self.inbox if kind == "responses" else self.supplied).get(period)
-                problems = delivery.problems if delivery else {}
-                for own, why in problems.items():
-                    if delivery and (own == name or respelling([own], [name])):
-                        raise DataError(f"{delivery.origin}: {why}")
-                raise DataError(f"column {name!r} is text, not numbers, in the {kind} of {period}")
+            if name not in table.columns or table[name].dtype.is_numeric():
+                continue
+            if delivery := self._delivery(period, kind):
+                for header, problem in delivery.problems.items():
+                    if header == name or respelling([header], [name]):
+                        raise DataError(f"{delivery.origin}: {problem}")
+            raise DataError(f"column {name!r} is text, not numbers, in the {kind} of {period}")
+
+    def _delivery(self, period: str, kind: Kind) -> Submission | None:
+        if kind == "responses":
+            return self.inbox.get(period)
+        return self.final_inbox.get(period) if self.survey.final_source else None
 
     def baseline(
         self, period: str, version: str, *, current: str, entries: Sequence[Entry] = ()
     ) -> pl.DataFrame:
-        """An earlier final under the ids of the `current` period, marked with its decisions."""
+        """An earlier final, made ready for a later period to be compared with.
+
+        Args:
+            period: The earlier period.
+            version: Its stored table.
+            current: The later period. Units get the ids that they have by then.
+            entries: The earlier period's decisions, by which its values are marked.
+        """
+        survey = self.survey
         table = self._with_reported(self.table(version), period)
-        if self.survey.exclude or self.survey.adjustments:  # which may have grown since
-            table = self.survey.set_apart(table)[0]
+        if survey.exclude or survey.adjustments:  # which may have grown since
+            table, _ = survey.set_apart(table)
         if entries:
-            table = with_decided_marks(table, in_force(entries), self.survey)
-        for since, changes in sorted(self._id_map.items()):
+            table = with_decided_marks(table, in_force(entries), survey)
+        for since, new_ids in sorted(self._id_map.items()):
             if period < since <= current:
-                table = remap(table, changes, key=self.survey.key)
+                table = remap(table, new_ids, key=survey.key)
         return table
 
     def _with_reported(self, final: pl.DataFrame, period: str) -> pl.DataFrame:
         """Add columns as the respondents had them, where they were replaced or an edit asks."""
-        checks, key = self.suite.checks.values(), self.survey.key
-        wanted = {name for check in checks for name in check.edit.as_reported}
+        key = self.survey.key
+        wanted = {name for check in self.suite.checks.values() for name in check.edit.as_reported}
         wanted |= {name for name in final.columns if provenance.has_replaced(final.columns, name)}
-        if not (wanted and period in self.periods):
+        if not wanted or period not in self.periods:
             return final
         responses = self.table(self.responses(period).version)
         numbers = [name for name in wanted if responses.schema.get(name, pl.Null()).is_numeric()]

@@ -1,7 +1,6 @@
 """Whether a definition still fits its store. If not, it would start afresh without a word."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from dq_hb.errors import DataError, StoreError
@@ -13,7 +12,7 @@ from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.schema import TABLES
 
 # How many of another survey's latest deliveries are compared with this one's files.
-_COMPARED = 3
+_DELIVERIES_COMPARED = 3
 
 
 def definition_name(survey: Survey, store: Path) -> str | None:
@@ -27,6 +26,7 @@ def definition_name(survey: Survey, store: Path) -> str | None:
 
 
 def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) -> None:
+    """Refuse a definition whose frequency or name has changed since its store was written."""
     periods = holdings.periods("responses") | holdings.periods("final")
     for period in sorted(periods):
         day = survey.calendar.day(period, day_first=True)
@@ -37,40 +37,49 @@ def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) 
                 f"{survey.frequency} survey. Put its frequency{weekday} back as it was, or "
                 "choose another `store`."
             )
-    if not periods and (other := _earlier_name(survey, store, inbox)):
+    if periods:
+        return
+    if earlier_name := _earlier_name(survey, store, inbox):
         raise StoreError(
-            f"the store knows this survey by the name {other}, and as {survey.name} it would lose "
-            "its decisions and finals. Put the name back or, for a new survey, choose another "
-            "`store`."
+            f"the store knows this survey by the name {earlier_name}, and as {survey.name} it "
+            "would lose its decisions and finals. Put the name back or, for a new survey, choose "
+            "another `store`."
         )
 
 
 def _earlier_name(survey: Survey, store: Store, inbox: Inbox) -> str | None:
     """The other survey in the store that had this definition's file, or had its responses."""
     rows = store.record.rows_of_any_survey(TABLES, kind="responses")
-    ours = definition_name(survey, store.folder)
+    this_file = definition_name(survey, store.folder)
     for name in dict.fromkeys(row.survey for row in rows):
-        latest = [row for row in rows if row.survey == name][-_COMPARED:]
+        latest = [row for row in rows if row.survey == name][-_DELIVERIES_COMPARED:]
         # A shared database also has the rows of surveys whose tables are in other folders.
         if not store.path(latest[-1].version).exists():
             continue
-        theirs = latest[-1].definition
-        if ours and theirs == ours and isinstance(store.folder, Path):
+        other_file = latest[-1].definition
+        if this_file and other_file == this_file and isinstance(store.folder, Path):
             return str(name)
-        lives_on = theirs and theirs != ours and _is_there(store.folder, theirs)
-        if not lives_on and any(_is_on_offer(Version.of(row), store, inbox) for row in latest):
+        # A survey that still has a definition of its own may share this one's source.
+        if other_file and other_file != this_file and _may_exist(other_file, store.folder):
+            continue
+        if any(_is_in_source(Version.of(row), store, inbox) for row in latest):
             return str(name)
     return None
 
 
-def _is_there(store: Path, definition: str) -> bool:
+def _may_exist(definition: str, store: Path) -> bool:
+    """Whether a definition's file is still there. From object storage, there is no telling."""
     return not isinstance(store, Path) or (store / definition).exists()
 
 
-def _is_on_offer(delivery: Version, store: Store, inbox: Inbox) -> bool:
-    with suppress(DataError, StoreError):
-        if submission := inbox.get(delivery.period):
-            return submission.origin == delivery.origin or submission.version == contents_digest(
-                store.get(delivery.version)
-            )
-    return False
+def _is_in_source(delivery: Version, store: Store, inbox: Inbox) -> bool:
+    """Whether the source has a stored delivery's file, or its contents."""
+    try:
+        submission = inbox.get(delivery.period)
+        if not submission:
+            return False
+        if submission.origin == delivery.origin:
+            return True
+        return submission.version == contents_digest(store.get(delivery.version))
+    except (DataError, StoreError):
+        return False

@@ -1,8 +1,9 @@
 """Decisions as the record holds them, and the cells that they are about."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import StrEnum
 from typing import Any
 
 import polars as pl
@@ -15,16 +16,39 @@ from dq_hb.data.table import joined, unit_name, unit_names
 from dq_hb.reading.header import folded, respelling
 from dq_hb.survey.definition import Survey
 
+# A row of the record's log of decisions.
 Entry = sa.Row[Any]
+# The parts of a unit's key, as text.
 Unit = tuple[str | None, ...]
 # How a reviewer writes that there is no value.
 MISSING = "missing"
-# The action of an entry that lets a stopped delivery through. Its `old` is the delivery's version.
+# The action of an entry that lets a stopped delivery through. It is about no one value, and its
+# `old` is the delivery's version.
 ACCEPT = "accept"
+
+
+class Action(StrEnum):
+    """What a reviewer can say about a value. The record holds the plain word.
+
+    Attributes:
+        CONFIRM: The value is right.
+        CORRECT: Another value is to take its place.
+        WITHDRAW: An earlier decision no longer holds.
+        CLOSED: The unit sent nothing, and is no longer expected.
+        LATE: The value is not there, but is still expected.
+    """
+
+    CONFIRM = "confirm"
+    CORRECT = "correct"
+    WITHDRAW = "withdraw"
+    CLOSED = "closed"
+    LATE = "late"
 
 
 @dataclass(frozen=True)
 class Cell:
+    """The place of one value in a table."""
+
     row: int
     column: str
 
@@ -36,26 +60,34 @@ def spell(value: object) -> str | None:
     if isinstance(value, Decimal):
         digits = f"{value:f}"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value)
 
 
 def describe_entry(entry: Mapping[str, Any]) -> str:
     """A decision in a few words, such as "corrected revenue 5300000 to 5300"."""
     value = f"{entry['column']} {entry['old'] or MISSING}"
-    return {
-        "correct": f"corrected {value} to {entry['new'] or MISSING}",
-        "confirm": f"confirmed {value}",
-        "withdraw": f"reopened {value}",
-        "closed": f"closed, so it has no {entry['column']}",
-        "late": f"late with {entry['column']}",
+    descriptions: dict[str, str] = {
+        Action.CORRECT: f"corrected {value} to {entry['new'] or MISSING}",
+        Action.CONFIRM: f"confirmed {value}",
+        Action.WITHDRAW: f"reopened {value}",
+        Action.CLOSED: f"closed, so it has no {entry['column']}",
+        Action.LATE: f"late with {entry['column']}",
         ACCEPT: "accepted the delivery",
-    }[entry["action"]]
+    }
+    return descriptions[entry["action"]]
+
+
+def day_of(entry: Entry) -> str:
+    """The date on which an entry was recorded, in UTC."""
+    return str(entry.at[: len("YYYY-MM-DD")])
 
 
 def cite(entry: Entry) -> str:
     """A decision in full, with the number by which another can replace it."""
-    done = describe_entry(entry._asdict())
-    return f"decision {entry.id}, by {entry.who} on {entry.at[:10]}: {done} ({entry.note})"
+    description = describe_entry(entry._asdict())
+    return f"decision {entry.id}, by {entry.who} on {day_of(entry)}: {description} ({entry.note})"
 
 
 def basis_of(entry: Entry) -> dict[str, Any]:
@@ -64,7 +96,7 @@ def basis_of(entry: Entry) -> dict[str, Any]:
 
 
 def column_like(column: str, table: pl.DataFrame) -> str | None:
-    """The table's own name for a column, or None if it has none like it."""
+    """The table's own spelling of a column's name, or None if it has no such column."""
     if column in table.columns:
         return column
     return next(iter(respelling(table.columns, [column])), None)
@@ -72,107 +104,115 @@ def column_like(column: str, table: pl.DataFrame) -> str | None:
 
 def column_now(column: str, table: pl.DataFrame, survey: Survey) -> str | None:
     """The table's name for a column that the definition may have renamed since."""
-    renamed = [new for old, new in survey.source.rename.items() if folded(old) == folded(column)]
-    return next(filter(None, (column_like(name, table) for name in [column, *renamed])), None)
+    new_names = [new for old, new in survey.source.rename.items() if folded(old) == folded(column)]
+    for name in [column, *new_names]:
+        if spelling := column_like(name, table):
+            return spelling
+    return None
 
 
 def key_now(entry: Entry, table: pl.DataFrame, survey: Survey) -> tuple[str, ...] | None:
     """The table's columns for the key that a decision was made under, if it has them all."""
-    key = [column_now(name, table, survey) for name in basis_of(entry).get("key", survey.key)]
-    return tuple(filter(None, key)) if all(key) and len(key) == len(entry.unit) else None
+    key = []
+    for name in basis_of(entry).get("key", survey.key):
+        column = column_now(name, table, survey)
+        if not column:
+            return None
+        key.append(column)
+    return tuple(key) if len(key) == len(entry.unit) else None
 
 
 def rows_of(table: pl.DataFrame, key: Sequence[str], units: Sequence[str]) -> dict[str, list[int]]:
     """The rows of each of the named units that is in the table. Quotes may be left out."""
     rows: dict[str, list[int]] = {}
-    for spelling in (unit_names, joined):
-        if wanted := [unit for unit in units if unit not in rows]:
-            names = spelling(table.select(key))
-            for row in names.is_in(wanted).arg_true():
+    for naming in (unit_names, joined):
+        sought = [unit for unit in units if unit not in rows]
+        if sought:
+            names = naming(table.select(key))
+            for row in names.is_in(sought).arg_true():
                 rows.setdefault(names[row], []).append(row)
     return rows
+
+
+def is_old_value(entry: Entry, value: str | None) -> bool:
+    return bool(value == entry.old)
+
+
+def is_new_value(entry: Entry, value: str | None) -> bool:
+    return bool(value == entry.new)
+
+
+def is_any_value(entry: Entry, value: str | None) -> bool:
+    return True
 
 
 def cells_of(
     entries: Sequence[Entry],
     table: pl.DataFrame,
     survey: Survey,
-    fits: Callable[[Entry, str | None], bool] = lambda entry, value: value == entry.old,
+    fits: Callable[[Entry, str | None], bool] = is_old_value,
 ) -> dict[int, Cell]:
-    """By number, the one cell that each decision is about, if its value, as text, still `fits`."""
-    by_key: dict[tuple[str, ...], list[Entry]] = {}
+    """The cell that each decision is about, by the decision's number.
+
+    A decision is left out unless exactly one row has its unit and a value that `fits`. By default,
+    that is the value which was reviewed.
+    """
+    entries_by_key: dict[tuple[str, ...], list[Entry]] = {}
     for entry in entries:
         if key := key_now(entry, table, survey):
-            by_key.setdefault(key, []).append(entry)
+            entries_by_key.setdefault(key, []).append(entry)
     cells = {}
-    for key, made_under_it in by_key.items():
-        rows = rows_of(table, key, [unit_name(entry.unit) for entry in made_under_it])
+    for key, made_under_key in entries_by_key.items():
+        rows = rows_of(table, key, [unit_name(entry.unit) for entry in made_under_key])
         keys = table.select(key)
-        for entry in made_under_it:
+        for entry in made_under_key:
             column = column_now(entry.column, table, survey)
+            if not column:
+                continue
             fitting = [
                 row
                 for row in rows.get(unit_name(entry.unit), [])
-                if column
-                and list(map(spell, keys.row(row))) == entry.unit
+                if [spell(part) for part in keys.row(row)] == entry.unit
                 and fits(entry, spell(table[row, column]))
             ]
-            if column and len(fitting) == 1:
+            if len(fitting) == 1:
                 cells[entry.id] = Cell(fitting[0], column)
     return cells
-
-
-def decided_absent(entries: Iterable[Entry], table: pl.DataFrame, survey: Survey) -> list[Unit]:
-    """The units that some decisions are about although the table has no row for them."""
-    key = tuple(survey.key)
-    units = {
-        unit_name(entry.unit): tuple(entry.unit)
-        for entry in entries
-        if basis_of(entry).get("absent") and key_now(entry, table, survey) == key
-    }
-    present = rows_of(table, key, [*units])
-    return [unit for name, unit in units.items() if name not in present]
-
-
-def with_rows_for(units: Sequence[Unit], table: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
-    """The table followed by a blank, marked row for each of some absent units."""
-    if not units:
-        return table
-    keys = pl.DataFrame(units, dict.fromkeys(key, pl.String), orient="row")
-    keys = keys.cast({name: table.schema[name] for name in key})
-    return provenance.mark_absent(pl.concat([table, keys], how="diagonal"), len(table))
-
-
-def with_decided_rows(
-    table: pl.DataFrame, entries: Iterable[Entry], survey: Survey
-) -> pl.DataFrame:
-    """The table with a row for each absent unit that one of the decisions is about."""
-    return with_rows_for(decided_absent(entries, table, survey), table, survey.key)
 
 
 def with_decided_marks(
     final: pl.DataFrame, entries: Sequence[Entry], survey: Survey
 ) -> pl.DataFrame:
-    """A final, with the values marked that are there because one of the decisions said so."""
-    kinds = {"confirm": Provenance.CONFIRMED, "correct": Provenance.CORRECTED}
-    entries = [entry for entry in entries if entry.action in kinds]
-    cells = cells_of(entries, final, survey, lambda entry, value: value == entry.new)
+    """A final with marks on the values that the decisions confirmed or corrected."""
+    provenances = {Action.CONFIRM: Provenance.CONFIRMED, Action.CORRECT: Provenance.CORRECTED}
+    entries = [entry for entry in entries if entry.action in provenances]
+    cells = cells_of(entries, final, survey, is_new_value)
     marks: dict[str, dict[int, Provenance]] = {}
     for entry in entries:
         if cell := cells.get(entry.id):
-            marks.setdefault(cell.column, {})[cell.row] = kinds[entry.action]
-    for column, rows in marks.items():
-        final = provenance.mark_decided(final, column, rows)
+            marks.setdefault(cell.column, {})[cell.row] = provenances[entry.action]
+    for column, marks_by_row in marks.items():
+        final = provenance.mark_decided(final, column, marks_by_row)
     return final
 
 
 def corrected(reported: pl.DataFrame, decisions: Mapping[Cell, Entry]) -> pl.DataFrame:
-    changes: dict[str, dict[int, str | None]] = {}
-    for cell, entry in decisions.items():
-        if entry.action == "correct":
-            changes.setdefault(cell.column, {})[cell.row] = entry.new
+    """A table with the corrections among some decisions. With none, it is the very same table."""
+    new_values = {
+        cell: entry.new for cell, entry in decisions.items() if entry.action == Action.CORRECT
+    }
+    return with_new_values(reported, new_values)
+
+
+def with_new_values(table: pl.DataFrame, new_values: Mapping[Cell, str | None]) -> pl.DataFrame:
+    """A table with some cells replaced by values that are spelt as the record spells them."""
+    if not new_values:
+        return table
+    by_column: dict[str, dict[int, str | None]] = {}
+    for cell, value in new_values.items():
+        by_column.setdefault(cell.column, {})[cell.row] = value
     columns = [
-        with_cells(reported[name], list(values), pl.Series(list(values.values()), dtype=pl.String))
-        for name, values in changes.items()
+        with_cells(table[name], list(by_row), pl.Series(list(by_row.values()), dtype=pl.String))
+        for name, by_row in by_column.items()
     ]
-    return reported.with_columns(columns) if columns else reported
+    return table.with_columns(columns)

@@ -13,6 +13,8 @@ from dq_hb.survey.store.schema import TABLES
 Kind = Literal["responses", "final"]
 # The kind of the stored table that lists a final's imputed cells.
 IMPUTED_CELLS = "imputed"
+# The parts of a version that come from a source, as opposed to those that are made here.
+_SOURCE_PARTS = ("others", "types")
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,11 @@ class Version:
     """One version of a period's responses or final.
 
     Attributes:
+        period: The period that it is of.
+        kind: "responses", "final", or "imputed" for the list of a final's imputed cells.
         version: The stored table, as edits read it: the respondents, with their labels as text.
+        origin: The file or query that it came from, or how it was finalised.
+        who: In whose name it is recorded.
         basis: What a final was made from. It is None for a table that came from a source.
         parts: The other stored tables that go with it, or None in the store's first format.
             "others" has the rows that are no respondents, "types" has the source's column types
@@ -40,8 +46,17 @@ class Version:
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        origin = without_secrets(row.origin)
-        return cls(row.period, row.kind, row.version, origin, row.who, row.basis, row.parts, row.id)
+        """The version that a row of the record describes."""
+        return cls(
+            period=row.period,
+            kind=row.kind,
+            version=row.version,
+            origin=without_secrets(row.origin),
+            who=row.who,
+            basis=row.basis,
+            parts=row.parts,
+            id=row.id,
+        )
 
     @property
     def is_supplied(self) -> bool:
@@ -50,67 +65,88 @@ class Version:
 
     @property
     def is_amended(self) -> bool:
-        return "supplied" in (self.basis or {})
+        """Whether it is a supplied final to which reviewers' corrections have been applied."""
+        return self.basis is not None and "supplied" in self.basis
+
+    def part(self, name: str) -> str | None:
+        """The stored table that is one of its `parts`, if it has that part."""
+        return self.parts.get(name) if self.parts else None
 
     @property
-    def surroundings(self) -> dict[str, str]:
+    def source_parts(self) -> dict[str, str]:
         """The parts that a source gave with it."""
-        return {
-            name: part for name, part in (self.parts or {}).items() if name in ("others", "types")
-        }
+        parts = self.parts or {}
+        return {name: table for name, table in parts.items() if name in _SOURCE_PARTS}
 
     @property
     def published(self) -> str:
         """The stored table that users get."""
-        return (self.parts or {}).get("published", self.version)
+        return self.part("published") or self.version
 
     @property
     def tables(self) -> set[str]:
-        return {self.version, self.published, *self.surroundings.values()}
+        """All the stored tables that it needs."""
+        return {self.version, self.published, *self.source_parts.values()}
 
 
 class Holdings:
     """The record's versions as they were when it was opened, and the new ones since."""
 
     def __init__(self, store: Store, definition: str | None) -> None:
-        self._store, self._definition = store, definition
+        self._store = store
+        self._definition = definition
         self._versions: dict[tuple[str, str], list[Version]] = {}
-        for row in store.record.rows(TABLES):  # one query serves years of periods
-            self._versions.setdefault((row.period, row.kind), []).append(Version.of(row))
+
+    @classmethod
+    def load(cls, store: Store, definition: str | None) -> Self:
+        """Read every period's versions in one query. `definition` is recorded with new ones."""
+        holdings = cls(store, definition)
+        for row in store.record.rows(TABLES):
+            holdings.add(Version.of(row))
+        return holdings
 
     def periods(self, kind: Kind) -> set[str]:
-        return {period for period, held in self._versions if held == kind}
+        """The periods that have a version of this kind."""
+        return {period for period, held_kind in self._versions if held_kind == kind}
 
     def versions(self, period: str, kind: str) -> list[Version]:
-        """Oldest first."""
+        """A period's versions of one kind, oldest first."""
         return self._versions.get((period, kind), [])
 
-    def holding(self, table: str) -> list[Version]:
+    def holders_of(self, table: str) -> list[Version]:
         """The versions that a stored table is part of."""
-        every = (version for versions in self._versions.values() for version in versions)
-        return [version for version in every if table in version.tables]
+        return [
+            version
+            for versions in self._versions.values()
+            for version in versions
+            if table in version.tables
+        ]
 
     def add(self, version: Version) -> Version:
-        """Hold a new version, which `keep` then records."""
+        """Hold a version. If it is not on record yet, `keep` records it."""
         self._versions.setdefault((version.period, version.kind), []).append(version)
         return version
 
     def recognise(self, known: Version | None, submission: Submission) -> Version | None:
-        """The known version, if the source has nothing new."""
+        """The known version if a submission brings nothing new, and otherwise None."""
         if not known or known.basis:
             return None
         if known.parts is None:
-            try:
-                if contents_digest(self._store.get(known.version)) != submission.version:
-                    return None
-            except DamageError:
-                return None
-            # The same delivery, under its old name, with what the first format did not keep.
-            parts = submission.parts | {"contents": submission.version}
-            return self.add(replace(known, parts=parts, id=None))
+            return self._recognise_format_1(known, submission)
         contents = known.parts.get("contents", known.version)
-        is_same = (contents, known.surroundings) == (submission.version, submission.parts)
-        return known if is_same else None
+        if contents == submission.version and known.source_parts == submission.parts:
+            return known
+        return None
+
+    def _recognise_format_1(self, known: Version, submission: Submission) -> Version | None:
+        """The delivery keeps its old name, and gains the parts that format 1 did not keep."""
+        try:
+            if contents_digest(self._store.get(known.version)) != submission.version:
+                return None
+        except DamageError:
+            return None
+        parts = submission.parts | {"contents": submission.version}
+        return self.add(replace(known, parts=parts, id=None))
 
     def row(self, version: Version) -> dict[str, Any]:
         """A version as the record takes it."""
@@ -127,12 +163,14 @@ class Holdings:
             for period, kind in changed:
                 versions = self._versions[period, kind]
                 new = [version for version in versions if not version.id]
+                recorded = record.rows(TABLES, period=period, kind=kind)
                 # If another process has recorded a version since, it may know better.
-                if len(record.rows(TABLES, period=period, kind=kind)) == len(versions) - len(new):
+                if len(recorded) == len(versions) - len(new):
                     record.add(TABLES, *map(self.row, new))
         for period, kind in changed:
             self.reload(period, kind)
 
     def reload(self, period: str, kind: str) -> None:
+        """Replace a period's versions of one kind with those that are now on record."""
         rows = self._store.record.rows(TABLES, period=period, kind=kind)
         self._versions[period, kind] = [Version.of(row) for row in rows]

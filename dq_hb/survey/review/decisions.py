@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from dq_hb.data.exact import with_cells
 from dq_hb.data.table import unit_name
 from dq_hb.errors import ReviewError, located
 from dq_hb.survey.archive.entries import (
     ACCEPT,
+    Action,
     Cell,
     Entry,
     cells_of,
@@ -19,116 +18,17 @@ from dq_hb.survey.archive.entries import (
     column_like,
     describe_entry,
     rows_of,
+    with_new_values,
 )
 from dq_hb.survey.archive.fates import replacements
 from dq_hb.survey.review.decision import Decision
-from dq_hb.survey.review.desk import Desk, Proposal
+from dq_hb.survey.review.proposals import DecisionValidator, Proposal
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.schema import DECISIONS
 
+# The route of decisions from a review sheet, which may be old by the time that it is handed back.
 SHEET = "sheet"
-_MOST_REFUSALS = 10
-
-
-def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
-    """Record all of the decisions, or none if one is refused. Gives those that are new."""
-    archive, desk, refusals = review.archive, Desk(review, decisions), _Refusals()
-    proposals: dict[object, Proposal] = {}
-    for decision in decisions:
-        with refusals.of(decision):
-            for proposal in desk.proposals(decision):
-                first = proposals.setdefault(proposal.cell or tuple(proposal.settles), proposal)
-                if first.entry != proposal.entry:
-                    column = proposal.entry["column"]
-                    raise ReviewError(f"{column} is decided twice, in different ways")
-    if desk.supplied is not None:
-        _require_sound(review, [*proposals.values()], refusals)
-    refusals.raise_any()
-
-    archive.keep()
-    with archive.record.transaction() as record:
-        # The review may be old, so go by what is on record now that nobody else can add to it.
-        entries = record.rows(DECISIONS, period=review.period)
-        said, replaced, new = _by_cell(entries, review), replacements(entries), []
-        for proposal in proposals.values():
-            with refusals.of(proposal.decision):
-                earlier = said.get(proposal.cell, [])
-                settles = [number for number in proposal.settles if number not in replaced]
-                entry = proposal.entry | {"route": route}
-                is_new = proposal.cell and is_news(entry, proposal.decision.replaces, earlier)
-                if is_new or settles:
-                    new.append(entry | {"replaces": [*settles, *(e.id for e in earlier[-1:])]})
-        refusals.raise_any()
-        if new:
-            record.add(DECISIONS, *new)
-    if new and desk.supplied is not None:
-        archive.final(review.period)  # which now has the corrections
-        archive.keep()
-    return new
-
-
-def _by_cell(entries: Sequence[Entry], review: Review) -> dict[Cell | None, list[Entry]]:
-    """The decisions and withdrawals on each cell's present value, oldest first."""
-    entries = [entry for entry in entries if entry.action != ACCEPT]
-    cells, lapsed = cells_of(entries, review.units, review.survey), review.fates.lapsed
-    overtaken = {lapse.entry.id for lapse in lapsed}
-    by_cell: dict[Cell | None, list[Entry]] = {}
-    for entry in entries:
-        if entry.id in cells and entry.id not in overtaken:
-            by_cell.setdefault(cells[entry.id], []).append(entry)
-    return by_cell
-
-
-def is_news(entry: dict[str, Any], replaces: int | None, earlier: Sequence[Entry]) -> bool:
-    """Whether to record a decision on a cell. One that overrules another unawares is refused."""
-    is_withdrawal, route = entry["action"] == "withdraw", entry["route"]
-    if not earlier:
-        if is_withdrawal:
-            raise ReviewError(f"there is no decision on {entry['column']} to withdraw")
-        return True
-    latest = earlier[-1]
-    repeats = [e for e in earlier if (e.action, e.new, e.note) == _gist(entry)]
-    if latest in repeats or (is_withdrawal and latest.action == "withdraw"):
-        return False
-    if replaces == latest.id:
-        return True
-    # A sheet may be handed back twice, and must not undo what was decided in between.
-    if repeats and route == SHEET:
-        return False
-    agrees = (latest.action, latest.new) == (entry["action"], entry["new"])
-    if latest.action == "withdraw" or agrees:
-        return True
-    is_own = latest.who == entry["who"] and (route != SHEET or latest.route == SHEET)
-    # Whoever withdraws means to undo someone's decision, but may think that it is still their own.
-    is_meant = is_withdrawal and all(e.who != entry["who"] for e in earlier)
-    if replaces is None and (is_own or is_meant):
-        return True
-    raise ReviewError(f"{cite(latest)}, stands. To replace it, give replaces {latest.id}.")
-
-
-def _gist(entry: dict[str, Any]) -> tuple[object, ...]:
-    return entry["action"], entry["new"], entry["note"]
-
-
-def _require_sound(review: Review, proposals: Sequence[Proposal], refusals: "_Refusals") -> None:
-    """Refuse a correction that breaks a hard edit, as a supplied final would take it at once."""
-    corrections = {p.cell: p for p in proposals if p.cell and p.entry["action"] == "correct"}
-    table = review.corrected
-    for column in {cell.column for cell in corrections}:
-        cells = [cell for cell in corrections if cell.column == column]
-        new = pl.Series([corrections[cell].entry["new"] for cell in cells], dtype=pl.String)
-        table = table.with_columns(with_cells(table[column], [cell.row for cell in cells], new))
-    panel = review.baselines.panel(table)
-    for name, found in review.result.findings.items() if corrections else ():
-        if not (found.result and found.check.hard) or found.check.edit.judges_delivery:
-            continue
-        after = found.check.attempt(panel)
-        if after.result and after.blocks:
-            newly = np.setdiff1d(after.result.flagged_rows, found.result.flagged_rows)
-            for cell, proposal in corrections.items():
-                with refusals.of(proposal.decision):
-                    if cell.row in newly:
-                        raise ReviewError(f"the final would then fail the hard edit {name}")
+_MOST_REFUSALS_SHOWN = 10
 
 
 class _Refusals:
@@ -138,7 +38,7 @@ class _Refusals:
         self._sentences: list[str] = []
 
     @contextmanager
-    def of(self, decision: Decision) -> Iterator[None]:
+    def catching(self, decision: Decision) -> Iterator[None]:
         try:
             with located(decision.place or decision.unit):
                 yield
@@ -146,17 +46,198 @@ class _Refusals:
             self._sentences.append(str(error))
 
     def raise_any(self) -> None:
-        if self._sentences:
-            lines = ["Nothing was recorded.", *self._sentences[:_MOST_REFUSALS]]
-            if len(self._sentences) > _MOST_REFUSALS:
-                lines.append(f"and {len(self._sentences) - _MOST_REFUSALS} more")
-            raise ReviewError("\n".join(lines))
+        if not self._sentences:
+            return
+        lines = ["Nothing was recorded.", *self._sentences[:_MOST_REFUSALS_SHOWN]]
+        if len(self._sentences) > _MOST_REFUSALS_SHOWN:
+            lines.append(f"and {len(self._sentences) - _MOST_REFUSALS_SHOWN} more")
+        raise ReviewError("\n".join(lines))
+
+
+def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
+    """Record some decisions on a period: all of them, or none if one is refused.
+
+    A decision that is on record already is not recorded again. One that would overrule a
+    colleague's is refused unless its `replaces` names that one. The review itself does not change:
+    make a new one to see the decisions' effect.
+
+    Args:
+        review: The period as the reviewer saw it.
+        decisions: What the reviewer says.
+        route: How the decisions came, such as "python", for the audit trail.
+
+    Returns:
+        The entries that were added to the record.
+
+    Raises:
+        ReviewError: Some decisions are refused. The message says which, and why.
+    """
+    archive = review.archive
+    validator = DecisionValidator.prepare(review, decisions)
+    has_supplied_final = validator.supplied is not None
+    refusals = _Refusals()
+    proposals = _distinct_proposals(validator, decisions, refusals)
+    if has_supplied_final:
+        _refuse_hard_failures(review, proposals, refusals)
+    refusals.raise_any()
+
+    archive.keep()
+    with archive.record.transaction() as record:
+        # The review may be old, so go by what is on record now that nobody else can add to it.
+        on_record = record.rows(DECISIONS, period=review.period)
+        new_entries = _new_entries(review, proposals, on_record, route)
+        if new_entries:
+            record.add(DECISIONS, *new_entries)
+    if new_entries and has_supplied_final:
+        archive.final(review.period)  # which now has the corrections
+        archive.keep()
+    return new_entries
+
+
+def _distinct_proposals(
+    validator: DecisionValidator, decisions: Sequence[Decision], refusals: _Refusals
+) -> list[Proposal]:
+    """One proposal for each cell, or lapsed decision, that the decisions are about."""
+    by_subject: dict[Cell | tuple[int, ...], Proposal] = {}
+    for decision in decisions:
+        with refusals.catching(decision):
+            for proposal in validator.proposals(decision):
+                subject = proposal.cell if proposal.cell else tuple(proposal.settles)
+                first = by_subject.setdefault(subject, proposal)
+                if first.entry != proposal.entry:
+                    column = proposal.entry["column"]
+                    raise ReviewError(f"{column} is decided twice, in different ways")
+    return list(by_subject.values())
+
+
+def _refuse_hard_failures(
+    review: Review, proposals: Sequence[Proposal], refusals: _Refusals
+) -> None:
+    """Refuse a correction that breaks a hard edit, as a supplied final would take it at once."""
+    corrections = {
+        proposal.cell: proposal
+        for proposal in proposals
+        if proposal.cell and proposal.decision.action is Action.CORRECT
+    }
+    if not corrections:
+        return
+    new_values = {cell: proposal.entry["new"] for cell, proposal in corrections.items()}
+    panel = review.baselines.panel(with_new_values(review.corrected, new_values))
+    for name, before in review.result.findings.items():
+        check = before.check
+        if not before.result or not check.hard or check.edit.judges_delivery:
+            continue
+        after = check.attempt(panel)
+        if not after.result or not after.blocks:
+            continue
+        newly_flagged = np.setdiff1d(after.result.flagged_rows, before.result.flagged_rows)
+        for cell, proposal in corrections.items():
+            if cell.row in newly_flagged:
+                with refusals.catching(proposal.decision):
+                    raise ReviewError(f"the final would then fail the hard edit {name}")
+
+
+def _new_entries(
+    review: Review, proposals: Sequence[Proposal], on_record: Sequence[Entry], route: str
+) -> list[dict[str, Any]]:
+    """The proposals that say something new, each with the numbers of what it replaces."""
+    earlier_by_cell = _by_cell(on_record, review)
+    replaced = replacements(on_record)
+    refusals = _Refusals()
+    new_entries = []
+    for proposal in proposals:
+        with refusals.catching(proposal.decision):
+            entry = proposal.entry | {"route": route}
+            replaces = [number for number in proposal.settles if number not in replaced]
+            is_worth_recording = bool(replaces)
+            if proposal.cell:
+                earlier = earlier_by_cell.get(proposal.cell, [])
+                if is_news(entry, proposal.decision.replaces, earlier):
+                    is_worth_recording = True
+                if earlier:
+                    replaces.append(earlier[-1].id)
+            if is_worth_recording:
+                new_entries.append(entry | {"replaces": replaces})
+    refusals.raise_any()
+    return new_entries
+
+
+def _by_cell(entries: Sequence[Entry], review: Review) -> dict[Cell, list[Entry]]:
+    """The decisions and withdrawals on each cell's present value, oldest first."""
+    entries = [entry for entry in entries if entry.action != ACCEPT]
+    cells = cells_of(entries, review.units, review.survey)
+    lapsed = {lapse.entry.id for lapse in review.fates.lapsed}
+    by_cell: dict[Cell, list[Entry]] = {}
+    for entry in entries:
+        if entry.id in cells and entry.id not in lapsed:
+            by_cell.setdefault(cells[entry.id], []).append(entry)
+    return by_cell
+
+
+def is_news(entry: dict[str, Any], replaces: int | None, earlier: Sequence[Entry]) -> bool:
+    """Whether to record a decision on a cell. One that overrules another unawares is refused.
+
+    Args:
+        entry: The new decision, with its route.
+        replaces: The number of the decision that the reviewer means to replace.
+        earlier: The decisions and withdrawals on the cell so far, oldest first.
+    """
+    is_withdrawal = entry["action"] == Action.WITHDRAW
+    if not earlier:
+        if is_withdrawal:
+            raise ReviewError(f"there is no decision on {entry['column']} to withdraw")
+        return True
+    latest = earlier[-1]
+    is_withdrawn = latest.action == Action.WITHDRAW
+    if _repeats(entry, latest) or (is_withdrawal and is_withdrawn):
+        return False
+    if replaces == latest.id:
+        return True
+    # A sheet may be handed back twice, and must not undo what was decided in between.
+    if entry["route"] == SHEET and any(_repeats(entry, decided) for decided in earlier):
+        return False
+    if is_withdrawn or _agrees(entry, latest):
+        return True
+    if replaces is None and _overrules_knowingly(entry, earlier):
+        return True
+    raise ReviewError(f"{cite(latest)}, stands. To replace it, give replaces {latest.id}.")
+
+
+def _agrees(entry: dict[str, Any], earlier: Entry) -> bool:
+    return bool(entry["action"] == earlier.action and entry["new"] == earlier.new)
+
+
+def _repeats(entry: dict[str, Any], earlier: Entry) -> bool:
+    return _agrees(entry, earlier) and entry["note"] == earlier.note
+
+
+def _overrules_knowingly(entry: dict[str, Any], earlier: Sequence[Entry]) -> bool:
+    """Whether a reviewer who names no decision to replace must know of the latest one."""
+    latest = earlier[-1]
+    if latest.who == entry["who"]:
+        # A sheet may be older than what the same reviewer has decided by another route.
+        return bool(entry["route"] != SHEET or latest.route == SHEET)
+    # Whoever withdraws means to undo someone's decision, but may think that it is still their own.
+    has_decided = any(decided.who == entry["who"] for decided in earlier)
+    return entry["action"] == Action.WITHDRAW and not has_decided
 
 
 def accept(review: Review, note: str, route: str, who: str | None = None) -> Review:
-    """Let a stopped delivery through as it now stands, and give the period checked anew.
+    """Let a stopped delivery through as it now stands.
 
-    Another delivery for the period is judged afresh.
+    Hard edits on single units still apply, and another delivery for the period is judged afresh.
+
+    Args:
+        review: The period, whose delivery is stopped.
+        note: Why the delivery is right.
+        route: How the decision came, such as "python", for the audit trail.
+        who: The reviewer. The default is the archive's `who`.
+
+    Returns:
+        The period checked anew, or the same review if its delivery had been accepted already.
+
+    Raises:
+        ReviewError: The note is blank, or the delivery is not stopped.
     """
     if not note.strip():
         raise ReviewError("give a note that says why the delivery is right")
@@ -172,7 +253,7 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
         "old": review.inputs.responses,
         "note": note.strip(),
         "route": route,
-        "edits": [name for name, found in review.result.findings.items() if found.stops],
+        "edits": [name for name, finding in review.result.findings.items() if finding.stops],
     }
     review.record()
     with review.archive.record.transaction() as record:
@@ -187,24 +268,39 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
 def receipt(
     after: Review, decisions: Sequence[Decision], recorded: Sequence[dict[str, Any]]
 ) -> Iterator[str]:
-    """Sentences on what `decide` recorded, and on what stands where it had nothing to record."""
-    entries = {entry.id: entry for entry in after.archive.decisions(after.period)}
+    """Sentences on what `decide` recorded, and on what stands where it had nothing to record.
+
+    Args:
+        after: The period, checked again since.
+        decisions: What `decide` was given.
+        recorded: What it returned.
+    """
+    by_number = {entry.id: entry for entry in after.archive.decisions(after.period)}
     for new in recorded:
-        replaced = [entries[n] for n in new["replaces"] if entries[n].action != "withdraw"]
-        instead = "".join(f", in place of {cite(entry)}" for entry in replaced)
+        replaced = [by_number[number] for number in new["replaces"]]
+        instead = "".join(
+            f", in place of {cite(entry)}" for entry in replaced if entry.action != Action.WITHDRAW
+        )
         yield f"{unit_name(new['unit'])}: {describe_entry(new)}{instead}"
-    key, units = after.survey.key, [decision.unit.strip() for decision in decisions]
-    rows, done = (
-        rows_of(after.units, key, units),
-        {(unit_name(e["unit"]), e["column"]) for e in recorded},
-    )
-    for unit, decision in zip(units, decisions, strict=True):
-        named = decision.column and column_like(decision.column, after.units)
-        for row in rows.get(unit, []):
-            name = unit_name(after.units.select(key).row(row))
-            if (name, named) in done or (not named and name in {unit for unit, _ in done}):
+    yield from _recorded_before(after, decisions, recorded)
+
+
+def _recorded_before(
+    after: Review, decisions: Sequence[Decision], recorded: Sequence[dict[str, Any]]
+) -> Iterator[str]:
+    key = after.survey.key
+    rows = rows_of(after.units, key, [decision.unit.strip() for decision in decisions])
+    recorded_units = {unit_name(entry["unit"]) for entry in recorded}
+    recorded_values = {(unit_name(entry["unit"]), entry["column"]) for entry in recorded}
+    for decision in decisions:
+        named = column_like(decision.column, after.units) if decision.column else None
+        columns = [named] if named else after.units.columns
+        for row in rows.get(decision.unit.strip(), []):
+            unit = unit_name(after.units.select(key).row(row))
+            is_recorded_now = (unit, named) in recorded_values if named else unit in recorded_units
+            if is_recorded_now:
                 continue
-            columns = [named] if named else after.units.columns
-            standing = [after.decisions.get(Cell(row, column)) for column in columns]
-            stands = "; ".join(map(cite, filter(None, standing))) or "no decision"
-            yield f"{name}: that was recorded before. What stands is {stands}"
+            cells = [Cell(row, column) for column in columns]
+            standing = [cite(after.decisions[cell]) for cell in cells if cell in after.decisions]
+            stands = "; ".join(standing) if standing else "no decision"
+            yield f"{unit}: that was recorded before. What stands is {stands}"

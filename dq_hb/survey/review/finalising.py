@@ -10,12 +10,25 @@ import polars as pl
 from dq_hb.data import provenance
 from dq_hb.errors import DamageError, DataError, DqHbError, ReviewError, listing
 from dq_hb.survey.archive.archive import Archive, Inputs
-from dq_hb.survey.archive.fates import unsettled
+from dq_hb.survey.archive.fates import describe_blocking
 from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
-from dq_hb.survey.archive.ledger import remedy
+from dq_hb.survey.archive.stored_tables import rebuild, remedy, with_published
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.contents import contents_digest
 from dq_hb.survey.store.schema import DECISIONS, TABLES
+
+
+class NotReadyError(ReviewError):
+    """A period's review does not allow a final.
+
+    Attributes:
+        brief: The message without any edit's error. Later periods quote this, as the errors would
+            otherwise quote each other and grow with every period.
+    """
+
+    def __init__(self, message: str, brief: str = "") -> None:
+        super().__init__(message)
+        self.brief = brief
 
 
 def is_current(final: Version, inputs: Inputs) -> bool:
@@ -28,18 +41,24 @@ def is_current(final: Version, inputs: Inputs) -> bool:
         return True
     if any(inputs.baselines.get(period) for period in _awaited(final)):
         return False
-    now = {"responses": inputs.responses, "parts": inputs.parts, "decision": inputs.decision}
-    return all(final.basis.get(name, value) == value for name, value in now.items())
+    latest = {"responses": inputs.responses, "parts": inputs.parts, "decision": inputs.decision}
+    # The store's first format did not record the parts.
+    return all(final.basis[name] == latest[name] for name in latest if name in final.basis)
 
 
 def _awaited(final: Version) -> list[str]:
-    return list((final.basis or {}).get("awaited", ()))
+    """The baselines that were not final yet when a final was made."""
+    return list(final.basis.get("awaited", ())) if final.basis else []
 
 
 def damage(archive: Archive, final: Version) -> str | None:
-    """What is wrong with a final's files, if anything is. One that is new has none yet."""
-    tables = sorted({final.version, final.published}) if final.id else []
-    return next(filter(None, map(archive.store.damage, tables)), None)
+    """What is wrong with a final's files, if anything is."""
+    if not final.id:  # it is new, and has no files yet
+        return None
+    for table in sorted({final.version, final.published}):
+        if fault := archive.store.damage(table):
+            return fault
+    return None
 
 
 def current_final(archive: Archive, period: str) -> Version | None:
@@ -54,13 +73,16 @@ def current_final(archive: Archive, period: str) -> Version | None:
 
 def lineage(final: Version) -> str:
     """A sentence on what a final was made from."""
-    if not (basis := final.basis):
+    basis = final.basis
+    if not basis:
         return "The supplied table, as it is."
-    sources = [f"the supplied final {basis['supplied']}"] if final.is_amended else []
+    sources = []
+    if final.is_amended:
+        sources.append(f"the supplied final {basis['supplied']}")
     sources.append(f"the responses {basis['responses']}")
     if numbers := basis.get("decisions"):
         sources.append(f"the decisions {listing(numbers, most=len(numbers))}")
-    elif "decisions" not in basis and basis["decision"]:
+    elif "decisions" not in basis and basis["decision"]:  # the first format had only the latest
         sources.append(f"the decisions up to {basis['decision']}")
     if imputed := basis.get("imputed"):
         sources.append(f"the imputed values {imputed}")
@@ -74,97 +96,148 @@ def finalise(
     *,
     review: Callable[[], Review] | None = None,
 ) -> Version:
-    """Apply decisions and imputation, and store the final. A supplied one only takes corrections.
+    """Apply a period's decisions and imputation, and store the result as its final.
 
-    `review` gives the period checked, for a caller that may have done so already.
+    A final that the agency supplies only takes corrections. If nothing has changed since the last
+    final, that one is returned. If a delivery or a decision is recorded while this works, it starts
+    again, so that the final reflects it.
+
+    Args:
+        archive: The survey's periods.
+        period: The period, as the survey's calendar names it, such as "2024-02".
+        who: In whose name the final is recorded. The default is the archive's `who`.
+        review: Gives the period checked, for a caller that may have checked it already.
+
+    Returns:
+        The final. Its file is at `archive.store.path(final.published)`.
+
+    Raises:
+        ReviewError: The delivery is stopped, an edit blocks, or flags await a decision.
     """
     final = archive.final(period)
     if final and final.is_supplied and not _is_the_delivery(archive, final):
         return _keep_supplied(archive, final)
-    return _finalise(review() if review else Review(archive, period), who)
+    checked = review() if review else Review(archive, period)
+    while True:
+        if final := _try_to_finalise(checked, who):
+            return final
+        # Someone was quicker, so look again.
+        checked = Review(Archive(checked.survey, who=checked.archive.who), period)
 
 
 def _is_the_delivery(archive: Archive, final: Version) -> bool:
     """Whether a supplied final is just the period's responses, which a stop still holds back."""
-    return archive.supplied is archive.inbox and final.period in archive.periods
+    return archive.final_inbox is archive.inbox and final.period in archive.periods
 
 
 def _keep_supplied(archive: Archive, final: Version) -> Version:
     if lapses := archive.fates(final.period).blocking:
-        raise ReviewError(f"{final.period} cannot be finalised: {unsettled(lapses)}")
+        raise ReviewError(f"{final.period} cannot be finalised: {describe_blocking(lapses)}")
     if damage(archive, final):
-        archive.rebuild(final)
+        rebuild(archive, final)
     archive.keep()
     if fault := damage(archive, final):
         raise DamageError(f"{fault}. {remedy([final])}")
     return final
 
 
-def _finalise(review: Review, who: str | None) -> Version:
-    while True:
-        archive, period = review.archive, review.period
-        review.record()
-        final = archive.final(period)
-        if final and final.is_supplied and not (review.stops and _is_the_delivery(archive, final)):
+def _try_to_finalise(review: Review, who: str | None) -> Version | None:
+    """The period's final, or None if its responses or decisions have changed since the review."""
+    archive = review.archive
+    period = review.period
+    review.record()
+    final = archive.final(period)
+    if final and final.is_supplied:
+        is_stopped = bool(review.stops) and _is_the_delivery(archive, final)
+        if not is_stopped:
             return _keep_supplied(archive, final)
-        if final := _store(review, who or archive.who):
-            return final
-        # Someone was quicker, so look again.
-        review = Review(Archive(archive.survey, who=archive.who), period)
-
-
-def _final_table(review: Review) -> pl.DataFrame:
-    """The corrected and imputed values with their marks. An absent unit needs a value to be in."""
-    imputation, table = review.imputation, review.corrected
-    if imputation and imputation.methods:
-        table = imputation.marked
-    # Replaced values are marked too: an estimate must not become the level that is expected.
-    for column, rows in review.open_cells.items():
-        if column in review.units.columns:
-            rows = rows[review.units[column].gather(rows).is_not_null().to_numpy()]
-        if rows.size:
-            table = provenance.mark_undecided(table, column, rows)
-    if review.units is review.reported:
-        return table
-    kept = np.arange(len(table)) < len(review.reported)
-    kept[[cell.row for cell, entry in review.decisions.items() if entry.new is not None]] = True
-    for imputed in imputation.imputed.values() if imputation else ():
-        kept |= imputed
-    table = table.filter(kept)
-    return table if len(table) > len(review.reported) else provenance.without_absent_marks(table)
-
-
-def _store(review: Review, who: str) -> Version | None:
-    """Store the final, or give None if what it rests on changed in the meantime."""
-    archive, period, inputs = review.archive, review.period, review.inputs
     if obstacle := review.obstacle():
         # New flags from a revised baseline or suite do not undo a final.
         if not review.blockers and (standing := current_final(archive, period)):
             return standing
-        raise ReviewError(f"{period} cannot be finalised: {obstacle}")
-    table, cells = _final_table(review), None
-    if (imputation := review.imputation) and imputation.methods:
-        cells = archive.store.put(pl.from_pandas(imputation.cells))
-    basis = asdict(inputs) | {
+        refusal = f"{period} cannot be finalised"
+        raise NotReadyError(f"{refusal}: {obstacle}", f"{refusal}: {review.obstacle(brief=True)}")
+    return _commit(review, _new_final(review, who or archive.who))
+
+
+def _new_final(review: Review, who: str) -> Version:
+    """Put the final's tables in the store, and describe it. Nothing is written yet."""
+    archive = review.archive
+    imputation = review.imputation
+    imputed_cells = None
+    if imputation and imputation.methods:
+        imputed_cells = archive.store.put(pl.from_pandas(imputation.cells))
+    basis = asdict(review.inputs) | {
         "awaited": review.baselines.awaited,
         "decisions": sorted(entry.id for entry in review.decisions.values()),
-        "imputed": cells,
+        "imputed": imputed_cells,
     }
-    origin = "finalised unattended" if review.undecided else "finalised"
-    version, parts = archive.store.put(table), review.responses.surroundings
-    new = archive.with_published(Version(period, "final", version, origin, who, basis, parts))
+    final = Version(
+        period=review.period,
+        kind="final",
+        version=archive.store.put(_final_table(review)),
+        origin="finalised unattended" if review.undecided else "finalised",
+        who=who,
+        basis=basis,
+        parts=review.responses.source_parts,
+    )
+    return with_published(archive, final)
+
+
+def _final_table(review: Review) -> pl.DataFrame:
+    """The corrected and imputed values, with their marks."""
+    imputation = review.imputation
+    table = imputation.marked if imputation and imputation.methods else review.corrected
+    # Replaced values are marked too: an estimate must not become the level that is expected.
+    for column, rows in review.open_cells.items():
+        if column in review.units.columns:
+            has_value = review.units[column].gather(rows).is_not_null().to_numpy()
+            rows = rows[has_value]
+        if rows.size:
+            table = provenance.mark_undecided(table, column, rows)
+    has_absent_units = review.units is not review.reported
+    return _without_empty_absent_units(table, review) if has_absent_units else table
+
+
+def _without_empty_absent_units(table: pl.DataFrame, review: Review) -> pl.DataFrame:
+    """An absent unit is in the final only if a reviewer or imputation gave it a value."""
+    respondents = len(review.reported)
+    is_kept = np.arange(len(table)) < respondents
+    for cell, entry in review.decisions.items():
+        if entry.new is not None:
+            is_kept[cell.row] = True
+    if review.imputation:
+        for is_imputed in review.imputation.imputed.values():
+            is_kept |= is_imputed
+    table = table.filter(is_kept)
+    return table if len(table) > respondents else provenance.without_absent_marks(table)
+
+
+def _commit(review: Review, final: Version) -> Version | None:
+    """Record a final, or give None if the review's responses or decisions are not the latest."""
+    archive = review.archive
+    period = review.period
+    inputs = review.inputs
     archive.keep()
     with archive.record.transaction() as record:
         responses = record.rows(TABLES, period=period, kind="responses")[-1]
-        decision = max((row.id for row in record.rows(DECISIONS, period=period)), default=0)
-        if (responses.version, decision) != (inputs.responses, inputs.decision):
+        decision = max((entry.id for entry in record.rows(DECISIONS, period=period)), default=0)
+        if responses.version != inputs.responses or decision != inputs.decision:
             return None
-        finals = [Version.of(row) for row in record.rows(TABLES, period=period, kind="final")]
-        if not (finals and is_current(finals[-1], inputs) and _is_same(archive, finals[-1], new)):
-            listed = [replace(new, kind=IMPUTED_CELLS, version=cells, parts={})] if cells else []
-            record.add(TABLES, *map(archive.holdings.row, [*listed, new]))
+        finals = record.rows(TABLES, period=period, kind="final")
+        latest = Version.of(finals[-1]) if finals else None
+        is_on_record = latest and is_current(latest, inputs) and _is_same(archive, latest, final)
+        if not is_on_record:
+            record.add(TABLES, *map(archive.holdings.row, _versions_to_record(final)))
     archive.holdings.reload(period, "final")
     return archive.holdings.versions(period, "final")[-1]
+
+
+def _versions_to_record(final: Version) -> list[Version]:
+    """A final, preceded by the list of its imputed cells if it has any."""
+    if final.basis and final.basis["imputed"]:
+        return [replace(final, kind=IMPUTED_CELLS, version=final.basis["imputed"], parts={}), final]
+    return [final]
 
 
 def _is_same(archive: Archive, old: Version, new: Version) -> bool:
@@ -173,8 +246,9 @@ def _is_same(archive: Archive, old: Version, new: Version) -> bool:
     # The store's first format had other names for tables, and other marks in them.
     if archive.store.damage(old.version):
         return False
-    tables = [provenance.without_marks(archive.table(final.version)) for final in (old, new)]
-    return contents_digest(tables[0]) == contents_digest(tables[1])
+    old_values = provenance.without_marks(archive.table(old.version))
+    new_values = provenance.without_marks(archive.table(new.version))
+    return contents_digest(old_values) == contents_digest(new_values)
 
 
 def catch_up(archive: Archive, period: str) -> None:
@@ -185,17 +259,26 @@ def catch_up(archive: Archive, period: str) -> None:
     """
     if archive.survey.finalise != "unattended":
         return
-    unseen, waiting, queue = set(archive.periods), [], [period]
-    while queue:
-        needed = unseen & archive.baseline_versions(queue.pop()).keys()
-        unseen -= needed
-        for earlier in needed:
-            with suppress(DataError):  # the check that needs it will say so
-                if not current_final(archive, earlier):
-                    waiting.append(earlier)
-                    queue.append(earlier)
-    for earlier in sorted(waiting):
+    for earlier in _baselines_without_a_final(archive, period):
         try:
             finalise(archive, earlier)
+        except NotReadyError as error:
+            archive.unreadable[earlier] = error.brief
         except DqHbError as error:
-            archive.unreadable[earlier] = str(error).partition(" could not run: ")[0]
+            archive.unreadable[earlier] = str(error)
+
+
+def _baselines_without_a_final(archive: Archive, period: str) -> list[str]:
+    """A period's baselines that have no current final, and theirs in turn, oldest first."""
+    unseen = set(archive.periods)
+    not_final = []
+    to_follow = [period]
+    while to_follow:
+        baselines = unseen & archive.baseline_versions(to_follow.pop()).keys()
+        unseen -= baselines
+        for earlier in baselines:
+            with suppress(DataError):  # the check that needs it will say so
+                if not current_final(archive, earlier):
+                    not_final.append(earlier)
+                    to_follow.append(earlier)
+    return sorted(not_final)

@@ -3,53 +3,56 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.data.table import Table, unit_name
-from dq_hb.errors import DamageError, DataError, DqHbError, counted
-from dq_hb.survey.archive.archive import Archive, Inputs
-from dq_hb.survey.archive.entries import ACCEPT, Entry, rows_of
+from dq_hb.errors import DataError, DqHbError
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.entries import ACCEPT, Action, Entry, rows_of
+from dq_hb.survey.archive.fates import STANDS
 from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
-from dq_hb.survey.review.finalising import current_final, damage, is_current, lineage
-from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.finalising import current_final, lineage
+from dq_hb.survey.review.status import PeriodState, PeriodStatus, period_status
+from dq_hb.survey.store.record import Row
 from dq_hb.survey.store.schema import CHECKS, DECISIONS, TABLES
 
+_TRAIL_COLUMNS = (
+    *("at", "who", "period", "event", "unit", "column", "old", "new", "note", "edits"),
+    *("route", "version", "decision", "state", "lineage"),
+)
 
-def last_check(archive: Archive, period: str) -> Entry | None:
+
+def last_check(archive: Archive, period: str) -> Row | None:
+    """The latest check of a period that is on record."""
     checks = archive.record.rows(CHECKS, period=period)
     return checks[-1] if checks else None
 
 
 def statuses(archive: Archive, periods: Iterable[str]) -> Iterator[dict[str, object]]:
-    """The status of some periods, oldest first.
+    """A row with the state and counts of each of some periods, which are given oldest first.
 
     A run of an unattended survey first finalises the earlier periods, so until then nothing can be
     said of the later ones.
     """
+    is_unattended = archive.survey.finalise == "unattended"
     first_due = None
     for period in periods:
-        if first_due and _is_not_final(archive, period):
+        if first_due and _awaits_a_final(archive, period):
             detail = f"a run checks it after finalising the periods from {first_due} on"
-            yield {
-                "period": period,
-                "state": "not run",
-                "flags": None,
-                "open": None,
-                "detail": detail,
-            }
+            yield PeriodStatus(period, PeriodState.NOT_RUN, detail=detail).row()
             continue
-        row = status(archive, period)
-        if archive.survey.finalise == "unattended" and row["state"] in ("ready", "in review"):
-            first_due = first_due or period
-        yield row
+        status = period_status(archive, period)
+        is_due = is_unattended and status.state in (PeriodState.READY, PeriodState.IN_REVIEW)
+        if is_due and not first_due:
+            first_due = period
+        yield status.row()
 
 
-def _is_not_final(archive: Archive, period: str) -> bool:
-    """False too for a period that cannot be read, which `status` then says."""
+def _awaits_a_final(archive: Archive, period: str) -> bool:
+    """Whether a period can be read, and has no current final."""
     try:
         archive.responses(period)
         return not current_final(archive, period)
@@ -57,65 +60,24 @@ def _is_not_final(archive: Archive, period: str) -> bool:
         return False
 
 
-def status(archive: Archive, period: str) -> dict[str, object]:
-    """A period's state and counts."""
-    row: dict[str, object] = {"period": period, "state": "unreadable", "flags": None, "open": None}
-    try:
-        inputs = archive.inputs(period)
-        outcomes = _outcomes(archive, period, inputs)
-        final, lapsed = archive.final(period), archive.fates(period).lapsed
-    except DamageError as error:
-        return row | {"state": "damaged", "detail": str(error)}
-    except DataError as error:
-        return row | {"detail": str(error)}
-    blocking = [
-        f"stopped: {outcome['stops']}" if "stops" in outcome else f"{name} {outcome['outcome']}"
-        for name, outcome in outcomes.items()
-        if outcome["blocks"]
+def audit_trail(archive: Archive) -> pl.DataFrame:
+    """Every delivery, decision, imputed value and final, oldest first."""
+    tables = archive.record.rows(TABLES)
+    entries = archive.record.rows(DECISIONS)
+    states = _decision_states(archive, {entry.period for entry in entries})
+    events = [
+        _table_event(row)
+        for row in tables
+        if row.kind != IMPUTED_CELLS and not _is_recorded_again(row)
     ]
-    details = blocking.copy()
-    if unchecked := [
-        name for name, outcome in outcomes.items() if outcome["outcome"] == "unchecked"
-    ]:
-        details.append(f"{', '.join(unchecked)} unchecked")
-    if lapsed:
-        details.append(f"{counted(len(lapsed), 'decision')} lapsed")
-    waiting = sum(outcome["open"] for outcome in outcomes.values())
-    state = "blocked" if blocking else "in review" if waiting else "ready"
-    is_stopped = any("stops" in outcome for outcome in outcomes.values())
-    # A supplied final needs no finalising, so it is here that it is held back.
-    is_held_back = bool(final and final.is_supplied) and (
-        (is_stopped and archive.supplied is archive.inbox) or any(lapse.blocks for lapse in lapsed)
-    )
-    if final and (fault := damage(archive, final)):
-        state = "damaged"
-        details.insert(0, f"{fault}. Finalising it again may rebuild it")
-    elif final and is_current(final, inputs) and not is_held_back:
-        state = "final"
-        details.insert(0, "supplied" if final.is_supplied else f"{final.origin} by {final.who}")
-    elif final:
-        state = "blocked" if is_held_back else state
-        details.insert(0, "changed since it was finalised")
-    flags = sum(outcome["flagged"] for outcome in outcomes.values())
-    return row | {"state": state, "flags": flags, "open": waiting, "detail": "; ".join(details)}
+    events += [_decision_event(entry, states.get(entry.id)) for entry in entries]
+    rows = [[event.get(name) for name in _TRAIL_COLUMNS] for event in events]
+    trail = pl.DataFrame(rows, dict.fromkeys(_TRAIL_COLUMNS, pl.String), orient="row")
+    imputed = [_imputation_events(archive, row) for row in tables if row.kind == IMPUTED_CELLS]
+    return pl.concat([trail, *imputed], how="diagonal").sort("at", maintain_order=True)
 
 
-def _outcomes(archive: Archive, period: str, inputs: Inputs) -> dict[str, dict[str, Any]]:
-    """Those on record if they still hold or the period is final, and else those of a new check."""
-    check, final = last_check(archive, period), archive.final(period)
-    if check:
-        has_judged = (check.inputs["responses"], check.inputs["decision"]) == (
-            inputs.responses,
-            inputs.decision,
-        )
-        if check.inputs == asdict(inputs) or (has_judged and final and is_current(final, inputs)):
-            return dict(check.edits)
-    outcomes = Review(archive, period).outcomes
-    archive.note_outcomes(period, inputs.responses, outcomes)
-    return outcomes
-
-
-def decision_states(archive: Archive, periods: Iterable[str]) -> dict[int, str]:
+def _decision_states(archive: Archive, periods: Iterable[str]) -> dict[int, str]:
     """By number, what has become of each decision. Nothing is said if a period cannot be read."""
     states: dict[int, str] = {}
     for period in periods:
@@ -124,114 +86,142 @@ def decision_states(archive: Archive, periods: Iterable[str]) -> dict[int, str]:
     return states
 
 
-def audit_trail(archive: Archive) -> pl.DataFrame:
-    """Every delivery, decision, imputed value and final, oldest first."""
-    tables, entries = archive.record.rows(TABLES), archive.record.rows(DECISIONS)
-    states = decision_states(archive, {entry.period for entry in entries})
-    events = [
-        _table_event(row)
-        for row in tables
-        # A table of the store's first format is recorded again when it is first read again.
-        if row.kind != IMPUTED_CELLS and not ("contents" in (row.parts or {}) and not row.basis)
-    ]
-    for entry in entries:
-        event = entry._asdict() | {"event": entry.action, "edits": ", ".join(entry.edits)}
-        event |= {"decision": str(entry.id), "state": states.get(entry.id)}
-        if entry.action == ACCEPT:
-            events.append(event | {"unit": None, "old": None, "version": entry.old})
-        else:
-            events.append(event | {"unit": unit_name(entry.unit)})
-    names = ["at", "who", "period", "event", "unit", "column", "old", "new", "note", "edits"]
-    names += ["route", "version", "decision", "state", "lineage"]
-    imputed = [_imputed(archive, row) for row in tables if row.kind == IMPUTED_CELLS]
-    rows = [[event.get(name) for name in names] for event in events]
-    trail = pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-    return pl.concat([trail, *imputed], how="diagonal").sort("at", maintain_order=True)
+def _is_recorded_again(row: Row) -> bool:
+    """Whether a row only adds its present name to a delivery of the store's first format."""
+    return bool(row.parts) and "contents" in row.parts and not row.basis
 
 
-def _table_event(row: Entry) -> dict[str, Any]:
-    held = Version.of(row)
-    event = {"at": row.at, "who": row.who, "period": row.period, "event": row.kind}
-    event |= {"note": held.origin, "version": held.published}
-    return event | {"lineage": lineage(held) if held.basis else None}
+def _table_event(row: Row) -> dict[str, Any]:
+    version = Version.of(row)
+    return {
+        "at": row.at,
+        "who": row.who,
+        "period": row.period,
+        "event": row.kind,
+        "note": version.origin,
+        "version": version.published,
+        "lineage": lineage(version) if version.basis else None,
+    }
 
 
-def _imputed(archive: Archive, row: Entry) -> pl.DataFrame:
-    fixed = {"at": row.at, "who": row.who, "period": row.period, "version": row.version}
-    note = pl.concat_str("method", "donor", separator=" from ", ignore_nulls=True)
+def _decision_event(entry: Entry, state: str | None) -> dict[str, Any]:
+    event = entry._asdict() | {
+        "event": entry.action,
+        "edits": ", ".join(entry.edits),
+        "decision": str(entry.id),
+        "state": state,
+    }
+    if entry.action == ACCEPT:
+        return event | {"unit": None, "old": None, "version": entry.old}
+    return event | {"unit": unit_name(entry.unit)}
+
+
+def _imputation_events(archive: Archive, row: Row) -> pl.DataFrame:
+    """An event for each cell in a stored list of imputed cells."""
     return archive.store.get(row.version).select(
         "unit",
         "column",
         "old",
         "new",
-        note=note,
-        **{name: pl.lit(value) for name, value in (fixed | {"event": "impute"}).items()},
+        note=pl.concat_str("method", "donor", separator=" from ", ignore_nulls=True),
+        at=pl.lit(row.at),
+        who=pl.lit(row.who),
+        period=pl.lit(row.period),
+        version=pl.lit(row.version),
+        event=pl.lit("impute"),
     )
 
 
 def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     """What a unit reported in each period, what is final, and what was decided."""
-    trail = audit_trail(archive)
-    trail = trail.filter(
-        (pl.col("unit") == unit) | (pl.col("unit").str.replace_all('"', "") == unit)
-    )
-    periods, rows = set(archive.periods), []
+    is_unit = (pl.col("unit") == unit) | (pl.col("unit").str.replace_all('"', "") == unit)
+    trail = audit_trail(archive).filter(is_unit)
     columns = list(dict.fromkeys([*archive.suite.number_columns, *trail["column"]]))
-    for period in sorted(periods.union(archive.final_periods)):
-        versions = {
-            "reported": archive.responses(period) if period in periods else None,
-            "final": archive.final(period),
-        }
-        values: dict[str, dict[str, Any]] = {}
-        final = None
-        for kind, version in versions.items():
-            if version:
-                table = archive.table(version.version)
-                own = table[rows_of(table, archive.survey.key, [unit]).get(unit, [])]
-                values |= {kind: own.row(0, named=True)} if len(own) else {}
-                final = Table(own, period) if kind == "final" else final
+    with_responses = set(archive.periods)
+    history = []
+    for period in sorted(with_responses.union(archive.final_periods)):
+        responses = archive.responses(period) if period in with_responses else None
+        reported_rows = _rows_of_unit(archive, responses, unit)
+        final_rows = _rows_of_unit(archive, archive.final(period), unit)
+        reported = _first_row(reported_rows)
+        final = _first_row(final_rows)
         for column in columns:
-            decided = trail.filter(period=period, column=column).to_dicts()
-            if not (decided or any(column in row for row in values.values())):
+            events = trail.filter(period=period, column=column).to_dicts()
+            if not events and column not in reported and column not in final:
                 continue
-            notes = list(map(_in_brief, decided))
-            if final and provenance.undecided(final, column).any():
+            notes = [_in_brief(event) for event in events]
+            if final and provenance.undecided(Table(final_rows, period), column).any():
                 notes.append("undecided")
-            cells = {kind: values.get(kind, {}).get(column) for kind in versions}
-            rows.append(
-                {"period": period, "column": column, **cells, "decisions": "; ".join(notes)}
+            history.append(
+                {
+                    "period": period,
+                    "column": column,
+                    "reported": reported.get(column),
+                    "final": final.get(column),
+                    "decisions": "; ".join(notes),
+                }
             )
-    if not rows:
+    if not history:
         raise DataError(f"no period has a unit with {'/'.join(archive.survey.key)} {unit!r}")
-    return pl.DataFrame(rows, strict=False, infer_schema_length=None)
+    return pl.DataFrame(history, strict=False, infer_schema_length=None)
+
+
+def _rows_of_unit(archive: Archive, version: Version | None, unit: str) -> pl.DataFrame:
+    if not version:
+        return pl.DataFrame()
+    table = archive.table(version.version)
+    return table[rows_of(table, archive.survey.key, [unit]).get(unit, [])]
+
+
+def _first_row(table: pl.DataFrame) -> dict[str, Any]:
+    return {} if table.is_empty() else table.row(0, named=True)
 
 
 def _in_brief(event: dict[str, Any]) -> str:
     words = f"{event['event']} by {event['who']}: {event['note']}"
-    return words if event["state"] in (None, "stands") else f"{words} ({event['state']})"
+    return words if event["state"] in (None, STANDS) else f"{words} ({event['state']})"
+
+
+class _Flag(NamedTuple):
+    edit: str
+    period: str
+    unit: str
 
 
 def hit_rates(archive: Archive) -> pl.DataFrame:
     """For each edit, how many of its decided flags led to a correction."""
-    latest = {
-        (row.period, *row.unit, row.column, row.old): row for row in archive.record.rows(DECISIONS)
-    }
-    # Two decisions on one unit, such as on both sides of a ratio, are still one flag.
-    actions: dict[tuple[str, ...], set[str]] = {}
-    for row in latest.values():
-        for name in row.edits:
-            actions.setdefault((name, row.period, unit_name(row.unit)), set()).add(row.action)
-    corrected = Counter(flag[0] for flag, own in actions.items() if "correct" in own)
-    confirmed = Counter(
-        flag[0] for flag, own in actions.items() if "correct" not in own and own != {"withdraw"}
-    )
-    waiting: Counter[str] = Counter()
-    for check in {row.period: row for row in archive.record.rows(CHECKS)}.values():
-        waiting.update({name: own["open"] for name, own in check.edits.items()})
-    names = list(dict.fromkeys([*archive.checks.checks, *corrected, *confirmed]))
-    counts = {"open": waiting, "confirmed": confirmed, "corrected": corrected}
+    corrected: Counter[str] = Counter()
+    confirmed: Counter[str] = Counter()
+    for flag, actions in _actions_by_flag(archive).items():
+        if Action.CORRECT in actions:
+            corrected[flag.edit] += 1
+        elif actions != {Action.WITHDRAW}:
+            confirmed[flag.edit] += 1
+    still_open: Counter[str] = Counter()
+    latest_checks = {check.period: check for check in archive.record.rows(CHECKS)}
+    for check in latest_checks.values():
+        for edit, outcome in check.edits.items():
+            still_open[edit] += outcome["open"]
+    edits = list(dict.fromkeys([*archive.checks.checks, *corrected, *confirmed]))
     table = pl.DataFrame(
-        {"edit": names} | {n: [own[e] for e in names] for n, own in counts.items()}
+        {
+            "edit": edits,
+            "open": [still_open[edit] for edit in edits],
+            "confirmed": [confirmed[edit] for edit in edits],
+            "corrected": [corrected[edit] for edit in edits],
+        }
     )
     decided = pl.col("confirmed") + pl.col("corrected")
     return table.with_columns(hit_rate=(pl.col("corrected") / decided).fill_nan(None))
+
+
+def _actions_by_flag(archive: Archive) -> dict[_Flag, set[str]]:
+    """The latest action on each of a flag's values. A ratio's flag, for one, has two values."""
+    entries = archive.record.rows(DECISIONS)
+    latest = {(entry.period, *entry.unit, entry.column, entry.old): entry for entry in entries}
+    actions: dict[_Flag, set[str]] = {}
+    for entry in latest.values():
+        for edit in entry.edits:
+            flag = _Flag(edit, entry.period, unit_name(entry.unit))
+            actions.setdefault(flag, set()).add(entry.action)
+    return actions

@@ -1,40 +1,29 @@
 """One period as it stands: its findings, and the decisions that settle them."""
 
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dq_hb.data import provenance
-from dq_hb.data.panel import Panel
 from dq_hb.data.table import Table, unit_names
 from dq_hb.edits.large_changes import LargeChanges
-from dq_hb.engine.check import Check, Finding, Outcome
+from dq_hb.engine.check import Finding, Outcome
 from dq_hb.engine.selective import Selection
-from dq_hb.engine.suite import SuiteResult
-from dq_hb.errors import DataError, DqHbError, counted, listing
-from dq_hb.imputation.chain import Chain
-from dq_hb.imputation.result import Imputation
-from dq_hb.stats import Floats, Ints
+from dq_hb.errors import counted, listing
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.baselines import Baselines
-from dq_hb.survey.archive.entries import (
-    ACCEPT,
-    Cell,
-    Entry,
-    corrected,
-    decided_absent,
-    with_rows_for,
-)
-from dq_hb.survey.archive.fates import in_force, unsettled
-from dq_hb.survey.archive.respondents import with_absent
-from dq_hb.survey.review.imputing import impute
+from dq_hb.survey.archive.entries import Entry, day_of
+from dq_hb.survey.archive.fates import describe_blocking
+from dq_hb.survey.review.checking import Blocker, check_period
+from dq_hb.survey.review.settling import settled_cells, settled_rows, unsettled_cells
+from dq_hb.survey.review.snapshot import Snapshot
 from dq_hb.survey.store.schema import CHECKS
 
-# How many lapsed decisions a period's notes name. Its report has a table of them.
-_MOST_LAPSES = 10
+# How many lapsed decisions a period's notes name. Its report has a table of them all.
+_MOST_LAPSES_NAMED = 10
+# How many undecided values a refusal to finalise names.
+_MOST_VALUES_NAMED = 5
 
 
 class Review:
@@ -44,237 +33,164 @@ class Review:
     edits judge the corrected and imputed values, which are the ones that would be published. The
     delivery as a whole is judged as it arrived.
 
+    The period is read and checked when the review is made, and nothing is written. A review does
+    not follow later deliveries or decisions: make a new one to see them.
+
+    Args:
+        archive: The survey's periods.
+        period: The period to check, as the survey's calendar names it, such as "2024-02".
+
     Attributes:
-        reported: The responses.
+        survey: The definition.
+        inputs: The version of everything that was read.
+        responses: The delivery that was checked.
+        reported: Its rows.
         units: The responses, followed by a blank row for each expected unit that sent none. The
             rows of flags and decisions are rows of this table.
-        corrected: The same with reviewers' corrections.
-        fates: What has become of each decision. `decisions` are those that stand.
+        corrected: `units` with reviewers' corrections.
+        baselines: The earlier periods that it was compared with.
+        fates: What has become of each decision.
+        decisions: The decision that stands on each cell.
         acceptance: The entry that lets this very delivery through, if there is one.
+        result: Each check's finding. One that could not run has an error in place of a result.
+        imputation: What the survey's imputation did, if it has any and that could run.
+
+    Raises:
+        DataError: The period has no responses, or they cannot be read.
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
-        self.archive, self.survey, self.period = archive, archive.survey, period
-        self.inputs = archive.inputs(period)
-        self.responses = archive.responses(period)
-        self.reported = archive.table(self.inputs.responses)
-        self.baselines = Baselines.load(archive, period, self.inputs)
-        entries = [e for e in archive.decisions(period) if e.id <= self.inputs.decision]
-        decided = decided_absent(in_force(entries), self.reported, self.survey)
-        try:
-            self.units, panel = with_absent(self.reported, self.baselines, decided)
-        except DataError:  # repeated keys, say, which the checks will report
-            self.units = with_rows_for(decided, self.reported, self.survey.key)
-            panel = self.baselines.panel(self.units)
+        # None of this may be put off, or a decision made meanwhile could reach only a part of it.
+        snapshot = Snapshot.take(archive, period)
+        checked = check_period(snapshot)
 
-        self.fates = archive.fates(period, entries, self.units)
-        self.decisions = self.fates.standing
-        self.acceptance = next(
-            (e for e in entries if e.action == ACCEPT and e.old == self.inputs.responses), None
-        )
-        self.corrected = corrected(self.units, self.decisions)
-        self._settled: dict[int, dict[Cell, Entry]] = {}
-        self.result = archive.checks.each(panel, self._find)
-        self.imputation: Imputation | None = None
-        self.imputation_fault: str | None = None
-        # Without every edit's flags, a wrong value could be given to others.
-        ran = len(self.result.results) == len(self.result.findings)
-        if archive.chain and ran and not self._is_wrong_delivery:
-            self._impute(archive.chain, panel)
-
-    @property
-    def _is_wrong_delivery(self) -> bool:
-        findings = self.result.findings.values()
-        return any(found.stops and found.check.edit.judges_delivery for found in findings)
-
-    def _impute(self, chain: Chain, panel: Panel) -> None:
-        try:
-            self.imputation = impute(self, chain, panel.revised(self.corrected))
-        except DqHbError as error:
-            self.imputation_fault = f"imputation could not run: {error}"
-            return
-        self.imputation_fault = self.imputation.holes
-        if not self.imputation.methods:
-            return
-        changed = [name for name, cells in self.imputation.imputed.items() if cells.any()]
-        reported = (self.corrected[name].alias(provenance.reported_name(name)) for name in changed)
-        imputed = panel.revised(self.imputation.marked.with_columns(reported))
-        findings = self.result.findings
-        self.result = SuiteResult({name: self._again(findings[name], imputed) for name in findings})
-
-    def _again(self, before: Finding, imputed: Panel) -> Finding:
-        """A finding as it is once values have been imputed."""
-        check = before.check
-        if isinstance(check.edit, LargeChanges):
-            # A chain may fill columns that no edit reads. Categories among them have no total.
-            filled = filter(
-                imputed.table.is_numeric, self.imputation.imputed if self.imputation else ()
-            )
-            edit = check.edit.replace(columns=list(dict.fromkeys([*check.edit.columns, *filled])))
-            return self._settled_attempt(check.replace(edit=edit), imputed)
-        if not _judges_final(check):
-            return before
-        after = self._attempt(check, imputed)
-        if not (before.blocks and before.result and after.result) or after.blocks:
-            return after
-        units = counted(before.result.count("flagged"), "unit")
-        note = f"It passes only thanks to imputation: {units} failed it as reported."
-        return replace(after, result=after.result.with_note(note))
+        self.archive = archive
+        self.survey = archive.survey
+        self.period = period
+        self.inputs = snapshot.inputs
+        self.responses = snapshot.responses
+        self.reported = snapshot.reported
+        self.units = snapshot.units
+        self.corrected = snapshot.corrected
+        self.baselines = snapshot.baselines
+        self.fates = snapshot.fates
+        self.decisions = snapshot.fates.standing
+        self.acceptance = snapshot.acceptance
+        self.result = checked.result
+        self.imputation = checked.imputation
+        self._imputation_fault = checked.imputation_fault
 
     def weights(self) -> Floats | None:
-        if not (column := self.survey.weight):
+        """The sampling weight of each row of `units`, if the survey has a `weight` column."""
+        column = self.survey.weight
+        if not column:
             return None
         self.archive.require_numbers(self.period, "responses", self.reported, [column])
         return Table(self.units, self.period).numbers(column)
 
-    def _find(self, check: Check, panel: Panel) -> Finding:
-        archive, edit = self.archive, check.edit
-        try:
-            archive.require_numbers(self.period, "responses", self.reported, edit.number_columns)
-            if check not in archive.guards:  # those make do with whatever history there is
-                self.baselines.require(edit)
-        except DqHbError as error:
-            return Finding(check, error=str(error))
-        if _judges_final(check) and self.corrected is not self.units:
-            panel = panel.revised(self.corrected)
-        return self._settled_attempt(check, panel)
-
-    def _settled_attempt(self, check: Check, panel: Panel) -> Finding:
-        finding = self._attempt(check, panel)
-        self._settled[id(check)] = self._settle(finding)
-        return replace(finding, decided=len(self.settled(finding)))
-
-    def _attempt(self, check: Check, panel: Panel) -> Finding:
-        if other := self.baselines.stand_in(check.edit):
-            with suppress(DataError):  # the check meets the same error, and reports it
-                panel = panel.with_stand_in(check.edit.lags[0], other)
-        return replace(check.attempt(panel), accepted=bool(self.acceptance))
-
-    def _settle(self, finding: Finding) -> dict[Cell, Entry]:
-        """The decision that settles each flagged value.
-
-        That is one on the value itself, or a correction of another value of the unit with which
-        the edit accepts it.
-        """
-        result, edit = finding.result, finding.check.edit
-        if not (result and self.decisions) or finding.check.hard:
-            return {}
-        rows = np.unique([cell.row for cell in self.decisions])
-        flagged = [
-            Cell(int(row), column)
-            for column, marks in result.suspects(rows).items()
-            for row in rows[marks]
-        ]
-        settled = {cell: self.decisions[cell] for cell in flagged if cell in self.decisions}
-        mended = {
-            cell.row: entry
-            for cell, entry in self.decisions.items()
-            if entry.action == "correct" and cell.column in edit.number_columns
-        }
-        if unsure := [cell for cell in flagged if cell not in settled and cell.row in mended]:
-            again = finding.check.attempt(result.panel.revised(self.corrected)).result
-            if again:
-                accepted = again.judgement.reasons == 0
-                settled |= {cell: mended[cell.row] for cell in unsure if accepted[cell.row]}
-        closed = {cell.row: e for cell, e in self.decisions.items() if e.action == "closed"}
-        return {cell: closed[cell.row] for cell in flagged if cell.row in closed} | settled
-
-    def settled_cells(self, finding: Finding) -> dict[Cell, Entry]:
-        """The decision that settles each of a check's flagged values."""
-        return self._settled.get(id(finding.check), {})
-
     def settled(self, finding: Finding) -> dict[int, Entry]:
-        """The latest decision on each flag whose suspect values are all settled, by row."""
-        cells = self.settled_cells(finding)
-        if not (finding.result and cells):
-            return {}
-        rows = np.unique([cell.row for cell in cells])
-        unsettled = {
-            row
-            for column, marks in finding.result.suspects(rows).items()
-            for row in rows[marks]
-            if Cell(int(row), column) not in cells
-        }
-        latest = sorted(cells.items(), key=lambda pair: (pair[0].row, pair[1].id))
-        return {cell.row: entry for cell, entry in latest if cell.row not in unsettled}
+        """By row, the latest decision on each flag whose suspect values are all settled.
 
-    def unsettled_cells(self, finding: Finding) -> dict[str, Ints]:
-        """For each column, the rows in which a check flags it and no decision settles that."""
-        if not finding.result:
-            return {}
-        rows, settled = finding.result.flagged_rows, self.settled_cells(finding)
-        cells = {}
-        for column, marks in finding.result.suspects(rows).items():
-            done = [cell.row for cell in settled if cell.column == column]
-            cells[column] = rows[marks & ~np.isin(rows, done)]
-        return cells
+        Args:
+            finding: One of the findings in `result`.
+        """
+        return settled_rows(finding)
 
     def open_rows(self, finding: Finding) -> Ints:
-        """The flags that hold up finalising: undecided, of a failed check that asks for review."""
-        if not (finding.result and _asks_for_review(finding)):
+        """The rows of the undecided flags of a check, if it has failed and asks for review.
+
+        Args:
+            finding: One of the findings in `result`.
+        """
+        if not finding.result or not _awaits_review(finding):
             return np.zeros(0, np.intp)
         rows = finding.result.flagged_rows
-        return rows[~np.isin(rows, list(self.settled(finding)))]
+        return rows[~np.isin(rows, list(settled_rows(finding)))]
 
     def selection(self, rows: Ints | None = None) -> Selection:
-        """Selective editing of the values that are not settled yet."""
-        findings, survey = self.result.findings.values(), self.survey
+        """Rank the values that are not settled yet by their effect on the published totals.
+
+        Args:
+            rows: The rows of `units` to rank, if not all of them.
+        """
+        findings = self.result.findings.values()
+        decided_cells = list(self.decisions)
+        for finding in findings:
+            decided_cells += settled_cells(finding)
         decided: dict[str, list[int]] = {}
-        for cells in [self.decisions, *map(self.settled_cells, findings)]:
-            for cell in cells:
-                decided.setdefault(cell.column, []).append(cell.row)
+        for cell in decided_cells:
+            decided.setdefault(cell.column, []).append(cell.row)
+        survey = self.survey
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 
     @cached_property
     def open_cells(self) -> dict[str, Ints]:
         """For each column, the rows whose value awaits a decision."""
         cells: dict[str, Ints] = {}
-        for finding in filter(_asks_for_review, self.result.findings.values()):
-            for column, rows in self.unsettled_cells(finding).items():
+        for finding in self.result.findings.values():
+            if not _awaits_review(finding):
+                continue
+            for column, rows in unsettled_cells(finding).items():
                 if rows.size:
                     cells[column] = np.union1d(cells[column], rows) if column in cells else rows
         return cells
 
     @cached_property
     def undecided(self) -> dict[str, Ints]:
-        """Those of the open cells that imputation has not replaced, or has changed too much."""
+        """For each column, the open rows that imputation has left, or has changed too much."""
+        imputed = self._safely_imputed()
+        undecided = {}
+        for column, rows in self.open_cells.items():
+            if column in imputed:
+                rows = rows[~imputed[column][rows]]
+            if rows.size:
+                undecided[column] = rows
+        return undecided
+
+    def _safely_imputed(self) -> dict[str, Mask]:
+        """For each column, the values that were imputed and not flagged as large changes."""
         imputed = dict(self.imputation.imputed) if self.imputation else {}
-        for found in self.result.findings.values():
-            if found.result and isinstance(found.check.edit, LargeChanges):
-                for column, is_large in found.result.suspects().items():
+        for finding in self.result.findings.values():
+            if finding.result and isinstance(finding.check.edit, LargeChanges):
+                for column, is_large in finding.result.suspects().items():
                     if column in imputed:
                         imputed[column] = imputed[column] & ~is_large
-        left = {
-            column: rows[~imputed[column][rows]] if column in imputed else rows
-            for column, rows in self.open_cells.items()
-        }
-        return {column: rows for column, rows in left.items() if rows.size}
+        return imputed
 
     @property
     def stops(self) -> list[str]:
-        """Why the delivery is stopped as a whole, if it is."""
+        """Why the delivery is stopped as a whole. If it is not, the list is empty."""
         findings = self.result.findings.values()
-        return list(dict.fromkeys(str(found.objection) for found in findings if found.stops))
+        return list(dict.fromkeys(str(finding.objection) for finding in findings if finding.stops))
 
     @property
     def blockers(self) -> list[str]:
-        """A sentence for a stop, each hard edit that fails or could not run, and each `faults`."""
+        """A sentence for a stop, each edit that blocks, and each of the `faults`."""
+        return [str(blocker) for blocker in self._blockers()]
+
+    def _blockers(self) -> list[Blocker]:
         blockers = []
         if self.stops:
-            blockers.append(f"the delivery is stopped: {' '.join(self.stops).removesuffix('.')}")
-        for name, found in self.result.findings.items():
-            if found.error:
-                blockers.append(f"{name} could not run: {found.error}")
-            elif found.blocks and not found.stops:
-                blockers.append(f"hard edit {name} fails")
-        return [*blockers, *self.faults.values()]
+            objections = " ".join(self.stops).removesuffix(".")
+            blockers.append(Blocker(f"the delivery is stopped: {objections}"))
+        for name, finding in self.result.findings.items():
+            if finding.error:
+                blockers.append(Blocker(name, finding.error))
+            elif finding.blocks and not finding.stops:
+                blockers.append(Blocker(f"hard edit {name} fails"))
+        return [*blockers, *self._faults().values()]
 
     @property
     def faults(self) -> dict[str, str]:
         """What holds up the final besides the edits, by the name under which it is recorded."""
-        faults = {"(imputation)": self.imputation_fault} if self.imputation_fault else {}
+        return {name: str(fault) for name, fault in self._faults().items()}
+
+    def _faults(self) -> dict[str, Blocker]:
+        faults = {}
+        if self._imputation_fault:
+            faults["(imputation)"] = self._imputation_fault
         if lapses := self.fates.blocking:
-            faults["(lapsed corrections)"] = unsettled(lapses)
+            faults["(lapsed corrections)"] = Blocker(describe_blocking(lapses))
         return faults
 
     @property
@@ -284,59 +200,75 @@ class Review:
         if unread := self.archive.unread:
             notes.append(unread)
         if entry := self.acceptance:
-            notes.append(f"{entry.who} accepted this delivery on {entry.at[:10]}: {entry.note}")
-        return [
-            *notes,
-            *(f"{lapse}." for lapse in self.fates.lapsed[:_MOST_LAPSES] if not lapse.blocks),
-        ]
+            notes.append(f"{entry.who} accepted this delivery on {day_of(entry)}: {entry.note}")
+        lapses = self.fates.lapsed[:_MOST_LAPSES_NAMED]
+        notes += [f"{lapse}." for lapse in lapses if not lapse.blocks]
+        return notes
 
-    def obstacle(self) -> str | None:
-        """Why the period cannot be finalised, or None if it can."""
-        if self.blockers:
-            return "; ".join(self.blockers)
+    def obstacle(self, *, brief: bool = False) -> str | None:
+        """Why the period cannot be finalised, or None if it can.
+
+        Args:
+            brief: End at the name of the first thing that could not run, and leave out its error.
+        """
+        if blockers := self._blockers():
+            return _summary_of(blockers) if brief else "; ".join(map(str, blockers))
         count = sum(rows.size for rows in self.undecided.values())
         if not count or self.survey.finalise == "unattended":
             return None
         keys = self.units.select(self.survey.key)
-        first = [
+        examples = [
             f"{unit} {column}"
             for column, rows in self.undecided.items()
-            for unit in unit_names(keys[rows[:5]])
+            for unit in unit_names(keys[rows[:_MOST_VALUES_NAMED]])
         ]
-        return f"{counted(count, 'flagged value')} undecided: {listing(first, total=count)}"
+        named = listing(examples, total=count, most=_MOST_VALUES_NAMED)
+        return f"{counted(count, 'flagged value')} undecided: {named}"
 
     @cached_property
     def outcomes(self) -> dict[str, dict[str, Any]]:
-        """How each check went, as the record holds it."""
-        edits: dict[str, dict[str, Any]] = {}
-        for name, found in self.result.findings.items():
-            edits[name] = {
-                "outcome": found.outcome.value,
-                "blocks": found.blocks,
-                "flagged": found.result.count("flagged") if found.result else 0,
-                "open": int(self.open_rows(found).size),
+        """How each check went, by its name, as the record holds it."""
+        outcomes: dict[str, dict[str, Any]] = {}
+        for name, finding in self.result.findings.items():
+            outcomes[name] = {
+                "outcome": finding.outcome.value,
+                "blocks": finding.blocks,
+                "flagged": finding.result.count("flagged") if finding.result else 0,
+                "open": int(self.open_rows(finding).size),
             }
-            if found.stops:
-                edits[name]["stops"] = found.objection
+            if finding.stops:
+                outcomes[name]["stops"] = finding.objection
         for name in self.faults:
-            edits[name] = {"outcome": "failed", "blocks": True, "flagged": 0, "open": 0}
-        return edits
+            outcomes[name] = {
+                "outcome": Outcome.FAILED.value,
+                "blocks": True,
+                "flagged": 0,
+                "open": 0,
+            }
+        return outcomes
 
     def record(self) -> None:
-        """Record what was read and, unless it is the latest there already, the outcome."""
-        archive, inputs = self.archive, asdict(self.inputs)
+        """Record what was read and, unless it is the latest on record already, the outcome."""
+        archive = self.archive
+        inputs = asdict(self.inputs)
         archive.note_outcomes(self.period, self.inputs.responses, self.outcomes)
         archive.keep()
         with archive.record.transaction() as record:
-            known = record.rows(CHECKS, period=self.period)
-            if not known or (known[-1].inputs, known[-1].edits) != (inputs, self.outcomes):
-                row = {"period": self.period, "inputs": inputs, "edits": self.outcomes}
-                record.add(CHECKS, row | {"who": archive.who})
+            earlier = record.rows(CHECKS, period=self.period)
+            if earlier and earlier[-1].inputs == inputs and earlier[-1].edits == self.outcomes:
+                return
+            row = {"period": self.period, "inputs": inputs, "edits": self.outcomes}
+            record.add(CHECKS, row | {"who": archive.who})
 
 
-def _judges_final(check: Check) -> bool:
-    return check.hard and not check.edit.judges_delivery
-
-
-def _asks_for_review(finding: Finding) -> bool:
+def _awaits_review(finding: Finding) -> bool:
     return finding.check.asks_for_review and finding.outcome is Outcome.FAILED
+
+
+def _summary_of(blockers: list[Blocker]) -> str:
+    summaries = []
+    for blocker in blockers:
+        summaries.append(blocker.summary)
+        if blocker.error is not None:
+            break
+    return "; ".join(summaries)

@@ -1,56 +1,73 @@
 """A search of a whole store for damage."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
 from dq_hb.errors import DqHbError
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import cells_of, cite
+from dq_hb.survey.archive.entries import Entry, cells_of, cite, is_new_value
+from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.review.finalising import current_final
 from dq_hb.survey.store.schema import TABLES
 
 
+class _Fault(NamedTuple):
+    survey: str
+    period: str | None
+    fault: str
+
+
 def faults(archive: Archive) -> pl.DataFrame:
     """A row for each thing that is wrong with the store, with its survey and period."""
-    found = [(archive.survey.name, None, fault) for fault in archive.record.damage()]
-    rows = [*found, *_damaged_tables(archive), *_lost_corrections(archive)]
-    return pl.DataFrame(rows, dict.fromkeys(("survey", "period", "fault"), pl.String), orient="row")
+    rows = [_Fault(archive.survey.name, None, fault) for fault in archive.record.damage()]
+    rows += _damaged_tables(archive)
+    rows += _lost_corrections(archive)
+    return pl.DataFrame(rows, dict.fromkeys(_Fault._fields, pl.String), orient="row")
 
 
-def _damaged_tables(archive: Archive) -> Iterator[tuple[str, str | None, str]]:
-    """Those of every survey that keeps its tables in this folder."""
-    store, rows = archive.store, archive.record.rows_of_any_survey(TABLES)
-    files = store.versions()
-    if files and not rows:
-        yield archive.survey.name, None, f"{store.folder} holds tables, but the record has none"
-    here = {archive.survey.name, *(row.survey for row in rows if row.version in files)}
+def _damaged_tables(archive: Archive) -> Iterator[_Fault]:
+    """The damaged tables of every survey that keeps its tables in this folder."""
+    store = archive.store
+    rows = archive.record.rows_of_any_survey(TABLES)
+    on_disk = store.versions()
+    if on_disk and not rows:
+        fault = f"{store.folder} holds tables, but the record has none"
+        yield _Fault(archive.survey.name, None, fault)
+    surveys_here = {archive.survey.name, *(row.survey for row in rows if row.version in on_disk)}
     seen: set[str] = set()
     for row in rows:
-        for table in sorted(Version.of(row).tables - seen) if row.survey in here else ():
+        if row.survey not in surveys_here:
+            continue
+        for table in sorted(Version.of(row).tables - seen):
             seen.add(table)
-            if fault := store.damage(table):
-                yield row.survey, row.period, f"{row.kind}: {fault}"
+            if damage := store.damage(table):
+                yield _Fault(row.survey, row.period, f"{row.kind}: {damage}")
 
 
-def _lost_corrections(archive: Archive) -> Iterator[tuple[str, str | None, str]]:
+def _lost_corrections(archive: Archive) -> Iterator[_Fault]:
     """Each correction must be in its period's final, unless that waits to be made again."""
-    survey = archive.survey
+    survey = archive.survey.name
     for period in sorted(archive.holdings.periods("responses")):
         try:
             fates = archive.fates(period)
-            corrections = [entry for entry in fates.standing.values() if entry.action == "correct"]
-            # A value that was corrected to missing may have been imputed.
-            corrections = [entry for entry in corrections if entry.new is not None]
-            if corrections and (final := current_final(archive, period)):
-                table = archive.table(final.version)
-                cells = cells_of(corrections, table, survey, lambda e, value: value == e.new)
-                for entry in corrections:
-                    if entry.id not in cells:
-                        yield survey.name, period, f"the final lacks {cite(entry)}. Finalise again."
+            lacking = _lacking_from_final(archive, period, fates)
         except DqHbError as error:
-            yield survey.name, period, f"its decisions cannot be checked: {error}"
+            yield _Fault(survey, period, f"its decisions cannot be checked: {error}")
             continue
+        for entry in lacking:
+            yield _Fault(survey, period, f"the final lacks {cite(entry)}. Finalise again.")
         for lapse in fates.blocking:
-            yield survey.name, period, str(lapse)
+            yield _Fault(survey, period, str(lapse))
+
+
+def _lacking_from_final(archive: Archive, period: str, fates: Fates) -> list[Entry]:
+    # A value that was corrected to missing may have been imputed.
+    corrections = [entry for entry in fates.corrections if entry.new is not None]
+    final = current_final(archive, period) if corrections else None
+    if not final:
+        return []
+    cells = cells_of(corrections, archive.table(final.version), archive.survey, is_new_value)
+    return [entry for entry in corrections if entry.id not in cells]

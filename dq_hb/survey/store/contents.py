@@ -15,6 +15,7 @@ from dq_hb.stats.blocks import in_threads
 
 
 def contents_digest(table: pl.DataFrame) -> str:
+    """The name under which a table is stored, which is also called its version."""
     names = sorted(table.columns)
     header = [len(table), [[name, _type_name(table[name])] for name in names]]
     columns = [_plain(table[name]).alias(str(place)) for place, name in enumerate(names)]
@@ -24,6 +25,7 @@ def contents_digest(table: pl.DataFrame) -> str:
 
 
 def _type_name(column: pl.Series) -> str:
+    """Arrow's name for the type, except where Polars may choose among several of Arrow's."""
     if column.dtype == pl.String:
         return "text"
     if column.dtype in (pl.Categorical, pl.Enum):
@@ -54,6 +56,7 @@ def _digest(column: pl.Series) -> str:
 
 
 def _bytes_of(column: pl.Series) -> Iterator[bytes | memoryview]:
+    """Which cells are blank, and then the other values. Text is preceded by its lengths."""
     yield np.packbits(column.is_null().to_numpy()).tobytes()
     values = column.drop_nulls().rechunk()
     if values.dtype != pl.String:

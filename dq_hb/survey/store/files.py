@@ -11,6 +11,7 @@ from dq_hb.errors import StoreError
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Report any failure of the file system as a `StoreError` that names the path."""
     try:
         yield
     except OSError as error:
@@ -33,9 +34,15 @@ def write_whole(path: Path, data: bytes) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-        if os.name == "posix":
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        _sync_folder(path.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Put a folder's entries on disk. Until then, a crash could undo a file's renaming."""
+    if os.name != "posix":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -9,10 +9,10 @@ from alembic.operations import Operations
 from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
 
 
-def migrate(connection: sa.Connection, found: int) -> None:
-    """Take the steps after format `found`, within the caller's transaction."""
+def migrate(connection: sa.Connection, stored_format: int) -> None:
+    """Take the steps that follow the stored format, within the caller's transaction."""
     operations = Operations(MigrationContext.configure(connection))
-    for step in (_to_format_1, _to_format_2)[found:]:
+    for step in (_to_format_1, _to_format_2)[stored_format:]:
         step(operations)
     connection.execute(FORMAT.update().values(version=FORMAT_VERSION))
 
@@ -52,9 +52,11 @@ def _documents(*names: str) -> list[sa.Column[Any]]:
 def _make_append_only(operations: Operations, log: str) -> None:
     refusal = "'the record is append-only'"
     if operations.get_bind().engine.name == "sqlite":
-        events, action = ["UPDATE", "DELETE"], f"BEGIN SELECT RAISE(ABORT, {refusal}); END"
+        events = ["UPDATE", "DELETE"]
+        action = f"BEGIN SELECT RAISE(ABORT, {refusal}); END"
     else:
-        events, action = ["UPDATE", "DELETE", "TRUNCATE"], "EXECUTE FUNCTION dq_hb_refuse()"
+        events = ["UPDATE", "DELETE", "TRUNCATE"]
+        action = "EXECUTE FUNCTION dq_hb_refuse()"
         operations.execute(
             "CREATE OR REPLACE FUNCTION dq_hb_refuse() RETURNS trigger LANGUAGE plpgsql "
             f"AS $$ BEGIN RAISE EXCEPTION {refusal}; END $$"

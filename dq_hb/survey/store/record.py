@@ -15,7 +15,10 @@ from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
 
 Row = sa.Row[Any]
 
-_LOCK = 0x64715F6862  # any number that other users of a PostgreSQL database are unlikely to take
+# "dq_hb" in ASCII, which other users of a PostgreSQL database are unlikely to lock.
+_LOCK_NUMBER = 0x64715F6862
+# The format of a database that holds no record, or has not been looked at yet.
+_NO_FORMAT = 0
 
 
 def sqlite_in(folder: Path) -> sa.URL:
@@ -27,26 +30,31 @@ class Record:
     """One survey's rows in a database, which is made when the first of them is added."""
 
     def __init__(self, url: sa.URL, survey: str) -> None:
-        self.survey, self._engine = survey, make_engine(url)
+        self.survey = survey
+        self._engine = make_engine(url)
         if self._engine.name not in ("sqlite", "postgresql"):
             raise StoreError(f"the store needs SQLite or PostgreSQL, not {self._engine.name}")
-        self._format = 0
+        self._format = _NO_FORMAT
 
     @property
     def place(self) -> str:
+        """The database's file or URL, for messages."""
         return str(self._file or self._engine.url)
 
     @property
     def _file(self) -> Path | None:
         url = self._engine.url
-        is_file = self._engine.name == "sqlite" and "uri" not in url.query
-        return Path(url.database or "") if is_file else None
+        if self._engine.name == "sqlite" and "uri" not in url.query:
+            return Path(url.database or "")
+        return None
 
     def exists(self) -> bool:
+        """Whether the record has been made."""
+        # To connect to a SQLite file that is not there would make one.
         if self._format < FORMAT_VERSION and (not self._file or self._file.exists()):
             with self._connect() as connection:
                 self._format = self._read_format(connection)
-        return self._format > 0
+        return self._format > _NO_FORMAT
 
     def upgrade(self) -> None:
         """Migrate a record of an earlier format. One that cannot be written is read as it is."""
@@ -62,16 +70,16 @@ class Record:
 
     def _read_format(self, connection: sa.Connection) -> int:
         if not sa.inspect(connection).has_table(FORMAT.name):
-            return 0
-        found = connection.scalar(sa.select(FORMAT.c.version))
-        if found is None:
+            return _NO_FORMAT
+        stored_format = connection.scalar(sa.select(FORMAT.c.version))
+        if stored_format is None:
             raise StoreError(f"{self.place} has been emptied. Restore it from a backup.")
-        if found > FORMAT_VERSION:
+        if stored_format > FORMAT_VERSION:
             raise StoreError(
-                f"the store at {self.place} has format {found}, and this dq_hb reads formats up "
-                f"to {FORMAT_VERSION}. Upgrade dq_hb."
+                f"the store at {self.place} has format {stored_format}, and this dq_hb reads "
+                f"formats up to {FORMAT_VERSION}. Upgrade dq_hb."
             )
-        return int(found)
+        return int(stored_format)
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -88,63 +96,82 @@ class Record:
             with writing(self._file):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
         with self._connect() as connection:
-            if self._engine.name == "sqlite":
-                connection.exec_driver_sql("PRAGMA synchronous = EXTRA")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
+            self._lock(connection)
             if self._format < FORMAT_VERSION:
-                # Another process may have done this while we waited for the lock.
-                found = self._read_format(connection)
-                if found < FORMAT_VERSION:
-                    from dq_hb.survey.store.migrations import migrate  # Alembic is slow to import
-
-                    migrate(connection, found)
+                self._migrate(connection)
             yield Transaction(connection, self.survey)
         self._format = FORMAT_VERSION
 
-    def rows(self, log: sa.Table, **equal: object) -> list[Row]:
-        """The survey's rows, oldest first. A list among the values matches any of its items."""
-        return self.rows_of_any_survey(log, survey=self.survey, **equal)
+    def _lock(self, connection: sa.Connection) -> None:
+        if self._engine.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA synchronous = EXTRA")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_NUMBER)))
 
-    def rows_of_any_survey(self, log: sa.Table, **equal: object) -> list[Row]:
+    def _migrate(self, connection: sa.Connection) -> None:
+        # Another process may have migrated it while this one waited for the lock.
+        stored_format = self._read_format(connection)
+        if stored_format < FORMAT_VERSION:
+            from dq_hb.survey.store.migrations import migrate  # Alembic is slow to import
+
+            migrate(connection, stored_format)
+
+    def rows(self, log: sa.Table, **where: object) -> list[Row]:
+        """The survey's rows that have the given values, oldest first.
+
+        A list among the values matches any of its items.
+        """
+        return self.rows_of_any_survey(log, survey=self.survey, **where)
+
+    def rows_of_any_survey(self, log: sa.Table, **where: object) -> list[Row]:
+        """The rows that have the given values, whichever survey they are of, oldest first."""
         if not self.exists():
             return []
         with self._connect() as connection:
-            stored = set(log.c.keys())
-            if self._format < FORMAT_VERSION:
-                stored = {column["name"] for column in sa.inspect(connection).get_columns(log.name)}
-            columns = [c if c.name in stored else sa.null().label(c.name) for c in log.c]
-            return _matching(connection, log, sa.select(*columns), equal)
+            return _matching(connection, log, self._select_all(connection, log), where)
+
+    def _select_all(self, connection: sa.Connection, log: sa.Table) -> sa.Select[Any]:
+        """A query for a log, with nulls for any columns that the stored format lacks."""
+        if self._format == FORMAT_VERSION:
+            return sa.select(log)
+        stored = {column["name"] for column in sa.inspect(connection).get_columns(log.name)}
+        columns = [
+            column if column.name in stored else sa.null().label(column.name) for column in log.c
+        ]
+        return sa.select(*columns)
 
     def damage(self) -> list[str]:
         """What SQLite finds wrong with its own file. A server looks after itself."""
         if self._engine.name != "sqlite" or not self.exists():
             return []
         with self._connect() as connection:
-            found = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
-            return [f"{self.place}: {fault}" for fault in found if fault != "ok"]
+            messages = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
+            return [f"{self.place}: {message}" for message in messages if message != "ok"]
 
 
 class Transaction:
     """The survey's rows, while the record is locked."""
 
     def __init__(self, connection: sa.Connection, survey: str) -> None:
-        self._connection, self._survey = connection, survey
+        self._connection = connection
+        self._survey = survey
 
-    def rows(self, log: sa.Table, **equal: object) -> list[Row]:
-        return _matching(self._connection, log, sa.select(log), equal | {"survey": self._survey})
+    def rows(self, log: sa.Table, **where: object) -> list[Row]:
+        """The survey's rows that have the given values, oldest first."""
+        return _matching(self._connection, log, sa.select(log), where | {"survey": self._survey})
 
     def add(self, log: sa.Table, *rows: dict[str, Any]) -> None:
+        """Append rows, stamped with the survey's name and the time."""
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
         stamped = [row | {"survey": self._survey, "at": now} for row in rows]
         self._connection.execute(log.insert(), stamped)
 
 
 def _matching(
-    connection: sa.Connection, log: sa.Table, query: sa.Select[Any], equal: dict[str, object]
+    connection: sa.Connection, log: sa.Table, query: sa.Select[Any], where: dict[str, object]
 ) -> list[Row]:
-    for name, value in equal.items():
+    for name, value in where.items():
         column = log.c[name]
         query = query.where(column.in_(value) if isinstance(value, list) else column == value)
     return list(connection.execute(query.order_by(log.c.id)))

@@ -11,6 +11,7 @@ FORMAT = sa.Table("dq_hb_format", _schema, sa.Column("version", sa.Integer, null
 
 
 def _log(name: str, *, texts: list[str], documents: list[str]) -> sa.Table:
+    """A table with the columns that every log has, and further ones of text and of JSON."""
     columns: list[sa.Column[Any]] = [sa.Column("id", sa.Integer, primary_key=True)]
     columns += [sa.Column(text, sa.Text) for text in ["survey", "period", "at", "who", *texts]]
     columns += [sa.Column(document, sa.JSON) for document in documents]
@@ -23,6 +24,7 @@ TABLES = _log(
 )
 # Each different outcome of checking a period.
 CHECKS = _log("checks", texts=[], documents=["inputs", "edits"])
+# Each decision on a value, and each acceptance of a stopped delivery.
 DECISIONS = _log(
     "decisions",
     texts=["column", "action", "old", "new", "note", "route"],

@@ -1,0 +1,43 @@
+"""Rows for units that sent nothing, so that flags and decisions have cells to refer to."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from dq_hb.data import provenance
+from dq_hb.data.table import unit_name
+from dq_hb.survey.archive.entries import Entry, Unit, basis_of, key_now, rows_of
+from dq_hb.survey.archive.fates import in_force
+from dq_hb.survey.definition import Survey
+
+
+def decided_absent(table: pl.DataFrame, entries: Sequence[Entry], survey: Survey) -> list[Unit]:
+    """The units that a decision in force is about, although the table has no row for them."""
+    key = tuple(survey.key)
+    units = {
+        unit_name(entry.unit): tuple(entry.unit)
+        for entry in in_force(entries)
+        if basis_of(entry).get("absent") and key_now(entry, table, survey) == key
+    }
+    present = rows_of(table, key, list(units))
+    return [unit for name, unit in units.items() if name not in present]
+
+
+def with_rows_for(units: Sequence[Unit], table: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
+    """The table followed by a blank, marked row for each of some absent units."""
+    if not units:
+        return table
+    keys = key_table(units, key).cast({name: table.schema[name] for name in key})
+    return provenance.mark_absent(pl.concat([table, keys], how="diagonal"), len(table))
+
+
+def with_decided_rows(
+    table: pl.DataFrame, entries: Sequence[Entry], survey: Survey
+) -> pl.DataFrame:
+    """The table with a row for each absent unit that a decision in force is about."""
+    return with_rows_for(decided_absent(table, entries, survey), table, survey.key)
+
+
+def key_table(units: Sequence[Unit], key: Sequence[str]) -> pl.DataFrame:
+    """A row for each unit, with its key as text."""
+    return pl.DataFrame(units, dict.fromkeys(key, pl.String), orient="row")

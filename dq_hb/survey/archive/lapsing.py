@@ -1,0 +1,146 @@
+"""Which decisions still apply to a period's responses, and why the others have lapsed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from dq_hb.data import provenance
+from dq_hb.data.table import Table, unit_name
+from dq_hb.errors import DamageError
+from dq_hb.stats import Mask
+from dq_hb.survey.archive.absent import with_decided_rows
+from dq_hb.survey.archive.entries import (
+    MISSING,
+    Action,
+    Cell,
+    Entry,
+    basis_of,
+    cells_of,
+    column_now,
+    is_any_value,
+    key_now,
+    spell,
+)
+from dq_hb.survey.archive.fates import Fates, Lapse, in_force, replacements
+from dq_hb.survey.definition import Survey
+
+
+class ResponsesRead(NamedTuple):
+    """A period's responses as a check or a reviewer once read them.
+
+    Attributes:
+        version: The stored table.
+        settings: The digest of the settings that read it, if that is known.
+    """
+
+    version: str
+    settings: str | None
+
+
+class _Change(NamedTuple):
+    """The last responses to which a decision applied, and those that came next."""
+
+    before: ResponsesRead
+    after: ResponsesRead
+
+
+@dataclass(frozen=True)
+class ResponseHistory:
+    """A period's responses now, and the way to what they were before.
+
+    Attributes:
+        survey: The definition as it is now.
+        units: The responses, with a row for each absent unit that has been decided on.
+        reads: Gives what has been read, oldest first, and lastly what is read now. It is only
+            called if a decision has lapsed.
+        load: Gives a stored table.
+    """
+
+    survey: Survey
+    units: pl.DataFrame
+    reads: Callable[[], list[ResponsesRead]]
+    load: Callable[[str], pl.DataFrame]
+
+    def fates(self, entries: Sequence[Entry]) -> Fates:
+        """What has become of each decision. Their cells are those of `units`."""
+        current = in_force(entries)
+        cells = _applicable(current, self.units, self.survey)
+        replaced = replacements(entries)
+        standing: dict[Cell, Entry] = {}
+        for entry in current:
+            if cell := cells.get(entry.id):
+                if cell in standing:  # made under an earlier key or column name
+                    replaced[standing[cell].id] = entry
+                standing[cell] = entry
+        lapsed = self._lapses([entry for entry in current if entry.id not in cells])
+        return Fates(standing, lapsed, replaced)
+
+    def _lapses(self, entries: list[Entry]) -> list[Lapse]:
+        if not entries:
+            return []
+        changes = self._last_changes(entries)
+        cells = cells_of(entries, self.units, self.survey, is_any_value)
+        lapses = []
+        for entry in entries:
+            redefined = self._was_redefined(entry, changes.get(entry.id))
+            cause = "the definition has changed" if redefined else "the period was sent again"
+            effect = self._effect(entry, cells.get(entry.id))
+            blocks = redefined and entry.action == Action.CORRECT
+            lapses.append(Lapse(entry, f"{cause}, and {effect}", blocks))
+        return lapses
+
+    def _last_changes(self, entries: list[Entry]) -> dict[int, _Change]:
+        """By a decision's number, the change at which it stopped applying."""
+        *earlier, after = self.reads()
+        changes: dict[int, _Change] = {}
+        for before in reversed(earlier):
+            unexplained = [entry for entry in entries if entry.id not in changes]
+            if before != after and unexplained:
+                try:
+                    table = self.load(before.version)
+                except DamageError:  # a lost earlier delivery must not hold up the period for ever
+                    continue
+                table = with_decided_rows(table, unexplained, self.survey)
+                for number in _applicable(unexplained, table, self.survey):
+                    changes[number] = _Change(before, after)
+            after = before
+        return changes
+
+    def _was_redefined(self, entry: Entry, change: _Change | None) -> bool:
+        """Whether a decision lapsed through a change of definition, and not a new delivery."""
+        if change and change.before.version == change.after.version:
+            return True
+        if change and change.before.settings:
+            return change.before.settings != change.after.settings
+        # The record does not say, so go by whether the decision's columns have gone.
+        column = column_now(entry.column, self.units, self.survey)
+        key = key_now(entry, self.units, self.survey)
+        return not column or not key
+
+    def _effect(self, entry: Entry, cell: Cell | None) -> str:
+        """What is now in the place of the value that was reviewed."""
+        if not column_now(entry.column, self.units, self.survey):
+            return f"there is no column {entry.column!r}"
+        if not cell or _is_absent(self.units)[cell.row]:
+            return f"no one row has {'/'.join(self.survey.key)} {unit_name(entry.unit)}"
+        return f"{cell.column} is now {spell(self.units[cell.row, cell.column]) or MISSING}"
+
+
+def _applicable(entries: Sequence[Entry], units: pl.DataFrame, survey: Survey) -> dict[int, Cell]:
+    """By number, the cell of each decision whose value is still the one that was reviewed."""
+    is_absent = _is_absent(units)
+    cells = cells_of(entries, units, survey)
+    for entry in entries:
+        if cell := cells.get(entry.id):
+            had_responded = not basis_of(entry).get("absent", True)
+            has_gone = had_responded and is_absent[cell.row]
+            has_returned = entry.action == Action.CLOSED and not is_absent[cell.row]
+            if has_gone or has_returned:
+                del cells[entry.id]
+    return cells
+
+
+def _is_absent(units: pl.DataFrame) -> Mask:
+    return provenance.absent(Table(units, "the responses"))

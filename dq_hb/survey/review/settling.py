@@ -1,0 +1,100 @@
+"""Which of a check's flags reviewers' decisions have settled, and which are left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from dq_hb.engine.check import Finding
+from dq_hb.engine.reasons import is_accepted
+from dq_hb.engine.result import Result
+from dq_hb.stats import Ints
+from dq_hb.survey.archive.entries import Action, Cell, Entry
+
+
+@dataclass(frozen=True)
+class SettledFinding(Finding):
+    """A finding, with the decision that settles each of some of its flagged values."""
+
+    settlements: Mapping[Cell, Entry] = field(default_factory=dict, repr=False)
+
+
+def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.DataFrame) -> Finding:
+    """A finding as it is once the decisions are taken into account.
+
+    A flagged value is settled by a decision on it, by a correction of another of the unit's values
+    with which the edit accepts the unit, or by the unit's having closed. No decision settles a flag
+    of a hard edit.
+    """
+    result = finding.result
+    if not result or not decisions or finding.check.hard:
+        return finding
+    flagged = _suspect_cells(result, np.unique([cell.row for cell in decisions]))
+    settled = {cell: decisions[cell] for cell in flagged if cell in decisions}
+
+    corrections = {
+        cell.row: entry
+        for cell, entry in decisions.items()
+        if entry.action == Action.CORRECT and cell.column in finding.check.edit.number_columns
+    }
+    perhaps_mended = [cell for cell in flagged if cell not in settled and cell.row in corrections]
+    if perhaps_mended:
+        rerun = finding.check.attempt(result.panel.revised(corrected)).result
+        if rerun:
+            accepted = is_accepted(rerun.judgement.reasons)
+            settled |= {
+                cell: corrections[cell.row] for cell in perhaps_mended if accepted[cell.row]
+            }
+
+    closures = {
+        cell.row: entry for cell, entry in decisions.items() if entry.action == Action.CLOSED
+    }
+    settlements = {cell: closures[cell.row] for cell in flagged if cell.row in closures} | settled
+    return SettledFinding(
+        finding.check,
+        result,
+        decided=len(_settled_rows(result, settlements)),
+        accepted=finding.accepted,
+        settlements=settlements,
+    )
+
+
+def settled_cells(finding: Finding) -> Mapping[Cell, Entry]:
+    """The decision that settles each flagged value, for those that have one."""
+    return finding.settlements if isinstance(finding, SettledFinding) else {}
+
+
+def settled_rows(finding: Finding) -> dict[int, Entry]:
+    """By row, the latest decision on each flag whose suspect values are all settled."""
+    return _settled_rows(finding.result, settled_cells(finding)) if finding.result else {}
+
+
+def _settled_rows(result: Result, settlements: Mapping[Cell, Entry]) -> dict[int, Entry]:
+    if not settlements:
+        return {}
+    suspects = _suspect_cells(result, np.unique([cell.row for cell in settlements]))
+    still_open = {cell.row for cell in suspects if cell not in settlements}
+    in_order = sorted(settlements, key=lambda cell: (cell.row, settlements[cell].id))
+    return {cell.row: settlements[cell] for cell in in_order if cell.row not in still_open}
+
+
+def unsettled_cells(finding: Finding) -> dict[str, Ints]:
+    """For each column, the rows in which a check flags it and no decision settles that."""
+    if not finding.result:
+        return {}
+    rows = finding.result.flagged_rows
+    unsettled = {}
+    for column, is_suspect in finding.result.suspects(rows).items():
+        settled = [cell.row for cell in settled_cells(finding) if cell.column == column]
+        unsettled[column] = rows[is_suspect & ~np.isin(rows, settled)]
+    return unsettled
+
+
+def _suspect_cells(result: Result, rows: Ints) -> list[Cell]:
+    """The values that a result's flags point at, within some rows."""
+    return [
+        Cell(int(row), column)
+        for column, is_suspect in result.suspects(rows).items()
+        for row in rows[is_suspect]
+    ]
