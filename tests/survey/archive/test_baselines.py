@@ -10,7 +10,8 @@ JAN, FEB, MAR = "2024-01", "2024-02", "2024-03"
 
 
 def test_the_latest_final_serves_until_the_prior_period_is_final(office):
-    office.deliver(FEB, U07=5), office.deliver(MAR, U07=5)
+    office.deliver(FEB, U07=5)
+    office.deliver(MAR, U07=5)
     run = office.cli("run", MAR)
     assert run.code == 0
     assert "2024-02 is not final, so 2024-01 serves in its place" in run.err
@@ -33,7 +34,8 @@ def test_a_final_made_in_the_meantime_is_checked_again(office):
 
 def test_periods_before_the_start_are_unreviewed_history(tmp_path):
     office = Office(tmp_path, start=FEB)
-    office.deliver(JAN), office.deliver(FEB, U07=1000)
+    office.deliver(JAN)
+    office.deliver(FEB, U07=1000)
     run = office.cli("run")
     assert "U07" in run.out
     assert "The history from before the start, 2024-01, is unreviewed." in run.err
@@ -42,16 +44,20 @@ def test_periods_before_the_start_are_unreviewed_history(tmp_path):
 
 def test_a_bad_file_before_the_start_is_named_and_left_out(tmp_path):
     office = Office(tmp_path, start=MAR)
-    office.deliver(JAN), office.deliver(FEB, responses(FEB).assign(id="U01"))
+    office.deliver(JAN)
+    office.deliver(FEB, responses(FEB).assign(id="U01"))
     office.deliver(MAR, U07=1000)
     run = office.cli("run")
-    assert (run.code, run.out.count("U07")) == (0, 1)
+    assert run.code == 0
+    assert run.out.count("U07") == 1
     assert "2024-02 is left out of the history" in run.err
 
 
 def test_status_calls_nothing_blocked_that_a_run_would_finish(tmp_path):
     office = Office(tmp_path, finalise="unattended")
-    office.deliver(JAN), office.deliver(FEB, U07=1000), office.deliver(MAR)
+    office.deliver(JAN)
+    office.deliver(FEB, U07=1000)
+    office.deliver(MAR)
     assert office.states() == {JAN: "ready", FEB: "not run", MAR: "not run"}
     assert office.cli("run").code == 0
     assert set(office.states().values()) == {"final"}

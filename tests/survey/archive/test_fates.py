@@ -18,7 +18,8 @@ JAN, FEB, MAR = "2024-01", "2024-02", "2024-03"
 def office(tmp_path, database):
     """A survey whose January is final, and whose February flags U07."""
     office = Office(tmp_path, database=database)
-    office.deliver(JAN), office.deliver(FEB, U07=1000)
+    office.deliver(JAN)
+    office.deliver(FEB, U07=1000)
     assert office.cli("finalise", JAN).code == office.cli("run", FEB).code == 0
     return office
 
@@ -27,8 +28,8 @@ def revenue(office, period, unit="U07"):
     return office.published(period).filter(id=unit)["revenue"].item()
 
 
-def by_command(office, period, to, who="analyst 1", *more):
-    return office.cli("correct", period, "U07", "--to", to, "--note", "n", "--who", who, *more)
+def by_command(office, period, to):
+    return office.cli("correct", period, "U07", "--to", to, "--note", "n", "--who", "analyst 1")
 
 
 def sheet_of(office, period):
@@ -39,7 +40,8 @@ def sheet_of(office, period):
 
 
 def by_sheet(office, period, to):
-    fill(sheet := sheet_of(office, period), {"U07": {"new value": to, "note": "n"}})
+    sheet = sheet_of(office, period)
+    fill(sheet, {"U07": {"new value": to, "note": "n"}})
     return office.cli("review", sheet)
 
 
@@ -63,11 +65,14 @@ def test_a_correction_reaches_a_supplied_final(tmp_path, database, route, finals
     office = Office(tmp_path, finals=finals, database=database)
     for period in (JAN, FEB):
         responses(period).to_csv(tmp_path / f"final {period}.csv", index=False)
-    office.deliver(JAN), office.deliver(FEB, U07=1000), office.deliver(MAR)
+    office.deliver(JAN)
+    office.deliver(FEB, U07=1000)
+    office.deliver(MAR)
     office.cli("run", FEB)
     route(office, FEB, 4000)
     assert office.review(MAR).result["hb"].units.reference[7] == 4000
-    assert (revenue(office, FEB), office.states()[FEB]) == (4000, "final")
+    assert revenue(office, FEB) == 4000
+    assert office.states()[FEB] == "final"
     assert office.trail(event="final")[-1]["lineage"].endswith("the decisions 1.")
 
     office.cli("withdraw", FEB, "U07", "--note", "n")
@@ -93,7 +98,8 @@ def test_the_agencys_later_revision_overtakes_a_correction(tmp_path):
 
 def test_a_supplied_final_takes_a_value_by_phone_but_none_that_breaks_a_hard_edit(tmp_path):
     office = Office(tmp_path, finals="source")
-    office.deliver(JAN), office.deliver(FEB, responses(FEB).drop(index=7))
+    office.deliver(JAN)
+    office.deliver(FEB, responses(FEB).drop(index=7))
     assert "would then fail the hard edit positive" in by_command(office, FEB, -5).err
     assert by_command(office, FEB, 4000).code == 0
     assert revenue(office, FEB) == 4000
@@ -120,7 +126,7 @@ def test_a_correction_follows_a_key_that_gains_a_part(office):
         ({"rename": {"sales": "x"}}, {"rename": {"sales": "y"}}, "there is no column 'x'"),
         (
             {"rename": {"sales": "x"}},
-            {"rename": {"sales": "x"}, "codes": {responses(FEB).sales[1]: 7}},
+            {"rename": {"sales": "x"}, "codes": {str(responses(FEB).sales[1]): 7}},
             "x is now 7",
         ),
     ],
@@ -133,7 +139,6 @@ def test_a_correction_that_a_definition_undoes_stops_finalising(
     office.deliver(FEB)
     office.decide(FEB, "correct", "U01", column="x", new=5)
     corrected = office.published(FEB)
-    after = {name: {str(k): v for k, v in setting.items()} for name, setting in after.items()}
     office.redefine(source=path | after)
     run = office.cli("finalise", FEB)
     assert run.code == 2
@@ -168,7 +173,8 @@ def test_a_resubmission_lapses_a_decision_wherever_it_is_shown(office):
     assert why in report(office, FEB)
     for command in (["run"], ["finalise", FEB], ["audit"], ["history", "U07"]):
         run = office.cli(*command)
-        assert (run.code, why in run.out + run.err) == (0, True)
+        assert run.code == 0
+        assert why in run.out + run.err
     assert "1 decision lapsed" in office.cli("status").out
 
     office.redefine(exclude={"id": "U59"})  # a later change of definition is not to blame
@@ -192,7 +198,8 @@ def test_a_command_overrules_no_colleague_unless_told_to(office):
 
 
 def test_an_older_sheet_or_tab_overrules_nobody(office):
-    tab, sheet = office.review(FEB), sheet_of(office, FEB)
+    tab = office.review(FEB)
+    sheet = sheet_of(office, FEB)
     by_command(office, FEB, 4000)
     for reviewer in ("analyst 1", "analyst 2"):
         fill(sheet, {"U07": {"decision": "confirm", "note": "fine", "reviewer": reviewer}})
@@ -207,7 +214,8 @@ def test_an_older_sheet_or_tab_overrules_nobody(office):
 
 @pytest.mark.parametrize("route", [by_command, by_dagster])
 def test_the_same_decision_twice_is_recorded_once(office, route):
-    route(office, FEB, 4000), route(office, FEB, 4000)
+    route(office, FEB, 4000)
+    route(office, FEB, 4000)
     assert len(office.trail(unit="U07")) == 1
 
 
@@ -223,7 +231,8 @@ def test_a_sheet_that_goes_back_to_an_earlier_value_says_what_stands(office):
 
 def test_a_new_sheet_can_repeat_a_withdrawn_decision(office):
     by_sheet(office, FEB, 4000)
-    office.cli("withdraw", FEB, "U07", "--note", "n"), office.cli("run", FEB)
+    office.cli("withdraw", FEB, "U07", "--note", "n")
+    office.cli("run", FEB)
     assert "recorded 1 decision" in by_sheet(office, FEB, 4000).err
 
 
@@ -260,9 +269,9 @@ def test_a_final_says_what_made_it(office):
     office.decide(FEB, "correct", "U07", new=4000)
     office.decide(FEB, "correct", "U01", column="revenue", new="missing")
     office.published(FEB)
-    [delivery], [imputed], [final] = (
-        office.trail(period=FEB, event=e) for e in ("responses", "impute", "final")
-    )
+    [delivery] = office.trail(period=FEB, event="responses")
+    [imputed] = office.trail(period=FEB, event="impute")
+    [final] = office.trail(period=FEB, event="final")
     assert final["lineage"] == (
         f"Made from the responses {delivery['version']}; the decisions 1, 2; the imputed values {imputed['version']}."
     )

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from hypothesis import HealthCheck, settings
@@ -19,34 +20,45 @@ import dq_hb
 from dq_hb import ReviewError
 from dq_hb.report.spreadsheets import workbook
 from dq_hb.survey import Decision, decide
-from dq_hb.survey.archive.entries import spell
+from dq_hb.survey.archive.entries import Cell, spell
 from tests.surveys import Office, responses
 
 PERIODS = ["2024-01", "2024-02"]
-periods, rows, factors = st.sampled_from(PERIODS), st.integers(0, 1), st.integers(1, 3)
+periods = st.sampled_from(PERIODS)
+rows = st.integers(0, 1)
+factors = st.integers(1, 3)
 reviewers = st.sampled_from(["analyst 1", "analyst 2"])
 routes = st.sampled_from(["command line", "sheet", "tab"])
 # It flags every revenue, so that any can be confirmed, and holds up no final.
 FLAG_ALL = dq_hb.Check(dq_hb.Range("revenue", max=0), severity="info")
 
 
-class Survey(RuleBasedStateMachine):
+class Correction(NamedTuple):
+    period: str
+    row: int
+    is_sales: bool
+    new: int
+    was: float
+
+
+class SurveyInUse(RuleBasedStateMachine):
     """The model knows only what reviewers were told, and what is in the files."""
 
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.files = {period: responses(period, 12).assign(region="north") for period in PERIODS}
-        self.key, self.sales = ["id"], "sales"
-        # By note: the period, row, whether it is of sales, the value, and the value reviewed.
-        self.acknowledged = {}
+        self.key = ["id"]
+        self.sales = "sales"
+        self.acknowledged = {}  # each correction, by its note
         self.tabs = {}
         self.count = 0
 
     def teardown(self):
         try:
-            for period in PERIODS if hasattr(self, "office") else ():
-                self.settle_and_finalise(period)
+            if hasattr(self, "office"):
+                for period in PERIODS:
+                    self.settle_and_finalise(period)
         finally:
             shutil.rmtree(self.folder)
 
@@ -84,43 +96,68 @@ class Survey(RuleBasedStateMachine):
         return "/".join(self.files[period].loc[row, key])
 
     def send(self, period, route, action, row, is_sales, who, replace):
-        """Give the decision's note if it was acknowledged."""
+        """Make a decision by some route, and remember it if it is an acknowledged correction."""
         self.count += 1
-        note, new = f"note {self.count}", 10_000_000 + self.count if action == "correct" else None
-        review, key, sales = self.office.review(period), self.key, self.sales
+        note = f"note {self.count}"
+        new = 10_000_000 + self.count if action == "correct" else None
+        review = self.office.review(period)
+        key = self.key
+        sales = self.sales
         if route == "tab":
             review, key, sales = self.tabs.get(period, (review, key, sales))
-        unit, column = self.unit(period, row, key), sales if is_sales else "revenue"
+        unit = self.unit(period, row, key)
+        column = sales if is_sales else "revenue"
         place = review.units["id"].index_of(f"U{row:02}")
         was = spell(review.units[place, column])
-        shown = {(c.row, c.column): e for c, e in review.decisions.items()}.get((place, column))
+        shown = review.decisions.get(Cell(place, column))
         replaces = shown.id if shown and (replace or route == "tab") else None
+        decision = Decision(action, unit, note, column, new, was, who, replaces=replaces)
         if route == "tab":
-            try:
-                decide(
-                    review,
-                    [Decision(action, unit, note, column, new, was, who, None, replaces or 0)],
-                    route,
-                )
-            except ReviewError:
-                return
+            is_acknowledged = self.send_by_tab(review, decision)
         elif route == "sheet":
-            cells = {"unit": unit, "column": column, "value": was, "decision": action}
-            cells |= {"new value": new, "note": note, "reviewer": who, "replaces": replaces}
-            sheet = pl.DataFrame([cells | {"survey": "firms", "period": period}])
-            (self.folder / "sheet.xlsx").write_bytes(workbook({"Review": sheet}))
-            if self.office.cli("review", self.folder / "sheet.xlsx").code:
-                return
+            is_acknowledged = self.send_by_sheet(period, decision)
         else:
-            words = ["--note", note, "--column", column, "--was", was, "--who", who]
-            words += ["--to", new] if new else []
-            words += ["--replaces", replaces] if replaces else []
-            if self.office.cli(action, period, unit, *words).code:
-                return
+            is_acknowledged = self.send_by_command(period, decision)
+        if not is_acknowledged:
+            return
         if shown and shown.who != who and route != "tab" and action != "withdraw":
             assert replace or shown.action == action == "confirm", "overruled unawares"
         if new:
-            self.acknowledged[note] = period, row, is_sales, new, float(was)
+            self.acknowledged[note] = Correction(period, row, is_sales, new, float(was))
+
+    def send_by_tab(self, review, decision):
+        # A tab always says which decision it showed, with 0 for none.
+        try:
+            decide(review, [decision.replace(replaces=decision.replaces or 0)], "tab")
+        except ReviewError:
+            return False
+        return True
+
+    def send_by_sheet(self, period, decision):
+        cells = {
+            "unit": decision.unit,
+            "column": decision.column,
+            "value": decision.was,
+            "decision": decision.action.value,
+            "new value": decision.new,
+            "note": decision.note,
+            "reviewer": decision.who,
+            "replaces": decision.replaces,
+            "survey": "firms",
+            "period": period,
+        }
+        path = self.folder / "sheet.xlsx"
+        path.write_bytes(workbook({"Review": pl.DataFrame([cells])}))
+        return self.office.cli("review", path).code == 0
+
+    def send_by_command(self, period, decision):
+        options = ["--note", decision.note, "--column", decision.column]
+        options += ["--was", decision.was, "--who", decision.who]
+        if decision.new:
+            options += ["--to", decision.new]
+        if decision.replaces:
+            options += ["--replaces", decision.replaces]
+        return self.office.cli(decision.action, period, decision.unit, *options).code == 0
 
     @rule(
         period=periods,
@@ -142,8 +179,8 @@ class Survey(RuleBasedStateMachine):
         replace=st.booleans(),
     )
     def decide_on_a_corrected_value(self, data, action, route, who, replace):
-        period, row, is_sales, *_ = data.draw(st.sampled_from([*self.acknowledged.values()]))
-        self.send(period, route, action, row, is_sales, who, replace)
+        earlier = data.draw(st.sampled_from(list(self.acknowledged.values())))
+        self.send(earlier.period, route, action, earlier.row, earlier.is_sales, who, replace)
 
     @rule(period=periods)
     def settle_and_finalise(self, period):
@@ -159,13 +196,13 @@ class Survey(RuleBasedStateMachine):
     def check(self, period, final):
         states = {event["note"]: event["state"] for event in self.office.trail(period=period)}
         expected = self.files[period].copy()
-        for note, (when, row, is_sales, new, was) in self.acknowledged.items():
-            column = "sales" if is_sales else "revenue"
-            if when != period:
+        for note, correction in self.acknowledged.items():
+            column = "sales" if correction.is_sales else "revenue"
+            if correction.period != period:
                 continue
             if states[note] == "stands":
-                assert expected.loc[row, column] == was
-                expected.loc[row, column] = new
+                assert expected.loc[correction.row, column] == correction.was
+                expected.loc[correction.row, column] = correction.new
             elif states[note].startswith("lapsed"):
                 assert "the period was sent again" in states[note]
             else:
@@ -184,4 +221,4 @@ def test_each_acknowledged_correction_is_in_the_final_or_shown_as_lapsed_or_repl
         stateful_step_count=25,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Survey, settings=limits)
+    run_state_machine_as_test(SurveyInUse, settings=limits)

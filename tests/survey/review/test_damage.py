@@ -38,18 +38,18 @@ def everything(office):
 @pytest.mark.parametrize("finals", [None, "source"])
 def test_a_damaged_final_is_noticed_and_rebuilt(office, spoil, finals):
     office.redefine(finals=finals)
-    final, trail = office.published(JAN), office.trail()
+    final = office.published(JAN)
+    trail = office.trail()
     path = Path(office.cli("finalise", JAN).out.strip())
     spoil(path)
     assert office.states() == {JAN: "damaged"}
     run = office.cli("verify")
-    assert (run.code, path.name in run.out) == (1, True)
+    assert run.code == 1
+    assert path.name in run.out
     assert office.published(JAN).equals(final)
-    assert (office.cli("verify").code, office.states(), office.trail()) == (
-        0,
-        {JAN: "final"},
-        trail,
-    )
+    assert office.cli("verify").code == 0
+    assert office.states() == {JAN: "final"}
+    assert office.trail() == trail
 
 
 @each_accident
@@ -65,11 +65,12 @@ def test_every_table_is_rebuilt_while_the_source_has_it(office, spoil, finals):
 
 @each_accident
 def test_what_cannot_be_rebuilt_is_an_error(office, spoil):
-    for path in [*office.folder.glob(".dq-hb/tables/*")]:
+    for path in list(office.folder.glob(".dq-hb/tables/*")):
         spoil(path)
     (office.folder / "in" / f"{JAN}.csv").unlink()
     run = office.cli("finalise", JAN)
-    assert (run.code, run.out) == (2, "")
+    assert run.code == 2
+    assert run.out == ""
     assert "Restore it from a backup" in run.err
     assert office.states() == {JAN: "damaged"}
 
@@ -88,16 +89,19 @@ def test_a_damaged_baseline_is_never_read(office):
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"")])
 def test_an_empty_record_beside_tables_is_refused(tmp_path, spoil):
     office = Office(tmp_path)
-    office.deliver(JAN), office.published(JAN)
+    office.deliver(JAN)
+    office.published(JAN)
     spoil(tmp_path / ".dq-hb/store.sqlite")
     for command in (["finalise", JAN], ["status"], ["run"], ["verify"]):
         run = office.cli(*command)
-        assert (run.code, "is empty or gone" in run.err) == (2, True)
+        assert run.code == 2
+        assert "is empty or gone" in run.err
 
 
 def test_another_database_is_refused(tmp_path, postgres):
     office = Office(tmp_path)
-    office.deliver(JAN), office.published(JAN)
+    office.deliver(JAN)
+    office.published(JAN)
     office.redefine(database=postgres)
     assert "is empty or gone" in office.cli("run").err
 
@@ -117,7 +121,8 @@ def test_a_definition_that_no_longer_fits_is_refused(office, change, said):
     office.redefine(**change)
     for command in (["finalise", JAN], ["status"]):
         run = office.cli(*command)
-        assert (run.code, said in run.err) == (2, True)
+        assert run.code == 2
+        assert said in run.err
 
 
 def test_another_survey_may_share_the_store_and_the_files(office):

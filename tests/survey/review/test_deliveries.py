@@ -26,7 +26,8 @@ def test_a_stop_blocks_the_final_until_that_very_delivery_is_accepted(office, fi
     assert run.code == office.cli("finalise", FEB).code == 1
     assert "delivery: stopped." in run.err
     assert "The typical unit's revenue is" in run.err
-    assert (office.states()[FEB], office.archive.final(FEB)) == ("blocked", None)
+    assert office.states()[FEB] == "blocked"
+    assert office.archive.final(FEB) is None
 
     assert office.cli("accept", FEB, "--note", "A new tariff", "--who", "analyst 1").code == 0
     run = office.cli("run")
@@ -43,7 +44,8 @@ def test_a_stop_blocks_the_final_until_that_very_delivery_is_accepted(office, fi
 
 def test_an_accepted_shock_is_the_next_periods_baseline(office):
     office = Office(office.folder, finalise="unattended")
-    office.deliver(FEB, doubled(FEB)), office.deliver(MAR, doubled(MAR))
+    office.deliver(FEB, doubled(FEB))
+    office.deliver(MAR, doubled(MAR))
     office.cli("accept", FEB, "--note", "A new tariff")
     assert office.cli("run", MAR).code == 0
     assert set(office.states().values()) == {"final"}
@@ -51,9 +53,11 @@ def test_an_accepted_shock_is_the_next_periods_baseline(office):
 
 def test_a_stopped_period_holds_up_no_later_one(office):
     office = Office(office.folder, finalise="unattended")
-    office.deliver(FEB, responses(FEB)[:20]), office.deliver(MAR, U07=1000)
+    office.deliver(FEB, responses(FEB)[:20])
+    office.deliver(MAR, U07=1000)
     run = office.cli("run", MAR)
-    assert (run.code, run.out.count("U07")) == (0, 1)
+    assert run.code == 0
+    assert run.out.count("U07") == 1
     assert "2024-02 is not final" in run.err
     assert office.states() == {JAN: "final", FEB: "blocked", MAR: "final"}
 
@@ -75,7 +79,9 @@ def test_accepting_waives_no_hard_edit(office):
 
 def test_a_stopped_file_is_no_supplied_final(tmp_path):
     office = Office(tmp_path, finals="source")
-    office.deliver(JAN), office.deliver(FEB, doubled(FEB)), office.deliver(MAR)
+    office.deliver(JAN)
+    office.deliver(FEB, doubled(FEB))
+    office.deliver(MAR)
     assert office.cli("run", FEB).code == office.cli("finalise", FEB).code == 1
     assert office.archive.final(FEB) is None
     assert office.cli("run", MAR).code == 0
@@ -97,7 +103,8 @@ def test_a_definition_may_decline_it_or_have_its_own(office):
     soft = dq_hb.Check(dq_hb.Delivery("revenue"), severity="warning")
     findings = Office(office.folder, [SOFT, soft]).review(FEB).result.findings
     assert list(findings) == ["hb", "delivery", "response"]
-    assert (findings["delivery"].outcome, findings["delivery"].blocks) == (Outcome.FAILED, False)
+    assert findings["delivery"].outcome == Outcome.FAILED
+    assert not findings["delivery"].blocks
 
 
 def test_dagster_fails_the_run_and_has_a_job_to_accept(office):
@@ -108,10 +115,12 @@ def test_dagster_fails_the_run_and_has_a_job_to_accept(office):
     def check():
         job = defs.resolve_job_def("firms_check")
         run = job.execute_in_process(partition_key=FEB, raise_on_error=False)
-        return run.success, {own.check_name: own for own in run.get_asset_check_evaluations()}
+        evaluations = run.get_asset_check_evaluations()
+        return run.success, {evaluation.check_name: evaluation for evaluation in evaluations}
 
     success, checks = check()
-    assert (success, checks["delivery"].severity.value) == (False, "ERROR")
+    assert not success
+    assert checks["delivery"].severity.value == "ERROR"
     assert "times that of January 2024" in checks["delivery"].description
     assert office.archive.final(FEB) is None
 
@@ -119,5 +128,6 @@ def test_dagster_fails_the_run_and_has_a_job_to_accept(office):
     accept = defs.resolve_job_def("firms_accept")
     assert accept.execute_in_process({"ops": {"firms_accept_delivery": {"config": config}}}).success
     success, checks = check()
-    assert (success, checks["delivery"].passed) == (True, True)
+    assert success
+    assert checks["delivery"].passed
     assert office.states()[FEB] == "final"

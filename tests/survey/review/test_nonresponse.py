@@ -47,7 +47,8 @@ def test_those_that_matter_are_listed_by_their_effect_and_small_ones_are_not(tmp
 
 def test_a_closed_unit_is_neither_imputed_nor_expected_again(office):
     office = Office(office.folder, imputation="recommended")
-    office.deliver(FEB, without(FEB, LARGE)), office.deliver(MAR, without(MAR, LARGE))
+    office.deliver(FEB, without(FEB, LARGE))
+    office.deliver(MAR, without(MAR, LARGE))
     assert office.cli("closed", FEB, LARGE, "--note", "Wound up").code == 0
     finalise(office.archive, FEB)
     assert LARGE not in office.final(FEB).index
@@ -56,11 +57,14 @@ def test_a_closed_unit_is_neither_imputed_nor_expected_again(office):
 
 def test_a_late_unit_is_imputed_and_still_expected(office):
     office = Office(office.folder, imputation="recommended")
-    office.deliver(FEB, without(FEB, LARGE)), office.deliver(MAR, without(MAR, LARGE))
+    office.deliver(FEB, without(FEB, LARGE))
+    office.deliver(MAR, without(MAR, LARGE))
     assert office.cli("late", FEB, LARGE, "--note", "Next week").code == 0
     finalise(office.archive, FEB)
-    row, true = office.final(FEB).loc[LARGE], responses(FEB).set_index("id").loc[LARGE]
-    assert (row["name"], row["unit absent"]) == (true["name"], True)
+    row = office.final(FEB).loc[LARGE]
+    true = responses(FEB).set_index("id").loc[LARGE]
+    assert row["name"] == true["name"]
+    assert row["unit absent"]
     assert row.revenue == pytest.approx(true.revenue, rel=0.06)
     assert isinstance(row["revenue imputed"], str)
     assert listed(office, MAR) == {LARGE: "no_response"}

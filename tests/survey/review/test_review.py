@@ -1,3 +1,5 @@
+"""Checking a period, deciding its flags and finalising it."""
+
 import json
 
 import pandas as pd
@@ -6,6 +8,7 @@ import pytest
 import dq_hb
 from dq_hb import Outcome, ReviewError
 from dq_hb.survey import Decision, decide, finalise
+from dq_hb.survey.review.finalising import catch_up
 from tests.surveys import HARD, SOFT, Office, responses
 
 FEB = "2024-02"
@@ -112,7 +115,8 @@ def test_one_bad_decision_records_none(office, fields, message):
 
 def test_preliminary_data_is_no_baseline(tmp_path):
     office = Office(tmp_path)
-    office.deliver("2024-01"), office.deliver(FEB)
+    office.deliver("2024-01")
+    office.deliver(FEB)
     finding = office.review(FEB).result.findings["hb"]
     assert finding.outcome is Outcome.COULD_NOT_RUN
     assert "2024-01, is not final" in finding.error
@@ -136,7 +140,9 @@ def test_a_period_after_a_gap_is_judged_by_the_one_before_it(office):
 
 def test_unattended_finals_keep_undecided_values_out_of_the_next_baseline(tmp_path):
     office = Office(tmp_path, finalise="unattended")
-    office.deliver("2024-01"), office.deliver(FEB, U07=1000), office.deliver("2024-03")
+    office.deliver("2024-01")
+    office.deliver(FEB, U07=1000)
+    office.deliver("2024-03")
     assert office.cli("run", "2024-03").code == 0  # out of order
     assert set(office.states().values()) == {"final"}
     assert list(office.final(FEB).query("`revenue undecided`").index) == ["U07"]
@@ -151,7 +157,8 @@ def test_unattended_finals_keep_undecided_values_out_of_the_next_baseline(tmp_pa
 
 def test_a_hard_failure_stops_an_unattended_survey(tmp_path):
     office = Office(tmp_path, finalise="unattended")
-    office.deliver("2024-01", U07=-1), office.deliver(FEB)
+    office.deliver("2024-01", U07=-1)
+    office.deliver(FEB)
     run = office.cli("run", FEB)
     assert run.code == 2
     assert "2024-01 cannot be finalised: hard edit positive fails" in run.err
@@ -169,13 +176,16 @@ def test_supplied_finals_count_only_once_they_are_marked_final(tmp_path):
 def test_the_id_map_renumbers_and_merges(tmp_path):
     office = Office(tmp_path, id_map="ids.csv", finals="source")
     (tmp_path / "ids.csv").write_text("period,old,new\nFeb 2024,U01,U02\nFeb 2024,U03,V03\n")
-    january, february = responses("2024-01"), responses(FEB)
-    january.loc[1:2, "revenue"], february.loc[2, "revenue"] = [100, 400], 505
+    january = responses("2024-01")
+    february = responses(FEB)
+    january.loc[1:2, "revenue"] = [100, 400]
+    february.loc[2, "revenue"] = 505
     office.deliver("2024-01", january)
     office.deliver(FEB, february.drop(index=[1, 4]).replace({"U03": "V03"}))
     result = office.review(FEB).result["hb"]
     units = result.units.set_index("id")
-    assert (units.reference["U02"], units.reference["V03"]) == (500, january.revenue[3])
+    assert units.reference["U02"] == 500
+    assert units.reference["V03"] == january.revenue[3]
     assert result.flags.empty
     assert list(result.exits.id) == ["U04"]
 
@@ -206,7 +216,8 @@ def test_the_audit_trail_history_and_hit_rates(office, monkeypatch):
         **{"edits": "hb", "route": "command line", "version": None},
         **{"decision": "1", "state": "stands", "lineage": None},
     }
-    office.cli("confirm", FEB, "U12", "--note", "x"), office.cli("finalise", FEB)
+    office.cli("confirm", FEB, "U12", "--note", "x")
+    office.cli("finalise", FEB)
     assert rows("history", "U07")[1] == {
         **{"period": FEB, "column": "revenue", "reported": reported[7], "final": 12},
         "decisions": "correct by analyst 1: dollars",
@@ -218,5 +229,35 @@ def test_the_audit_trail_history_and_hit_rates(office, monkeypatch):
 def test_flags_that_are_tolerated_or_only_inform_do_not_hold_up_a_final(tmp_path):
     checks = [HARD, SOFT.replace(mostly=0.9), SOFT.replace(name="fyi", severity="info")]
     office = Office(tmp_path, checks)
-    office.deliver("2024-01"), office.deliver(FEB, U07=5)
+    office.deliver("2024-01")
+    office.deliver(FEB, U07=5)
     assert [office.cli("finalise", period).code for period in ("2024-01", FEB)] == [0, 0]
+
+
+def test_a_review_does_not_follow_later_decisions(office):
+    office.deliver(FEB, U07=1000)
+    review = office.review(FEB)
+    office.decide(FEB, "correct", "U07", new=2000)
+    assert not review.decisions
+    assert list(review.open_cells["revenue"]) == [7]
+
+
+def test_a_final_has_a_decision_that_was_made_after_its_review(office):
+    office.deliver(FEB)
+    review = office.review(FEB)
+    office.decide(FEB, "correct", "U07", column="revenue", new=2000)
+    finalise(review.archive, FEB, review=lambda: review)
+    assert office.final(FEB).revenue["U07"] == 2000
+
+
+def test_a_baseline_that_cannot_be_finalised_is_named_without_its_edits_errors(tmp_path):
+    office = Office(tmp_path, finalise="unattended")
+    office.deliver("2024-01", U07=-1)
+    office.deliver(FEB)
+    office.deliver("2024-03")
+    archive = office.archive
+    catch_up(archive, "2024-03")
+    assert archive.unreadable == {
+        "2024-01": "2024-01 cannot be finalised: hard edit positive fails",
+        FEB: "2024-02 cannot be finalised: hb",
+    }

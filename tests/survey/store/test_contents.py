@@ -23,23 +23,24 @@ texts = st.none() | st.text("ab", max_size=2)
 rows = st.lists(st.tuples(texts, texts, st.sampled_from([None, 0.0, 1.0, 0.1])), max_size=3)
 
 
-@given(one=rows, other=rows, data=st.data())
-def test_tables_have_one_digest_just_when_they_have_the_same_rows(one, other, data):
+@given(first=rows, second=rows, data=st.data())
+def test_tables_have_one_digest_just_when_they_have_the_same_rows(first, second, data):
     def digest(rows, columns=tuple(SCHEMA)):
         return contents_digest(pl.DataFrame(rows, SCHEMA, orient="row").select(columns))
 
-    assert digest(one) == digest(data.draw(st.permutations(one)), ("x", "b", "a"))
-    assert (digest(one) == digest(other)) == (sorted(one, key=repr) == sorted(other, key=repr))
+    assert digest(first) == digest(data.draw(st.permutations(first)), ("x", "b", "a"))
+    have_same_rows = sorted(first, key=repr) == sorted(second, key=repr)
+    assert (digest(first) == digest(second)) == have_same_rows
 
 
 def test_text_cannot_slip_from_one_row_to_the_next():
-    assert (
-        len({contents_digest(pl.DataFrame({"a": cells})) for cells in (["a", "bc"], ["ab", "c"])})
-        == 2
-    )
+    first = pl.DataFrame({"a": ["a", "bc"]})
+    second = pl.DataFrame({"a": ["ab", "c"]})
+    assert contents_digest(first) != contents_digest(second)
 
 
 def typed(period):
+    """Responses with a column of each type that a source may have."""
     return pl.from_pandas(responses(period, 30)).with_columns(
         id=pl.int_range(1, 31, dtype=pl.Int32),
         staff=pl.int_range(30) + LONG,
@@ -63,7 +64,8 @@ def test_the_digest_never_changes():
 
 def test_another_order_or_library_is_no_new_delivery(tmp_path, database):
     office = Office(tmp_path, database=database, source={"path": "in/{period}.parquet"})
-    path, table = tmp_path / "in" / f"{JAN}.parquet", pl.from_pandas(responses(JAN))
+    path = tmp_path / "in" / f"{JAN}.parquet"
+    table = pl.from_pandas(responses(JAN))
     table.write_parquet(path)
     office.published(JAN)
     trail = office.trail()
@@ -75,12 +77,16 @@ def test_another_order_or_library_is_no_new_delivery(tmp_path, database):
 
 
 def test_another_polars_release_is_no_new_delivery(office, monkeypatch):
-    trail, write = office.trail(), pl.DataFrame.write_parquet
-    monkeypatch.setattr(
-        pl.DataFrame, "write_parquet", lambda *a, **k: write(*a, **k, compression="lz4")
-    )
+    trail = office.trail()
+    write = pl.DataFrame.write_parquet
+
+    def write_other_bytes(*args, **options):
+        return write(*args, **options, compression="lz4")
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", write_other_bytes)
     shutil.rmtree(office.folder / ".dq-hb/cache")
-    office.cli("run"), office.published(JAN)
+    office.cli("run")
+    office.published(JAN)
     assert office.trail() == trail
 
 
@@ -117,7 +123,8 @@ def test_a_type_widens_only_to_hold_a_correction(tmp_path):
     for column, value in {"staff": "2.5", "fee": "0.125"}.items():
         office.decide(JAN, "correct", "1", column=column, new=value)
     final = office.published(JAN)
-    assert (final["staff"][:2].to_list(), final["fee"][0]) == ([2.5, LONG + 1], 0.125)
+    assert final["staff"][:2].to_list() == [2.5, LONG + 1]
+    assert final["fee"][0] == 0.125
 
 
 @pytest.mark.parametrize("kind", [pl.DataFrame, lambda data: pd.DataFrame(data, dtype="Int64")])
@@ -165,7 +172,8 @@ def test_a_final_keeps_the_rows_that_are_no_respondents(tmp_path):
     assert final["revenue"][60:].to_list() == [500, 1e6, 2e6]
 
     result = SOFT.edit.run(responses(FEB), final, "id")
-    assert (result.count("accepted"), len(result.exits)) == (60, 0)
+    assert result.count("accepted") == 60
+    assert len(result.exits) == 0
     assert len(dq_hb.remap(final, {"U01": "U02"}, key="id")) == 59
 
     office.deliver(JAN, with_others(JAN, adjustment=600.0))

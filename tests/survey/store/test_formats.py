@@ -26,7 +26,8 @@ EXPECTED = json.loads((HERE / "format_1_survey/expected.json").read_text())
 
 
 def copy_record(sqlite, postgres):
-    source, schema = make_engine(f"sqlite:///{sqlite}"), sa.MetaData()
+    source = make_engine(f"sqlite:///{sqlite}")
+    schema = sa.MetaData()
     schema.reflect(source)
     with source.connect() as old, make_engine(postgres).begin() as new:
         migrations._to_format_1(Operations(MigrationContext.configure(new)))
@@ -74,9 +75,15 @@ def test_it_opens_as_it_was_and_stays_so_when_its_sources_are_read_again(office)
 
 def test_what_became_of_its_decisions_is_shown(office):
     states = {row["note"]: row["state"] for row in office.trail() if row["unit"]}
-    assert {note: state and state.split()[0].strip(",") for note, state in states.items()} == {
-        **{"on a supplied final": "lapsed", "first try": "replaced", "dollars": "stands"},
-        **{"new plant": "stands", "will lapse": "lapsed", "right": "replaced", "not sure": None},
+    assert states.pop("not sure") is None  # a withdrawal
+    first_words = {note: state.split()[0].strip(",") for note, state in states.items()}
+    assert first_words == {
+        "on a supplied final": "lapsed",
+        "first try": "replaced",
+        "dollars": "stands",
+        "new plant": "stands",
+        "will lapse": "lapsed",
+        "right": "replaced",
     }
 
 
@@ -87,14 +94,15 @@ def test_work_goes_on_in_it(office):
     for period, unit, value in [(JAN, 4, 99), (FEB, 8, 3600)]:
         final = office.published(period)
         assert final.filter(id=unit)["revenue"].item() == value
-        assert (final["sent"].dtype, final["unit excluded"][-1]) == (pl.Date, "excluded")
+        assert final["sent"].dtype == pl.Date
+        assert final["unit excluded"][-1] == "excluded"
 
 
 def test_its_damaged_tables_are_rebuilt(office):
     office.cli("run", "--all-periods")
     archive = office.archive
-    for held in (archive.responses(FEB), archive.final(FEB), archive.final(JAN)):
-        archive.store.path(held.version).unlink()
+    for version in (archive.responses(FEB), archive.final(FEB), archive.final(JAN)):
+        archive.store.path(version.version).unlink()
     for period, values in EXPECTED["finals"].items():
         assert office.published(period)["revenue"][:30].to_list() == [value for _, value in values]
 
@@ -107,8 +115,10 @@ def test_one_that_cannot_be_written_is_read_as_it_is(office):
 
 def test_a_crash_while_migrating_leaves_it_whole(office, processes):
     process = processes.Process(target=die_while_migrating, args=(office.path,))
-    process.start(), process.join()
-    assert (process.exitcode, format_of(office)) == (-9, 1)
+    process.start()
+    process.join()
+    assert process.exitcode == -9
+    assert format_of(office) == 1
     assert_as_it_was(office)
     assert format_of(office) == FORMAT_VERSION
 

@@ -40,14 +40,20 @@ def drain(pipe):
 def assert_whole(office, acknowledged):
     """Everything acknowledged is there, and each final is the responses plus its decisions."""
     archive = office.archive
-    decisions, finals = archive.record.rows(DECISIONS), archive.record.rows(TABLES, kind="final")
-    assert {what for kind, what in acknowledged if kind == "note"} <= {d.note for d in decisions}
-    assert {what for kind, what in acknowledged if kind == "final"} <= {f.version for f in finals}
+    decisions = archive.record.rows(DECISIONS)
+    finals = archive.record.rows(TABLES, kind="final")
+    notes = {value for kind, value in acknowledged if kind == "note"}
+    versions = {value for kind, value in acknowledged if kind == "final"}
+    assert notes <= {entry.note for entry in decisions}
+    assert versions <= {final.version for final in finals}
     # Decisions are made in pairs, which land together or not at all.
-    assert all(len(list(own)) == 2 for _, own in itertools.groupby(decisions, lambda d: d.note))
+    for _, pair in itertools.groupby(decisions, lambda entry: entry.note):
+        assert len(list(pair)) == 2
     for final in finals:
         expected = dict(archive.store.get(final.basis["responses"])["id", "revenue"].rows())
-        expected |= {d.unit[0]: float(d.new) for d in decisions if d.id <= final.basis["decision"]}
+        for entry in decisions:
+            if entry.id <= final.basis["decision"]:
+                expected[entry.unit[0]] = float(entry.new)
         assert dict(archive.store.get(final.version)["id", "revenue"].rows()) == expected
     for path in (office.folder / ".dq-hb" / "tables").glob("*.parquet"):
         assert len(archive.store.get(path.stem)) == UNITS
@@ -55,19 +61,22 @@ def assert_whole(office, acknowledged):
 
 
 def test_killing_the_writer_at_100_random_points(office, processes):
-    chance, acknowledged = random.Random(0), []
+    chance = random.Random(0)
+    acknowledged = []
     for life in range(100):
-        ours, theirs = processes.Pipe(duplex=False)
-        writer = processes.Process(target=write, args=(office.path, life, 10**6, theirs))
-        writer.start(), theirs.close()
-        ours.recv()
+        receiver, sender = processes.Pipe(duplex=False)
+        writer = processes.Process(target=write, args=(office.path, life, 10**6, sender))
+        writer.start()
+        sender.close()
+        receiver.recv()
         # The first lives end while the store is being made, and the rest within a later round.
         if life >= 10:
-            acknowledged.append(ours.recv())
+            acknowledged.append(receiver.recv())
         time.sleep(chance.uniform(0, 0.12))
-        writer.kill(), writer.join()
+        writer.kill()
+        writer.join()
         assert writer.exitcode == -9
-        acknowledged += drain(ours)
+        acknowledged += drain(receiver)
     decisions, finals = assert_whole(office, acknowledged)
     assert len(decisions) >= 180
     assert len(finals) >= 10
@@ -77,13 +86,16 @@ def test_killing_the_writer_at_100_random_points(office, processes):
 def test_eight_processes_at_once(office, processes):
     pipes = [processes.Pipe(duplex=False) for _ in range(8)]
     writers = [
-        processes.Process(target=write, args=(office.path, number, 5, theirs))
-        for number, (_, theirs) in enumerate(pipes)
+        processes.Process(target=write, args=(office.path, number, 5, sender))
+        for number, (_, sender) in enumerate(pipes)
     ]
-    for writer, (_, theirs) in zip(writers, pipes, strict=True):
-        writer.start(), theirs.close()
-    acknowledged = [message for ours, _ in pipes for message in drain(ours)]
-    assert [writer.join() or writer.exitcode for writer in writers] == [0] * 8
+    for writer, (_, sender) in zip(writers, pipes, strict=True):
+        writer.start()
+        sender.close()
+    acknowledged = [message for receiver, _ in pipes for message in drain(receiver)]
+    for writer in writers:
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0] * 8
     decisions, finals = assert_whole(office, acknowledged)
     assert len(decisions) == 8 * 5 * 2
     assert finals[-1].basis["decision"] == decisions[-1].id
@@ -146,8 +158,10 @@ def test_a_strict_default_isolation_hides_no_rows(tmp_path, postgres):
             f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'"
         )
     office = Office(tmp_path, [HARD], database=postgres)
-    office.deliver(PERIOD), office.cli("run")
-    first, second = office.archive.record, office.archive.record
+    office.deliver(PERIOD)
+    office.cli("run")
+    first = office.archive.record
+    second = office.archive.record
 
     def count():
         with second.transaction() as record:
