@@ -44,15 +44,29 @@ class Accumulation(Comparison):
         return f"{self.column} must not seem to include the figure of {self.reference_name}"
 
     def judge(self, panel: Panel) -> Judgement:
-        def fit(ratios: Floats, groups: Groups, _: float) -> Fences:
-            units, cluster, ranked = rank_ratios(ratios.__getitem__, groups, robust=self.trend)
-            one = np.ones(groups.count)
-            usual = ranked.quantile(0.5) if self.trend else one
-            return Fences(units, usual, usual, usual, one, one, cluster.has_far)
-
         pairs = self.pairs(panel)
         pairs.exclude_zeros()
         fencing = Fencing(
-            fit, self.margin, None, "upper", self.by, self.min_units if self.trend else 0
+            fit=lambda ratios, groups, _width: self._fit(ratios, groups),
+            width=self.margin,
+            error_width=None,
+            side="upper",
+            by=self.by,
+            min_units=self.min_units if self.trend else 0,
         )
         return fencing.judge_ratios(panel, pairs)
+
+    def _fit(self, ratios: Floats, groups: Groups) -> Fences:
+        """Fences around the expected ratio. Their spread is 1: the whole of the prior value."""
+        units, cluster, ranked = rank_ratios(lambda rows: ratios[rows], groups, robust=self.trend)
+        ones = np.ones(groups.count)
+        expected_ratio = ranked.quantile(0.5) if self.trend else ones
+        return Fences(
+            units=units,
+            median=expected_ratio,
+            lower_post=expected_ratio,
+            upper_post=expected_ratio,
+            lower_spread=ones,
+            upper_spread=ones,
+            far_cluster=cluster.has_far,
+        )

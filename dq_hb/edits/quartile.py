@@ -19,7 +19,17 @@ class Quartile(ColumnEdit):
     """Flag values over c times as far from their stratum's median as the quartile on that side.
 
     This is Banff's method CURRENT. It needs no earlier period, and on skewed data it flags the
-    largest units unless the strata are size classes. The parameters mean what they do in HB.
+    largest units unless the strata are size classes.
+
+    Attributes:
+        column: The column to judge.
+        by: The columns whose values form the strata.
+        a: The least distance to a quartile, as a share of the median.
+        c: How many such distances from the median are accepted.
+        c_error: A second, larger c, beyond which a flag is marked `likely_error`.
+        quantile_method: As in `numpy.quantile`. Banff uses "weibull".
+        side: Which tails to flag.
+        min_units: A stratum with fewer usable units is judged by the whole survey's limits.
     """
 
     kind: ClassVar[str] = "quartile"
@@ -46,10 +56,14 @@ class Quartile(ColumnEdit):
 
     def judge(self, panel: Panel) -> Judgement:
         fencing = Fencing(
-            lambda values, groups, _: fences.quartiles(
+            fit=lambda values, groups, _width: fences.quartiles(
                 values, groups, self.a, self.quantile_method
             ),
-            *(self.c, self.c_error, self.side, self.by, self.min_units),
+            width=self.c,
+            error_width=self.c_error,
+            side=self.side,
+            by=self.by,
+            min_units=self.min_units,
         )
         value = panel.values(self.column)
         return fencing.judge(panel, screen(value), value)

@@ -13,7 +13,20 @@ from dq_hb.engine.reasons import screen
 
 
 class Range(ColumnEdit):
-    """Flag values outside fixed limits. A value on a limit is accepted."""
+    """Flag values outside fixed limits. A value on a limit is accepted.
+
+    Attributes:
+        column: The column to judge.
+        min: The least value that passes. Give this, `max` or both.
+        max: The greatest value that passes.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from dq_hb import Range
+        >>> table = pd.DataFrame({"hours": [40, 168, 400, -8]})
+        >>> Range("hours", min=0, max=168).run(table).flags.reason.to_dict()
+        {2: 'high', 3: 'low'}
+    """
 
     kind: ClassVar[str] = "range"
 
@@ -23,7 +36,7 @@ class Range(ColumnEdit):
     def model_post_init(self, context: Any, /) -> None:
         if self.min is None and self.max is None:
             raise ValueError("give min, max or both")
-        limits(self.min, self.max)
+        check_limits(self.min, self.max)
 
     def describe(self) -> str:
         return f"{self.column} must be {describe_limits(self.min, self.max)}"
@@ -31,19 +44,29 @@ class Range(ColumnEdit):
     def judge(self, panel: Panel) -> Judgement:
         value = panel.values(self.column)
         reasons = screen(value)
-        lower, upper = (np.broadcast_to(x, value.shape) for x in limits(self.min, self.max))
+        low, high = limits_as_numbers(self.min, self.max)
+        lower = np.broadcast_to(low, value.shape)
+        upper = np.broadcast_to(high, value.shape)
         return Judgement(reasons, judge_limits(panel, reasons, value, lower, upper, exact=True))
 
 
-def limits(low: float | None, high: float | None) -> tuple[float, float]:
-    """Both limits as numbers, with an open side infinite."""
-    low, high = -np.inf if low is None else low, np.inf if high is None else high
-    if low > high:
+def check_limits(low: float | None, high: float | None) -> None:
+    """Refuse limits that no value could meet."""
+    if low is not None and high is not None and low > high:
         raise ValueError(f"min ({low:g}) is above max ({high:g})")
-    return low, high
+
+
+def limits_as_numbers(low: float | None, high: float | None) -> tuple[float, float]:
+    """Both limits, with an open side infinite."""
+    lower = -np.inf if low is None else low
+    upper = np.inf if high is None else high
+    return lower, upper
 
 
 def describe_limits(low: float | None, high: float | None) -> str:
-    if low is None or high is None:
-        return f"at most {high:,.12g}" if low is None else f"at least {low:,.12g}"
+    """The limits in words, to follow "must be"."""
+    if low is None:
+        return f"at most {high:,.12g}"
+    if high is None:
+        return f"at least {low:,.12g}"
     return f"between {low:,.12g} and {high:,.12g}"

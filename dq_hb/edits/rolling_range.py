@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dq_hb.data.history import claims_of
 from dq_hb.data.panel import Panel
-from dq_hb.data.table import Rows
+from dq_hb.data.table import ALL, Rows
 from dq_hb.engine.edit import ColumnEdit
 from dq_hb.engine.judgement import Columns, Judgement
 from dq_hb.engine.limits import judge_limits, level_lines
@@ -22,6 +22,16 @@ class RollingRange(ColumnEdit):
         column: The column to judge.
         window: How many earlier periods to look at. Those that are given are used.
         tolerance: How far below its minimum or above its maximum a unit may go, as a share.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from dq_hb import RollingRange
+        >>> def period(sales):
+        ...     return pd.DataFrame({"id": ["A", "B"], "sales": sales})
+        >>> earlier = {1: period([100, 100]), 2: period([200, 110])}
+        >>> result = RollingRange("sales", window=2).run(period([210, 210]), earlier, key="id")
+        >>> result.flags[["id", "reason"]].to_dict("records")
+        [{'id': 'B', 'reason': 'high'}]
     """
 
     kind: ClassVar[str] = "rolling_range"
@@ -45,33 +55,37 @@ class RollingRange(ColumnEdit):
 
     def judge(self, panel: Panel) -> Judgement:
         value = panel.values(self.column)
-        least, most = np.full((2, len(panel)), np.nan)
-        new = np.ones(len(panel), bool)
+        reasons = screen(value)
         baselines = panel.baselines(self.lags)
         if baselines:
             earlier = believed(claims_of(baselines, self.column))
-            least, most = np.fmin.reduce(earlier), np.fmax.reduce(earlier)
-        for baseline in baselines:
-            new &= baseline.rows < 0
+            minimum = np.fmin.reduce(earlier)
+            maximum = np.fmax.reduce(earlier)
+            is_new = np.logical_and.reduce([baseline.rows < 0 for baseline in baselines])
+            mark(reasons, is_new, Reason.NEW_UNIT)
+        else:
+            minimum = np.full(len(panel), np.nan)
+            maximum = np.full(len(panel), np.nan)
+            mark(reasons, ALL, Reason.NO_BASELINE)
+        mark(reasons, np.isnan(maximum), Reason.MISSING)
+        mark(reasons, (value == 0) & (minimum == 0) & (maximum == 0), Reason.BOTH_ZERO)
 
-        reasons = screen(value)
-        mark(reasons, new, Reason.NEW_UNIT if baselines else Reason.NO_BASELINE)
-        mark(reasons, np.isnan(most), Reason.MISSING)
-        mark(reasons, (value == 0) & (least == 0) & (most == 0), Reason.BOTH_ZERO)
-        lower, upper = least - self.tolerance * np.abs(least), most + self.tolerance * np.abs(most)
-        limits = judge_limits(panel, reasons, value, lower, upper)
-        name_zeros(reasons, value, most)
+        lower = minimum - self.tolerance * np.abs(minimum)
+        upper = maximum + self.tolerance * np.abs(maximum)
+        limit_columns = judge_limits(panel, reasons, value, lower, upper)
+        name_zeros(reasons, value, maximum)
 
         def columns(rows: Rows) -> Columns:
-            low, high, own = least[rows], most[rows], value[rows]
-            return limits(rows) | {
-                "reference": np.where(own - low < high - own, low, high),
-                "expected": np.clip(own, low, high),
-                "minimum": low,
-                "maximum": high,
+            nearer_minimum = value[rows] - minimum[rows] < maximum[rows] - value[rows]
+            return limit_columns(rows) | {
+                "reference": np.where(nearer_minimum, minimum[rows], maximum[rows]),
+                "expected": np.clip(value[rows], minimum[rows], maximum[rows]),
+                "minimum": minimum[rows],
+                "maximum": maximum[rows],
             }
 
-        short = 0 < len(baselines) < self.window
-        notes = [f"Only {len(baselines)} of {self.window} earlier periods were at hand."] * short
+        notes = []
+        if 0 < len(baselines) < self.window:
+            notes.append(f"Only {len(baselines)} of {self.window} earlier periods were at hand.")
         boundary = level_lines(1 - self.tolerance, 1 + self.tolerance)
         return Judgement(reasons, columns, notes=lambda: notes, boundary=boundary)

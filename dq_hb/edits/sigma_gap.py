@@ -58,12 +58,17 @@ class SigmaGap(Comparison):
         return f"{what} must not lie past a gap of {self.beta:g} sigma{within}"
 
     def judge(self, panel: Panel) -> Judgement:
-        main_only = self.main_cluster and self.lag > 0
+        judges_ratios = self.lag > 0
+        main_only = self.main_cluster and judges_ratios
         fencing = Fencing(
-            partial(fences.sigma_gap, start=self.start, main_only=main_only),
-            *(self.beta, self.beta_error, self.side, self.by, self.min_units),
+            fit=partial(fences.sigma_gap, start=self.start, main_only=main_only),
+            width=self.beta,
+            error_width=self.beta_error,
+            side=self.side,
+            by=self.by,
+            min_units=self.min_units,
         )
-        if not self.lag:
-            value = panel.values(self.column)
-            return fencing.judge(panel, screen(value), value)
-        return fencing.judge_ratios(panel, self.pairs(panel))
+        if judges_ratios:
+            return fencing.judge_ratios(panel, self.pairs(panel))
+        value = panel.values(self.column)
+        return fencing.judge(panel, screen(value), value)

@@ -37,14 +37,15 @@ class Thousand(Comparison):
     def judge(self, panel: Panel) -> Judgement:
         pairs = self.pairs(panel)
         pairs.exclude_zeros()
-        level = median(pairs.ratios_to_fit()) if self.against else 1
-        if np.isnan(level):
+        usual_ratio = median(pairs.ratios_to_fit()) if self.against else 1.0
+        if np.isnan(usual_ratio):
             mark(pairs.reasons, ALL, Reason.TOO_FEW_UNITS)
-        expected, factor = np.multiply(pairs.reference, level), 10**self.digits
-        limits = pairs.judge_limits(panel, expected / factor, expected * factor)
+        expected = pairs.reference * usual_ratio
+        factor = 10**self.digits
+        limit_columns = pairs.judge_limits(panel, expected / factor, expected * factor)
 
         def columns(rows: Rows) -> Columns:
-            return limits(rows) | {"expected": expected[rows]}
+            return limit_columns(rows) | {"expected": expected[rows]}
 
-        boundary = level_lines(level / factor, level * factor)
+        boundary = level_lines(usual_ratio / factor, usual_ratio * factor)
         return pairs.as_reported(Judgement(pairs.reasons, columns, boundary=boundary))

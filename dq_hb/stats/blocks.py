@@ -3,6 +3,7 @@
 NumPy, Arrow and Polars release Python's lock, so threads are enough. Short arrays use none.
 """
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,24 +18,39 @@ T = TypeVar("T")
 R = TypeVar("R")
 S = TypeVar("S", bound=np.generic)
 
-_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = int(os.environ.get("DQ_HB_THREADS") or min(_cores, 8))
-_SHORT, _BLOCK = 2**16, 2**17
-_nested = ContextVar("dq_hb_in_thread", default=False)
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+_MOST_DEFAULT_THREADS = 8
+THREADS = int(os.environ.get("DQ_HB_THREADS") or min(_usable_cores(), _MOST_DEFAULT_THREADS))
+# Work on fewer numbers than this is not worth sharing out.
+_SHORT = 2**16
+# The most numbers in a block: a megabyte of floats.
+_BLOCK = 2**17
+# A worker that waited for other workers could wait for ever, so work inside one uses no threads.
+_in_worker = ContextVar("dq_hb_in_thread", default=False)
+
+
+def _may_use_threads() -> bool:
+    return THREADS > 1 and not _in_worker.get()
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
-    """`work` for each item, in threads if the job, of so many rows, is worth it."""
-    if rows < _SHORT or len(items) < 2 or THREADS < 2 or _nested.get():
-        return [work(item) for item in items]
+    """Call `work` with each item, in threads if the whole job has enough `rows` to be worth it."""
+    if rows < _SHORT or len(items) < 2 or not _may_use_threads():
+        return [work(task) for task in items]
     context = copy_context()  # it holds NumPy's error state
-    context.run(_nested.set, True)
-    return list(_pool(os.getpid()).map(lambda item: context.copy().run(work, item), items))
+    context.run(_in_worker.set, True)
+    return list(_pool(os.getpid()).map(lambda task: context.copy().run(work, task), items))
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because threads do not survive a fork."""
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """The threads of a process. Each process has a pool, because threads do not survive a fork."""
     return ThreadPoolExecutor(THREADS, thread_name_prefix="dq_hb")
 
 
@@ -43,12 +59,16 @@ def blocks(rows: int, width: int = 1) -> list[slice]:
 
     `width` is how many numbers the work holds for each row.
     """
-    size = rows * width
-    count = 1 if size < _SHORT else min(THREADS * -(-size // (_BLOCK * THREADS)), rows)
-    return [slice(rows * n // count, rows * (n + 1) // count) for n in range(count)]
+    numbers = rows * width
+    if numbers < _SHORT:
+        return [slice(0, rows)]
+    blocks_per_thread = math.ceil(numbers / (_BLOCK * THREADS))
+    count = min(THREADS * blocks_per_thread, rows)
+    return [slice(rows * block // count, rows * (block + 1) // count) for block in range(count)]
 
 
 def by_blocks(work: Callable[[slice], R], rows: int, width: int = 1) -> list[R]:
+    """Call `work` with each of the `blocks` of so many rows, and give the results in order."""
     return in_threads(work, blocks(rows, width), rows * width)
 
 
@@ -62,23 +82,25 @@ def gather(values: NDArray[S], index: NDArray[np.intp]) -> NDArray[S]:
 def sort(values: NDArray[S]) -> None:
     """Sort in place. Splitting at the median first lets two threads share the work."""
     half = values.size // 2
-    if half < _SHORT or THREADS < 2 or _nested.get():
-        return values.sort()
-    values.partition(half)
-    in_threads(np.ndarray.sort, [values[:half], values[half:]], values.size)
-    return None
+    if half >= _SHORT and _may_use_threads():
+        values.partition(half)
+        in_threads(np.ndarray.sort, [values[:half], values[half:]], values.size)
+    else:
+        values.sort()
 
 
 def descending(scores: NDArray[np.float64]) -> NDArray[np.intp]:
     """The order of some scores, none negative, from high to low. Ties keep their order."""
-    # Such floats order as their bits do, and sorting bits is far quicker than sorting an index.
-    low_bits = 2 ** scores.size.bit_length() - 1
-    packed = ~(scores.view(np.int64) | low_bits)
+    # Such floats order as their bits do, and sorting integers is far quicker than an argsort.
+    # So each score's bits are inverted, and the lowest of them are replaced by its position.
+    position_bits = 2 ** scores.size.bit_length() - 1
+    packed = ~(scores.view(np.int64) | position_bits)
     packed |= np.arange(scores.size)
     sort(packed)
-    order: NDArray[np.intp] = packed & low_bits
-    # Scores that differ only in the bits that the index took are put right among themselves.
-    packed |= low_bits
+    order: NDArray[np.intp] = packed & position_bits
+
+    # Scores that differed only in the replaced bits are put right among themselves.
+    packed |= position_bits
     close = np.flatnonzero(packed[1:] == packed[:-1])
     close = np.union1d(close, close + 1)
     order[close] = order[close][np.argsort(-scores[order[close]], kind="stable")]

@@ -5,22 +5,23 @@ their own. Quantiles of all the ratios then reach into it, and bounds made from 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.groups import Groups, Ranked, Sorted
+from dq_hb.stats.groups import ByBlock, Groups, Ranked, Sorted
 
-# A gap spans at least this factor, and so many interquartile ranges of the main cluster's logs.
-GAP_FACTOR, _GAP_RANGES = 3, 4
-# Fewer units than these past a gap are plain outliers, which quantiles withstand.
-_FAR_SHARE, _FAR_UNITS = 0.1, 3
-# Gaps are looked for between order statistics that part a group into so many equal steps.
+# A gap spans at least this factor, and this many interquartile ranges of the main cluster's logs.
+_GAP_FACTOR = 3
+_GAP_RANGES = 4
+# A far cluster has at least this share and number of units. Quantiles withstand fewer outliers.
+_FAR_SHARE = 0.1
+_FAR_UNITS = 3
+# Gaps are looked for between order statistics that part a group into this many equal steps.
 _STEPS = 40
-_MIDDLE = _STEPS // 2
+_MEDIAN_STEP = _STEPS // 2
 
-ByBlock = Callable[[slice], Floats]
 R = TypeVar("R", bound=Ranked)
 
 
@@ -33,7 +34,14 @@ class Cluster(NamedTuple):
 
     @classmethod
     def of_all(cls, groups: int = 1) -> "Cluster":
+        """The cluster that takes in every ratio."""
         return cls(np.zeros(groups, bool), np.zeros(groups), np.full(groups, np.inf))
+
+    def contains(self, ratios: Floats, groups: Groups, rows: slice = slice(None)) -> Mask:
+        """Whether the ratio of each of the rows is in its group's main cluster."""
+        lowest = groups.per_row(self.lowest, rows)
+        highest = groups.per_row(self.highest, rows)
+        return (ratios >= lowest) & (ratios <= highest)
 
     def confine(self, values: ByBlock, ratios: ByBlock, groups: Groups) -> ByBlock:
         """The values, with NaN for each unit whose ratio is outside its group's main cluster."""
@@ -41,25 +49,34 @@ class Cluster(NamedTuple):
             return values
 
         def confined(rows: slice) -> Floats:
-            ratio = ratios(rows)
-            lowest, highest = groups.each(self.lowest, rows), groups.each(self.highest, rows)
-            return np.where((ratio >= lowest) & (ratio <= highest), values(rows), np.nan)
+            return np.where(self.contains(ratios(rows), groups, rows), values(rows), np.nan)
 
         return confined
 
 
-def rank_main_cluster(rank: Callable[[Cluster], R], *, robust: bool) -> tuple[Ints, Cluster, R]:
-    """Each group's count of ratios, its main cluster, and the ranked ratios of that cluster.
+class RankedCluster(NamedTuple, Generic[R]):
+    """Each group's count of ratios in any cluster, its main cluster, and the ratios in that."""
+
+    units: Ints
+    cluster: Cluster
+    ratios: R
+
+
+def rank_main_cluster(rank: Callable[[Cluster], R], *, robust: bool) -> RankedCluster[R]:
+    """Find each group's main cluster, and rank its ratios.
 
     `rank` ranks the ratios within a cluster. Unless `robust`, every ratio is in the main one.
     """
     ratios = rank(Cluster.of_all())
-    cluster = main_cluster(ratios) if robust else Cluster.of_all(ratios.counts.size)
-    return ratios.counts, cluster, rank(cluster) if cluster.has_far.any() else ratios
+    units = ratios.counts
+    cluster = main_cluster(ratios) if robust else Cluster.of_all(units.size)
+    if cluster.has_far.any():
+        ratios = rank(cluster)
+    return RankedCluster(units, cluster, ratios)
 
 
-def rank_ratios(ratios: ByBlock, groups: Groups, *, robust: bool) -> tuple[Ints, Cluster, Sorted]:
-    """`rank_main_cluster` for ratios that are at hand."""
+def rank_ratios(ratios: ByBlock, groups: Groups, *, robust: bool) -> RankedCluster[Sorted]:
+    """`rank_main_cluster` for ratios that are in memory."""
     return rank_main_cluster(
         lambda cluster: groups.rank(cluster.confine(ratios, ratios, groups)), robust=robust
     )
@@ -68,38 +85,49 @@ def rank_ratios(ratios: ByBlock, groups: Groups, *, robust: bool) -> tuple[Ints,
 def main_cluster(ratios: Ranked) -> Cluster:
     """Cut each group of positive ratios at the gaps nearest its median, if many lie past one."""
     units = ratios.counts
-    enough = np.maximum(np.ceil(_FAR_SHARE * units), _FAR_UNITS)
-    # Three order statistics clear most data.
-    low, median, high = ratios.at(np.array([enough - 1, (units - 1) // 2, units - enough]))
-    if not ((high > median * GAP_FACTOR) | (median > low * GAP_FACTOR)).any():
+    least_far = np.maximum(np.ceil(_FAR_SHARE * units), _FAR_UNITS)
+    # Three order statistics are enough to show that most data have no far cluster.
+    low, median, high = ratios.at(np.array([least_far - 1, (units - 1) // 2, units - least_far]))
+    if not ((high > median * _GAP_FACTOR) | (median > low * _GAP_FACTOR)).any():
         return Cluster.of_all(units.size)
 
+    # These two have a row per order statistic and a column per group.
     ranks = np.arange(_STEPS + 1)[:, None] * (units - 1) // _STEPS
-    logs, group = np.log(ratios.at(ranks)), np.arange(units.size)
-    steps = np.diff(logs, axis=0)
-    gaps = steps > np.log(GAP_FACTOR)
-    first, last = _between_gaps(gaps)
-    quarter = (last - first) // 4
-    interquartile = logs[last - quarter, group] - logs[first + quarter, group]
-    first, last = _between_gaps(gaps & (steps > _GAP_RANGES * interquartile))
+    logs = np.log(ratios.at(ranks))
+    group = np.arange(units.size)
+    first, last = _ends_of_main_cluster(logs)
+    before = np.maximum(first - 1, 0)
+    after = np.minimum(last + 1, _STEPS)
 
-    before, after = np.maximum(first - 1, 0), np.minimum(last + 1, _STEPS)
-    below = np.where(first > 0, ranks[before, group] + 1, 0)
-    above = np.where(last < _STEPS, units - ranks[after, group], 0)
-    has_far = (np.maximum(below, above) >= enough) & (below + above <= units / 2)
+    units_below = np.where(first > 0, ranks[before, group] + 1, 0)
+    units_above = np.where(last < _STEPS, units - ranks[after, group], 0)
+    many_are_far = np.maximum(units_below, units_above) >= least_far
+    has_far = many_are_far & (units_below + units_above <= units / 2)
     # Each cut is halfway across its gap.
     lowest = np.exp((logs[before, group] + logs[first, group]) / 2)
     highest = np.exp((logs[last, group] + logs[after, group]) / 2)
     return Cluster(
         has_far,
-        np.where(has_far & (below > 0), lowest, 0),
-        np.where(has_far & (above > 0), highest, np.inf),
+        lowest=np.where(has_far & (units_below > 0), lowest, 0),
+        highest=np.where(has_far & (units_above > 0), highest, np.inf),
     )
+
+
+def _ends_of_main_cluster(logs: Floats) -> tuple[Ints, Ints]:
+    """The first and last of each group's order statistics that are in its main cluster."""
+    group = np.arange(logs.shape[1])
+    steps = np.diff(logs, axis=0)
+    wide = steps > np.log(_GAP_FACTOR)
+    # A first cut gives the cluster's spread, which a true gap must also dwarf.
+    first, last = _between_gaps(wide)
+    quarter = (last - first) // 4
+    interquartile = logs[last - quarter, group] - logs[first + quarter, group]
+    return _between_gaps(wide & (steps > _GAP_RANGES * interquartile))
 
 
 def _between_gaps(gaps: Mask) -> tuple[Ints, Ints]:
     """The first and last order statistic that no gap parts from the median, in each group."""
     step = np.arange(_STEPS)[:, None]
-    first = np.where(gaps, step + 1, 0)[:_MIDDLE].max(axis=0)
-    last = np.where(gaps, step, _STEPS)[_MIDDLE:].min(axis=0)
+    first = np.where(gaps, step + 1, 0)[:_MEDIAN_STEP].max(axis=0)
+    last = np.where(gaps, step, _STEPS)[_MEDIAN_STEP:].min(axis=0)
     return first, last

@@ -6,14 +6,27 @@ import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.cluster import rank_ratios
-from dq_hb.stats.groups import Groups, QuantileMethod
+from dq_hb.stats.groups import Groups, QuantileMethod, Sorted
 from dq_hb.stats.hb import TIE_FLOOR
 
+# The standard deviation of a normal variable, in median absolute deviations.
 _SIGMAS_PER_MAD = 1.4826
+# A sigma under this share of the median is only rounding.
+_NEGLIGIBLE_SIGMA = 1e-12
 
 
 class Fences(NamedTuple):
-    """Each field has an entry per group. A fence lies some spreads beyond its post."""
+    """What a pair of limits is made from. Each field has an entry per group.
+
+    Attributes:
+        units: How many values the group has.
+        median: The value to expect.
+        lower_post: The value from which the lower limit is measured.
+        upper_post: The value from which the upper limit is measured.
+        lower_spread: The step in which the distance to the lower limit is counted.
+        upper_spread: The step in which the distance to the upper limit is counted.
+        far_cluster: Whether a far cluster of values was left out of the fit.
+    """
 
     units: Ints
     median: Floats
@@ -24,6 +37,7 @@ class Fences(NamedTuple):
     far_cluster: Mask
 
     def limits(self, below: float, above: float) -> tuple[Floats, Floats]:
+        """The lower and upper limits, so many spreads beyond their posts."""
         return (
             self.lower_post - below * self.lower_spread,
             self.upper_post + above * self.upper_spread,
@@ -31,39 +45,71 @@ class Fences(NamedTuple):
 
 
 def quartiles(values: Floats, groups: Groups, a: float, method: QuantileMethod) -> Fences:
-    """The median, and its distances from the quartiles."""
-    ranked = groups.rank(values.__getitem__)
-    lower, median, upper = (ranked.quantile(p, method) for p in (0.25, 0.5, 0.75))
-    least = np.abs(a * median)
-    spreads = np.maximum(median - lower, least), np.maximum(upper - median, least)
-    return Fences(ranked.counts, median, median, median, *spreads, np.zeros(groups.count, bool))
+    """Fences around the median, whose spreads are its distances from the quartiles.
+
+    As in HB, `a` is the least spread, as a share of the median.
+    """
+    ranked = groups.rank_array(values)
+    median = ranked.quantile(0.5, method)
+    least_spread = np.abs(a * median)
+    return Fences(
+        units=ranked.counts,
+        median=median,
+        lower_post=median,
+        upper_post=median,
+        lower_spread=np.maximum(median - ranked.quantile(0.25, method), least_spread),
+        upper_spread=np.maximum(ranked.quantile(0.75, method) - median, least_spread),
+        far_cluster=np.zeros(groups.count, bool),
+    )
 
 
 def sigma_gap(
     values: Floats, groups: Groups, beta: float, start: float, *, main_only: bool
 ) -> Fences:
-    """The last values before a gap of over beta sigma, going each way from the `start` quantile.
+    """Fences at the first gaps of over `beta` sigmas, going each way from the `start` quantile.
 
     With `main_only` the values are positive ratios, and any far cluster of them is left out.
     """
-    units, cluster, ranked = rank_ratios(values.__getitem__, groups, robust=main_only)
+    units, cluster, ranked = rank_ratios(lambda rows: values[rows], groups, robust=main_only)
     median = ranked.quantile(0.5)
-    kept = cluster.confine(values.__getitem__, values.__getitem__, groups)
-    deviations = groups.rank(lambda rows: np.abs(kept(rows) - groups.each(median, rows)))
-    sigma = _SIGMAS_PER_MAD * deviations.quantile(0.5)
+    deviations = cluster.confine(
+        lambda rows: np.abs(values[rows] - groups.per_row(median, rows)),
+        lambda rows: values[rows],
+        groups,
+    )
+    sigma = _SIGMAS_PER_MAD * groups.rank(deviations).quantile(0.5)
     # With most values alike, any other would lie past a gap.
-    sigma = np.where(sigma > 1e-12 * np.abs(median), sigma, TIE_FLOOR * np.abs(median))
+    sigma = np.where(sigma > _NEGLIGIBLE_SIGMA * np.abs(median), sigma, TIE_FLOOR * np.abs(median))
 
+    lowest, highest = _ranks_before_gaps(ranked, beta * sigma, start)
+    return Fences(
+        units=units,
+        median=median,
+        lower_post=ranked.at(lowest),
+        upper_post=ranked.at(highest),
+        lower_spread=sigma,
+        upper_spread=sigma,
+        far_cluster=cluster.has_far,
+    )
+
+
+def _ranks_before_gaps(ranked: Sorted, widest_step: Floats, start: float) -> tuple[Ints, Ints]:
+    """Each group's lowest and highest rank that is reached without crossing a gap."""
     counts = ranked.counts
-    group = np.arange(groups.count).repeat(counts)
-    rank = np.arange(group.size) - (counts.cumsum() - counts)[group]
-    wide = np.flatnonzero(np.diff(ranked.joined()) > beta * sigma[group[:-1]])
-    wide = wide[group[wide] == group[wide + 1]]
-    group, rank = group[wide], rank[wide]  # each gap lies above the value of this rank
-    first = np.clip(np.floor(start * (counts + 1)) - 1, 0, None)[group]
-    lowest, highest = np.zeros_like(counts), counts - 1
-    above, below = rank >= first, rank + 1 <= counts[group] - 1 - first
-    np.minimum.at(highest, group[above], rank[above])
-    np.maximum.at(lowest, group[below], rank[below] + 1)
-    posts = ranked.at(lowest), ranked.at(highest)
-    return Fences(units, median, *posts, sigma, sigma, cluster.has_far)
+    group = np.arange(counts.size).repeat(counts)
+    gaps = np.flatnonzero(np.diff(ranked.joined()) > widest_step[group[:-1]])
+    gaps = gaps[group[gaps] == group[gaps + 1]]
+    gap_group = group[gaps]
+    rank_below_gap = gaps - (counts.cumsum() - counts)[gap_group]
+    rank_above_gap = rank_below_gap + 1
+
+    upward_start = np.clip(np.floor(start * (counts + 1)) - 1, 0, None)
+    downward_start = counts - 1 - upward_start
+    on_way_up = rank_below_gap >= upward_start[gap_group]
+    on_way_down = rank_above_gap <= downward_start[gap_group]
+
+    lowest = np.zeros_like(counts)
+    highest = counts - 1
+    np.maximum.at(lowest, gap_group[on_way_down], rank_above_gap[on_way_down])
+    np.minimum.at(highest, gap_group[on_way_up], rank_below_gap[on_way_up])
+    return lowest, highest

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import blocks, by_blocks, in_threads, sort
+
+# Values that are worked out a block of rows at a time, so that no full array of them is needed.
+ByBlock = Callable[[slice], Floats]
 
 QuantileMethod = Literal[
     "inverted_cdf",
@@ -32,6 +35,9 @@ _PLOTTING_POSITIONS = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
+
+# `distinct` packs this many rows of marks into an integer, beside the codes that it has so far.
+_MARKS_AT_ONCE = 30
 
 
 class Ranked(ABC):
@@ -56,7 +62,9 @@ class Ranked(ABC):
             low = self.at(below)
             return low + (rank - below) * (self.at(below + 1) - low)
         low = self.at(np.ceil(p * self.counts) - 1)
-        return low if method == "inverted_cdf" else (low + self.at(np.floor(p * self.counts))) / 2
+        if method == "inverted_cdf":
+            return low
+        return (low + self.at(np.floor(p * self.counts))) / 2
 
     def quarter_tied(self, tolerance: float) -> Mask:
         """Whether over a quarter of a group's (positive) values agree to a relative tolerance."""
@@ -64,13 +72,14 @@ class Ranked(ABC):
         octiles = self.at(np.arange(9)[:, None] * (self.counts - 1) // 8)
         tied: Mask = np.logical_or.reduce(octiles[1:] <= octiles[:-1] * (1 + tolerance))
         for group in np.flatnonzero(tied):
-            tied[group] = self.has_run(int(group), max(self.counts[group] // 4, 1), 1 + tolerance)
+            quarter = max(self.counts[group] // 4, 1)
+            tied[group] = self.has_run(int(group), quarter, 1 + tolerance)
         return tied
 
 
 @dataclass(frozen=True)
 class Sorted(Ranked):
-    """Ranked values that are at hand."""
+    """Ranked values in memory: one group after another, each with its NaNs at its end."""
 
     values: Floats
     starts: Ints
@@ -78,7 +87,9 @@ class Sorted(Ranked):
 
     def at(self, rank: Floats | Ints) -> Floats:
         index = self.starts + np.minimum(np.maximum(rank, 0), self.counts - 1).astype(np.intp)
-        return np.where(self.counts > 0, self.values[index] if self.values.size else index, np.nan)
+        if not self.values.size:
+            return np.full(index.shape, np.nan)
+        return np.where(self.counts > 0, self.values[index], np.nan)
 
     def joined(self) -> Floats:
         """All of the values, one group after another."""
@@ -90,20 +101,21 @@ class Sorted(Ranked):
 
 
 def median(values: Floats) -> float:
-    """The median of the values that are not NaN, or NaN if none is."""
+    """The median of the values that are not NaN, or NaN if there are none."""
     known = values[~np.isnan(values)]
+    if not known.size:
+        return np.nan
     sort(known)
-    return (
-        float(known[(known.size - 1) // 2] + known[known.size // 2]) / 2 if known.size else np.nan
-    )
+    return float(known[(known.size - 1) // 2] + known[known.size // 2]) / 2
 
 
 def distinct(marks: Mask) -> tuple[Mask, Ints]:
     """The different columns of a table of marks, and which of them each column is."""
     codes = np.zeros(marks.shape[1], np.int64)
-    for start in range(0, len(marks), 30):
-        part = marks[start : start + 30]
-        codes = np.unique(codes << 30 | (1 << np.arange(len(part))) @ part, return_inverse=True)[1]
+    for start in range(0, len(marks), _MARKS_AT_ONCE):
+        part = marks[start : start + _MARKS_AT_ONCE]
+        bits = (1 << np.arange(len(part))) @ part
+        _, codes = np.unique(codes << _MARKS_AT_ONCE | bits, return_inverse=True)
     examples = np.zeros(codes.max(initial=-1) + 1, np.intp)
     examples[codes] = np.arange(codes.size)
     return marks[:, examples], codes
@@ -111,13 +123,26 @@ def distinct(marks: Mask) -> tuple[Mask, Ints]:
 
 def split(codes: Ints, count: int) -> list[Ints]:
     """The rows of each group."""
-    order, ends = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()
+    order = np.argsort(codes, kind="stable")
+    ends = np.bincount(codes, minlength=count).cumsum()
     return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 def narrow(codes: Ints, count: int) -> Ints:
     """Codes below `count` in the smallest type, so that long arrays of them stay in the cache."""
     return codes.astype(np.min_scalar_type(count), copy=False)
+
+
+class _Layout(NamedTuple):
+    """An arrangement of the rows in which each group's are together.
+
+    Attributes:
+        edges: Where each group starts, and where the last one ends.
+        places: Where each row goes, or None if all stay where they are.
+    """
+
+    edges: Ints
+    places: Ints | None
 
 
 @dataclass(frozen=True)
@@ -129,36 +154,26 @@ class Groups:
 
     @classmethod
     def single(cls, rows: int) -> "Groups":
+        """One group that holds all of the rows."""
         return cls(np.zeros(rows, np.uint8), 1)
 
-    @cached_property
-    def _layout(self) -> tuple[Ints, Ints]:
-        """Where each group starts and ends, and where each row goes, if groups are put together."""
-        size = self.codes.size
-        counts = np.array(by_blocks(lambda rows: self._tally(self.codes[rows]), size))
-        edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
-        places = np.empty(size, np.intp)
+    def per_row(self, figures: Floats, rows: slice = slice(None)) -> Floats:
+        """Give each of the rows its group's figure.
 
-        def place(block: tuple[slice, Ints, Ints]) -> None:
-            rows, own, first = block
-            # NumPy's stable sort of 8- and 16-bit integers is a counting sort.
-            order = np.argsort(narrow(self.codes[rows], self.count), kind="stable")
-            places[rows][order] = (first - own.cumsum() + own).repeat(own) + np.arange(order.size)
-
-        firsts = edges[:-1] + counts.cumsum(axis=0) - counts
-        in_threads(place, list(zip(blocks(size), counts, firsts, strict=True)), size)
-        return edges, places
-
-    def _tally(self, codes: Ints) -> Ints:
-        return np.bincount(codes, minlength=self.count)
+        If all groups have the same figure, the result is just that one, for NumPy to broadcast.
+        """
+        if figures.size and (figures == figures[0]).all():
+            return figures[:1]
+        return figures.take(self.codes[rows])
 
     def sum(self, values: Floats) -> Floats:
+        """The total of each group's values."""
         if self.count == 1:
             return np.array([values.sum()])
         return np.bincount(self.codes, values, self.count).astype(float, copy=False)
 
     def products(self, left: Floats, right: Floats) -> Floats:
-        """Each group's sums of products of two sets of rows, where those are symmetric."""
+        """`left @ right.T` over the columns of each group. The product must be symmetric."""
         if self.count == 1:
             return (left @ right.T)[None]
         sums = np.empty((self.count, len(left), len(left)))
@@ -166,35 +181,61 @@ class Groups:
             sums[:, first, second] = sums[:, second, first] = self.sum(left[first] * right[second])
         return sums
 
-    def prepare(self) -> None:
-        """Do now, with every thread, what the first `rank` would otherwise do."""
-        if self.count > 1:
-            self._layout  # noqa: B018
-
-    def each(self, figures: Floats, rows: slice) -> Floats:
-        """Its group's figure for each of the rows, or just the one figure if all are alike."""
-        alike = figures.size and (figures == figures[0]).all()
-        return figures[:1] if alike else figures.take(self.codes[rows])
-
-    def rank(self, values: Callable[[slice], Floats]) -> Sorted:
+    def rank(self, values: ByBlock) -> Sorted:
         """Sort the values, which are asked for a block at a time, within each group."""
         size = self.codes.size
-        edges, places = (np.array([0, size]), None) if self.count == 1 else self._layout
+        edges, places = self._layout
         ranked = np.empty(size)
 
         def scatter(rows: slice) -> Ints:
+            """Put a block's values in their groups' places, and count each group's NaNs."""
+            block = values(rows)
             # Writing to a few streams is kinder to the cache than reading in stratum order.
-            ranked[rows if places is None else places[rows]] = own = values(rows)
-            return self._tally(self.codes[rows].take(np.flatnonzero(np.isnan(own))))
+            ranked[rows if places is None else places[rows]] = block
+            return self._sizes(self.codes[rows].take(np.flatnonzero(np.isnan(block))))
 
-        def sort_groups(rows: slice) -> None:
+        def sort_groups_starting_in(rows: slice) -> None:
             first, last = edges[:-1].searchsorted([rows.start, rows.stop])
             for start, end in pairwise(edges[first : last + 1].tolist()):
                 ranked[start:end].sort()
 
-        absent = np.sum(by_blocks(scatter, size), axis=0)
+        missing = np.sum(by_blocks(scatter, size), axis=0)
         if self.count == 1:
             sort(ranked)
         else:
-            by_blocks(sort_groups, size)
-        return Sorted(ranked, edges[:-1], np.diff(edges) - absent)
+            by_blocks(sort_groups_starting_in, size)
+        return Sorted(ranked, starts=edges[:-1], counts=np.diff(edges) - missing)
+
+    def rank_array(self, values: Floats) -> Sorted:
+        """Sort an array's values within each group."""
+        return self.rank(lambda rows: values[rows])
+
+    def prepare(self) -> None:
+        """Do now, with every thread, what the first `rank` would otherwise do."""
+        self._layout  # noqa: B018
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        size = self.codes.size
+        if self.count == 1:
+            return _Layout(np.array([0, size]), None)
+        slices = blocks(size)
+        # These two have a row per block and a column per group.
+        counts = np.array(by_blocks(lambda rows: self._sizes(self.codes[rows]), size))
+        in_earlier_blocks = counts.cumsum(axis=0) - counts
+        edges = np.concatenate([[0], counts.sum(axis=0).cumsum()])
+        places = np.empty(size, np.intp)
+
+        def place(block: int) -> None:
+            rows = slices[block]
+            # NumPy's stable sort of 8- and 16-bit integers is a counting sort.
+            order = np.argsort(narrow(self.codes[rows], self.count), kind="stable")
+            starts_in_block = counts[block].cumsum() - counts[block]
+            offsets = edges[:-1] + in_earlier_blocks[block] - starts_in_block
+            places[rows][order] = offsets.repeat(counts[block]) + np.arange(order.size)
+
+        in_threads(place, range(len(slices)), size)
+        return _Layout(edges, places)
+
+    def _sizes(self, codes: Ints) -> Ints:
+        return np.bincount(codes, minlength=self.count)

@@ -13,27 +13,41 @@ from dq_hb.stats.unit_errors import probable_factor
 
 # Two values in a row within this factor are one level, whatever the jump that led to them.
 _SAME_LEVEL = np.log(1.5)
+# Two values a year apart within this factor are a seasonal peak or trough.
 _SAME_SEASON = np.log(1.25)
-# A flagged step this small is history at once, or a restless giant would never show how restless.
+# A flagged step this small is believed at once, or a large unit's volatility would never be learnt.
 _SMALL_STEP = np.log(1.35)
-# So is any step but a unit error's, in a unit that has been flagged in so many separate spells.
+# A unit that was flagged in this many separate spells is restless: large steps are normal for it.
 _RESTLESS_SPELLS = 3
 # A ratio to a related column may really move this far, as a price does, or this many usual steps.
-_RATIO_MOVE, _RATIO_STEPS = np.log(1.35), 4
+_RATIO_MOVE = np.log(1.35)
+_RATIO_STEPS = 4
+# A ratio whose usual step is over this many times the column's own says nothing about the column.
+_UNSTEADY_RATIO = 1.2
+# Values that are all within this factor of each other hold no unit error of a hundredfold.
+_NARROW_RANGE = 50
 
 
 class Claims(NamedTuple):
-    """A figure's earlier values, and which of them are undecided or were settled by a reviewer."""
+    """A figure's earlier values, and what became of them in review.
+
+    Attributes:
+        values: The values, with NaN where there is none.
+        undecided: Which were flagged and never reviewed.
+        decided: Which were settled by a reviewer.
+    """
 
     values: Floats
     undecided: Mask
     decided: Mask
 
     def take(self, units: Mask) -> "Claims":
+        """The earlier values of some of the units."""
         return Claims(self.values[:, units], self.undecided[:, units], self.decided[:, units])
 
     @property
     def trusted(self) -> Floats:
+        """The values, with NaN for the undecided ones."""
         return np.where(self.undecided, np.nan, self.values)
 
 
@@ -59,11 +73,12 @@ def believed(
         years: The pairs of rows that are a year apart.
     """
     sizes = np.where(claims.values > 0, claims.values, np.nan)
-    doubtful = claims.undecided.any(axis=0) | (np.fmax.reduce(sizes) > 50 * np.fmin.reduce(sizes))
+    wide_range = np.fmax.reduce(sizes) > _NARROW_RANGE * np.fmin.reduce(sizes)
+    doubtful = claims.undecided.any(axis=0) | wide_range
     if not doubtful.any():
         return claims.values
     values = claims.values.copy()
-    values[:, doubtful] = _walk(
+    values[:, doubtful] = _believe_in_turn(
         claims.take(doubtful),
         [other.take(doubtful) for other in related],
         np.nan if guess is None else guess[doubtful],
@@ -74,76 +89,102 @@ def believed(
 
 def latest(values: Floats) -> Floats:
     """Each unit's nearest value that is not NaN."""
-    found: Floats = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
-    return found
+    nearest: Floats = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
+    return nearest
 
 
-def _walk(
+def _believe_in_turn(
     claims: Claims, related: list[Claims], guess: Floats | float, years: Sequence[tuple[int, int]]
 ) -> Floats:
     """Go from the oldest period to the newest, keeping each unit's last believed level."""
-    values, undecided = claims.values, claims.undecided
-    usual = _middle(np.where(claims.trusted > 0, values, np.nan))
+    usual = _lower_median(np.where(claims.trusted > 0, claims.values, np.nan))
+    partner, leeway = _steadiest_partner(claims, related)
+    recurs = _recurs_yearly(claims, years)
+    spells = (claims.undecided[:-1] & ~claims.undecided[1:]).sum(axis=0)
+    restless = spells >= _RESTLESS_SPELLS
+
+    kept = claims.values.copy()
     level = np.where(np.isnan(usual), guess, usual)
-    partner, leeway = _closest(claims, related)
-    recurs = np.zeros(values.shape, bool)
-    for pair in map(list, years):
-        recurs[pair] |= undecided[pair].all(axis=0) & (_distance(*values[pair]) <= _SAME_SEASON)
-    restless = (undecided[:-1] & ~undecided[1:]).sum(axis=0) >= _RESTLESS_SPELLS
-    ratio = np.full(level.shape, np.nan)
-    kept, last_undecided = values.copy(), np.full(level.shape, np.nan)
-    for period in reversed(range(len(values))):
-        value, jump = values[period], _distance(values[period], level)
-        holds = _distance(value, last_undecided) <= _SAME_LEVEL
-        if period:
-            reach = np.fmax(np.where(np.isfinite(jump), jump / 2, 0), _SAME_LEVEL)
-            holds |= undecided[period - 1] & (_distance(values[period - 1], value) <= reach)
-        holds |= jump <= _SMALL_STEP
+    believed_ratio = np.full(level.shape, np.nan)  # of the figure to its partner
+    new_level = np.full(level.shape, np.nan)  # the period before's value, if undecided yet believed
+    for period in reversed(range(len(kept))):
+        value = claims.values[period]
+        undecided = claims.undecided[period]
+        has_partner = partner.values[period] > 0
+        ratio = value / partner.values[period]
+
         factor = probable_factor(value, level)
-        contradicts = (ratio > 0) & (_distance(value / partner.values[period], ratio) > leeway)
-        contradicts &= partner.values[period] > 0
         # Tenfold changes are too often real for an unflagged one to be doubted.
         gross = np.abs(np.log10(factor)) > 1
-        slipped = gross & ~np.isnan(probable_factor(value, usual))
-        believe = ~np.isnan(value) & np.where(
-            undecided[period],
-            (np.isnan(factor) & (restless | (holds & ~contradicts))) | (recurs[period] & ~gross),
-            claims.decided[period] | ~slipped,
+        wrong_unit = gross & ~np.isnan(probable_factor(value, usual))
+        contradicts = (
+            has_partner & (believed_ratio > 0) & (_distance(ratio, believed_ratio) > leeway)
         )
+        holds = _level_holds(claims, period, level, new_level)
+        real_step = np.isnan(factor) & (restless | (holds & ~contradicts))
+        seasonal = recurs[period] & ~gross
+        believe = np.where(undecided, real_step | seasonal, claims.decided[period] | ~wrong_unit)
+        believe &= ~np.isnan(value)
+
         kept[period, ~believe] = np.nan
-        just_believed = believe & undecided[period]
-        last_undecided = np.where(just_believed, value, np.nan)
         level = np.where(believe & (value != 0), value, level)
-        sound = believe & (just_believed | ~partner.undecided[period])
-        ratio = np.where(
-            sound & (partner.values[period] > 0), value / partner.values[period], ratio
-        )
+        new_level = np.where(believe & undecided, value, np.nan)
+        sets_ratio = believe & has_partner & (undecided | ~partner.undecided[period])
+        believed_ratio = np.where(sets_ratio, ratio, believed_ratio)
     return kept
+
+
+def _level_holds(claims: Claims, period: int, level: Floats, new_level: Floats) -> Mask:
+    """Whether a period's value is a small step, stays at a new level, or is borne out next time."""
+    value = claims.values[period]
+    jump = _distance(value, level)
+    holds: Mask = (jump <= _SMALL_STEP) | (_distance(value, new_level) <= _SAME_LEVEL)
+    if period > 0:
+        following = period - 1
+        reach = np.fmax(np.where(np.isfinite(jump), jump / 2, 0), _SAME_LEVEL)
+        holds |= claims.undecided[following] & (_distance(claims.values[following], value) <= reach)
+    return holds
+
+
+def _recurs_yearly(claims: Claims, years: Sequence[tuple[int, int]]) -> Mask:
+    """The undecided values that are like another undecided one, a year before or after."""
+    recurs = np.zeros(claims.values.shape, bool)
+    for later, earlier in years:
+        alike = _distance(claims.values[later], claims.values[earlier]) <= _SAME_SEASON
+        recurs[[later, earlier]] |= alike & claims.undecided[later] & claims.undecided[earlier]
+    return recurs
+
+
+def _steadiest_partner(claims: Claims, related: list[Claims]) -> tuple[Claims, Floats]:
+    """For each unit, the related column to which its ratio is steadiest, and the ratio's leeway."""
+    if not related or len(claims.values) < 2:
+        nothing = np.full(claims.values.shape, np.nan)
+        return claims._replace(values=nothing), nothing[0]
+    steps = np.array([_usual_step(claims.trusted / other.trusted) for other in related])
+    best = np.argmin(np.nan_to_num(steps, nan=np.inf, posinf=np.inf), axis=0)
+    units = np.arange(best.size)
+    partner = Claims(*(np.array(field)[best, :, units].T for field in zip(*related, strict=True)))
+
+    ratio_step = steps[best, units]
+    leeway = np.fmax(_RATIO_STEPS * ratio_step, _RATIO_MOVE)
+    # A column that is steadier by itself than in any ratio, as a count of customers is, may move.
+    steadier_alone = ratio_step > _UNSTEADY_RATIO * _usual_step(claims.trusted)
+    return partner, np.where(steadier_alone, np.inf, leeway)
+
+
+def _usual_step(values: Floats) -> Floats:
+    return _lower_median(_distance(values[1:], values[:-1]))
 
 
 def _distance(first: Floats, second: Floats) -> Floats:
     """The size of the log ratio: none between zeros, and infinite across zero."""
     distance = np.where(first * second > 0, np.abs(np.log(first / second)), np.inf)
-    return np.where(np.isnan(first + second), np.nan, np.where(first == second, 0, distance))
+    distance = np.where(first == second, 0, distance)
+    return np.where(np.isnan(first + second), np.nan, distance)
 
 
-def _middle(values: Floats) -> Floats:
+def _lower_median(values: Floats) -> Floats:
     """Each unit's lower median, or NaN if it has no value."""
     middle = (np.count_nonzero(~np.isnan(values), axis=0) - 1) // 2
-    found: Floats = np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
-    return found
-
-
-def _closest(claims: Claims, related: list[Claims]) -> tuple[Claims, Floats]:
-    """For each unit, the related column to which its ratio is steadiest, and the room it gets."""
-    nothing = np.full(claims.values.shape, np.nan)
-    if not related or len(nothing) < 2:
-        return claims._replace(values=nothing), nothing[0]
-    ratios = np.array([claims.trusted / other.trusted for other in related])
-    steps = np.array([_middle(_distance(ratio[1:], ratio[:-1])) for ratio in ratios])
-    best = np.argmin(np.nan_to_num(steps, nan=np.inf, posinf=np.inf), axis=0)
-    units = np.arange(best.size)
-    partner = Claims(*(np.array(field)[best, :, units].T for field in zip(*related, strict=True)))
-    step, alone = steps[best, units], _middle(_distance(claims.trusted[1:], claims.trusted[:-1]))
-    # A column that is steadier by itself than in any ratio, as a count of customers is, may move.
-    return partner, np.where(step > 1.2 * alone, np.inf, np.fmax(_RATIO_STEPS * step, _RATIO_MOVE))
+    median: Floats = np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
+    return median

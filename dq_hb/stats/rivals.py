@@ -6,100 +6,149 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dq_hb.stats import Floats, Ints
-from dq_hb.stats.forecast import elasticity, forecast, from_others
+from dq_hb.stats.forecast import Forecast, elasticity, forecast, forecast_from_peers
 from dq_hb.stats.groups import Groups
-from dq_hb.stats.suspicion import ERROR_RATE, right, suspicion, wrong
+from dq_hb.stats.suspicion import ERROR_RATE, density_if_right, suspicion, wrong
 
 # How often an error is made in a related column too, as when a whole form is for the wrong period.
-_ECHO = 0.1
+_SHARED_ERROR_RATE = 0.1
 # Limits on logarithms that keep an effect finite at the very ends of the range of floats.
-_WIDEST_GAP, _LARGEST_LOG = 100, 600
+_WIDEST_GAP = 100
+_LARGEST_LOG = 600
+# The search for a limit widens by this factor at each step, and ends this near to its logarithm.
+_SEARCH_GROWTH = 1.5
+_SEARCH_TOLERANCE = 1e-13
+
+
+class Assessment(NamedTuple):
+    """The probability that each value is wrong, and the likely HB effect of its error."""
+
+    suspicion: Floats
+    effect: Floats
 
 
 class Rivals(NamedTuple):
-    """Each field has a row per rival, own history first, and a column per unit. Values are logs.
+    """Several forecasts of each unit's figure, and how far to go by each.
+
+    Each field has a row per forecast, the one from the figure's own history first, and a column
+    per unit.
 
     Attributes:
-        trust: The probability that this is the rival to go by. The most precise one comes first,
-            as far as its column looks right by that column's own history.
-        echo: The probability that its column is wrong, and this one in the same way.
+        expected: The expected logarithm.
+        movement: The stratum's part in it.
+        volatility: The usual gap between it and the reported logarithm.
+        trust: The probability that this is the forecast to go by. The most precise one comes
+            first, as far as its column looks right by that column's own history.
+        shared_error: The probability that its column is wrong, and the figure in the same way.
     """
 
     expected: Floats
     movement: Floats
     volatility: Floats
     trust: Floats
-    echo: Floats
+    shared_error: Floats
 
     @classmethod
     def of(
         cls, series: Floats, related: Sequence[Floats], groups: Groups, season: int | None
     ) -> Self:
-        """The series are as `forecast` takes them."""
-        own = forecast(series, groups, season)
-        forecasts, soundness = [np.array(own)], [np.ones(series.shape[1])]
+        """Forecast a series by itself and by each related one. All are as `forecast` takes them."""
+        from_history = forecast(series, groups, season)
+        has_no_history = np.isnan(from_history.expected)
+        forecasts = [np.array(from_history)]
+        column_is_right = [np.ones(series.shape[1])]
         for other in related:
-            alone, explained = forecast(other, groups, season), elasticity(series, other) * other
-            known = np.array(forecast(series - explained, groups, season))
-            new = np.array(from_others(series[0] - other[0], groups))
-            known[0] += explained[0]
-            new[0] += other[0]
-            forecasts.append(np.where(np.isnan(own.expected), new, known))
-            doubt = suspicion(other[0] - alone.expected, alone.volatility)
-            soundness.append(1 - np.nan_to_num(doubt, nan=ERROR_RATE))
+            by_history = _forecast_with(series, other, groups, season)
+            by_peers = forecast_from_peers(series[0] - other[0], groups).plus(other[0])
+            forecasts.append(np.where(has_no_history, by_peers, by_history))
+            column_is_right.append(_chance_of_being_right(other, groups, season))
         expected, movement, volatility = np.stack(forecasts, axis=1)
-        order = np.argsort(volatility, axis=0, kind="stable")
+
         present = ~np.isnan(expected)
-        sound = np.where(present, soundness, 0)
-        # The probability that every more precise rival has to be passed over.
-        doubts, turn = np.take_along_axis(1 - sound, order, axis=0), np.ones_like(sound)
-        np.put_along_axis(turn, order[1:], np.cumprod(doubts[:-1], axis=0), axis=0)
-        trust, echo = turn * sound, _ECHO * turn * (present - sound)
-        # A rival that has no value has no trust either, so any number serves for it.
-        expected = np.where(np.isnan(expected), np.fmax.reduce(expected), expected)
-        return cls(expected, movement, volatility, trust, echo)
+        sound = np.where(present, column_is_right, 0)
+        unsound = np.where(present, 1 - sound, 0)
+        needed = _chance_of_being_needed(sound, volatility)
+        return cls(
+            # A forecast that has no value has no trust either, so any number serves for it.
+            expected=np.where(present, expected, np.fmax.reduce(expected)),
+            movement=movement,
+            volatility=volatility,
+            trust=needed * sound,
+            shared_error=_SHARED_ERROR_RATE * needed * unsound,
+        )
 
     def take(self, units: Ints | slice) -> "Rivals":
-        return Rivals(*(field[:, units] for field in self))
+        """The forecasts of some of the units."""
+        return Rivals._make(field[:, units] for field in self)
 
     @property
     def best(self) -> Ints:
+        """Which forecast is the most trusted for each unit."""
         best: Ints = self.trust.argmax(axis=0)
         return best
 
     def of_best(self, field: Floats) -> Floats:
+        """From an array with a row per forecast, each unit's entry for its most trusted one."""
         chosen: Floats = np.take_along_axis(field, self.best[None], axis=0)[0]
         return chosen
 
-    def judge(self, value: Floats, u: float) -> tuple[Floats, Floats]:
-        """The suspicion of each log value, and the HB effect that its error is likely to have."""
-        gap = value - self.expected
-        blame, agreement = self.trust * wrong(gap), right(gap, self.volatility)
-        blame[0] += (self.echo * agreement).sum(axis=0)
+    def assess(self, log_value: Floats, u: float) -> Assessment:
+        """Weigh each value against all of its forecasts. `u` is HB's exponent of the magnitude."""
+        gap = log_value - self.expected
+        agreement = density_if_right(gap, self.volatility)
+        # For each forecast, the probability that it holds and the value is wrong.
+        blame = self.trust * wrong(gap)
+        # Agreeing with a column that is wrong counts against the value, by its own history.
+        blame[0] += (self.shared_error * agreement).sum(axis=0)
         blame /= (blame + self.trust * agreement).sum(axis=0)
-        # So that the expected value itself always passes, however large the unit is.
+        # The expected value itself must always pass, however large the unit is.
         blame *= np.minimum(self.of_best(gap / self.volatility) ** 2, 1)
-        effects = np.expm1(np.minimum(np.abs(gap), _WIDEST_GAP))
-        effects *= np.exp(np.minimum(u * np.maximum(value, self.expected), _LARGEST_LOG))
-        return blame.sum(axis=0), (blame * effects).sum(axis=0)
 
-    def accepted(self, start: Floats, u: float, bound: Floats) -> Floats:
-        """The lowest and highest value of the stretch around `start` whose effects are in bound."""
+        effects = np.expm1(np.minimum(np.abs(gap), _WIDEST_GAP))
+        effects *= np.exp(np.minimum(u * np.maximum(log_value, self.expected), _LARGEST_LOG))
+        return Assessment(suspicion=blame.sum(axis=0), effect=(blame * effects).sum(axis=0))
+
+    def accepted_range(self, start: Floats, u: float, bound: Floats) -> Floats:
+        """The lowest and highest logarithm around `start` whose effects are within `bound`."""
         from scipy.optimize import elementwise
 
         def excess(distance: Floats, side: Floats, unit: Ints) -> Floats:
             shape = distance.shape
             distance, side, unit = map(np.ravel, np.broadcast_arrays(distance, side, unit))
-            effect = self.take(unit).judge(start[unit] + side * distance, u)[1]
+            effect = self.take(unit).assess(start[unit] + side * distance, u).effect
+            # This is zero on the bound, and stays between -1 and 1 however steep the effect is.
             return np.reshape(1 - 2 / (1 + np.cbrt(effect / bound[unit])), shape)
 
-        sides, units = np.array([[-1.0], [1.0]]), np.arange(start.size)
-        step = self.of_best(self.volatility)
+        sides = np.array([[-1.0], [1.0]])
+        units = np.arange(start.size)
+        first_step = self.of_best(self.volatility)
         outward = elementwise.bracket_root(
-            excess, 0.0, step, xmin=0.0, factor=1.5, args=(sides, units)
+            excess, 0.0, first_step, xmin=0.0, factor=_SEARCH_GROWTH, args=(sides, units)
         )
         root = elementwise.find_root(
-            excess, outward.bracket, args=(sides, units), tolerances={"xatol": 1e-13}
+            excess, outward.bracket, args=(sides, units), tolerances={"xatol": _SEARCH_TOLERANCE}
         )
         limits: Floats = start + sides * np.nan_to_num(root.x)
         return limits
+
+
+def _forecast_with(series: Floats, related: Floats, groups: Groups, season: int | None) -> Forecast:
+    """Take the part that a related column explains as known, and forecast the rest."""
+    explained = elasticity(series, related) * related
+    return forecast(series - explained, groups, season).plus(explained[0])
+
+
+def _chance_of_being_right(series: Floats, groups: Groups, season: int | None) -> Floats:
+    """The probability that each current value is right, going by its own history alone."""
+    alone = forecast(series, groups, season)
+    doubt = suspicion(series[0] - alone.expected, alone.volatility)
+    return 1 - np.nan_to_num(doubt, nan=ERROR_RATE)
+
+
+def _chance_of_being_needed(sound: Floats, volatility: Floats) -> Floats:
+    """For each forecast, the probability that every more precise one has to be passed over."""
+    by_precision = np.argsort(volatility, axis=0, kind="stable")
+    doubts = np.take_along_axis(1 - sound, by_precision, axis=0)
+    needed = np.ones_like(sound)
+    np.put_along_axis(needed, by_precision[1:], np.cumprod(doubts[:-1], axis=0), axis=0)
+    return needed

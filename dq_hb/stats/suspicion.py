@@ -8,44 +8,46 @@ import numpy as np
 
 from dq_hb.stats import Floats
 
-# How often a value is wrong, and the median gap of a wrong one (a factor of 1.5).
-ERROR_RATE, _ERROR_GAP = 0.05, 0.4
+# How often a value is wrong.
+ERROR_RATE = 0.05
+# The median gap of wrong values: a factor of 1.5.
+_ERROR_GAP = 0.4
 # How often last period's figure is sent again by mistake.
 _COPY_RATE = 0.005
 # The median gap of right values, in spreads.
 MEDIAN_GAP = 0.765
 
 
-def right(gap: Floats, spread: Floats | float) -> Floats:
-    """The density of right values at a gap."""
+def density_if_right(gap: Floats, spread: Floats | float) -> Floats:
+    """The density of right values at a gap, times the share of values that are right."""
     density: Floats = 6 * np.sqrt(3) / np.pi / (3 + (gap / spread) ** 2) ** 2 / spread
     return (1 - ERROR_RATE) * density
 
 
 def wrong(gap: Floats) -> Floats:
-    """The density of wrong values at a gap."""
+    """The density of wrong values at a gap, times the share of values that are wrong."""
     density: Floats = _ERROR_GAP / 2 / (_ERROR_GAP + np.abs(gap)) ** 2
     return ERROR_RATE * density
 
 
 def suspicion(gap: Floats, spread: Floats | float) -> Floats:
     """The probability that the value is wrong."""
-    return 1 / (1 + right(gap, spread) / wrong(gap))
+    return 1 / (1 + density_if_right(gap, spread) / wrong(gap))
 
 
-def of_repeat(series: Floats) -> Floats:
+def repeat_suspicion(series: Floats) -> Floats:
     """The suspicion of a value that equals the one before it exactly, or 0 for any other.
 
     It is low in a unit that often repeats itself, and in a survey where many do. `series` has a
     row per period, the current one first, and a column per unit.
     """
     changes = np.diff(series, axis=0)
-    repeats, known = changes == 0, ~np.isnan(changes)
-    usual = (
-        repeats[1:].sum() / known[1:].sum()
-        if known[1:].any()
-        else repeats.sum() / max(known.sum(), 1)
-    )
-    habit = (repeats[1:].sum(axis=0) + usual) / (known[1:].sum(axis=0) + 1)
-    chance: Floats = repeats[0] * _COPY_RATE / (_COPY_RATE + habit)
-    return chance
+    repeats = changes == 0
+    known = ~np.isnan(changes)
+    if known[1:].any():
+        survey_rate = repeats[1:].sum() / known[1:].sum()
+    else:
+        survey_rate = repeats.sum() / max(known.sum(), 1)
+    # The survey's rate counts as one more period of the unit's history.
+    unit_rate = (repeats[1:].sum(axis=0) + survey_rate) / (known[1:].sum(axis=0) + 1)
+    return np.where(repeats[0], _COPY_RATE / (_COPY_RATE + unit_rate), 0)

@@ -8,7 +8,8 @@ from dq_hb.stats import Floats
 _POWERS = (1, 2, 3, 6)
 # How near the repaired value must come to the expected one. Tenfold changes also happen for
 # real, so they need a closer fit.
-_NEAR, _NEAR_TENFOLD = np.log10(2), np.log10(1.25)
+_NEAR = np.log10(2)
+_NEAR_TENFOLD = np.log10(1.25)
 
 
 def probable_factor(value: Floats, expected: Floats) -> Floats:

@@ -17,13 +17,14 @@ from tests.surveys import Office, cli
 EDIT = dq_hb.AdaptiveHB("revenue", related=["sales", "customers"], by="region", season=12)
 
 
-def large(current, prior, place=0):
+def large_unit(current, prior, place=0):
     """The row of a large unit that has been there throughout."""
     steady = current[current.id.isin(prior[25].id)]
     return steady.revenue.nlargest(place + 1).index[-1]
 
 
 def verdict(current, prior, row, edit=EDIT, **factors):
+    """A unit's row of the result, after each named column is multiplied by its factor."""
     current = current.astype({"customers": float})
     for column, factor in factors.items():
         current.loc[row, column] *= factor
@@ -56,13 +57,14 @@ def test_clean_data_has_few_flags_and_close_expected_values():
 )
 def test_an_error_is_laid_at_its_own_column(factors, reason):
     current, prior = history()
-    found = verdict(current, prior, large(current, prior), **factors).reason
-    assert (None if pd.isna(found) else found) == reason
+    unit = verdict(current, prior, large_unit(current, prior), **factors)
+    assert (None if pd.isna(unit.reason) else unit.reason) == reason
 
 
 def test_a_unit_is_judged_by_its_own_volatility():
     current, prior = history()
-    steady, wild = large(current, prior), large(current, prior, 1)
+    steady = large_unit(current, prior)
+    wild = large_unit(current, prior, place=1)
     rng = np.random.default_rng(0)
     for table in prior.values():
         table.loc[table.id == current.id[wild], "revenue"] *= rng.lognormal(0, 0.3)
@@ -72,7 +74,7 @@ def test_a_unit_is_judged_by_its_own_volatility():
 
 def test_an_error_left_in_the_last_period_does_not_flag_the_return_to_normal():
     current, prior = history()
-    row = large(current, prior)
+    row = large_unit(current, prior)
     prior[1].loc[prior[1].id == current.id[row], "revenue"] *= 1000
     assert verdict(current, prior, row, dq_hb.HB("revenue")).status == "flagged"
     assert verdict(current, prior, row).status == "accepted"
@@ -81,7 +83,7 @@ def test_an_error_left_in_the_last_period_does_not_flag_the_return_to_normal():
 
 def test_a_peak_that_comes_every_year_is_expected():
     current, prior = history()
-    row = large(current, prior)
+    row = large_unit(current, prior)
     for lag in (12, 24):
         prior[lag].loc[prior[lag].id == current.id[row], "revenue"] *= 4
     assert verdict(current, prior, row, revenue=4).status == "accepted"
@@ -89,15 +91,15 @@ def test_a_peak_that_comes_every_year_is_expected():
 
 def test_an_exact_repeat_is_suspicious_unless_the_unit_has_that_habit():
     current, prior = history()
-    row, edit = large(current, prior), EDIT.replace(related=[], c=2)
+    row = large_unit(current, prior)
+    edit = EDIT.replace(related=[], c=2)
     last = prior[1].revenue[prior[1].id == current.id[row]].item()
-    assert (
-        verdict(current, prior, row, edit, revenue=1.001 * last / current.revenue[row]).status
-        == "accepted"
-    )
+    nearly_last = 1.001 * last / current.revenue[row]
+    assert verdict(current, prior, row, edit, revenue=nearly_last).status == "accepted"
     current.loc[row, "revenue"] = last
-    found = verdict(current, prior, row, edit)
-    assert (found.reason, found.lower <= last <= found.upper) == ("repeated", False)
+    repeat = verdict(current, prior, row, edit)
+    assert repeat.reason == "repeated"
+    assert not repeat.lower <= last <= repeat.upper
     for lag in (2, 3):
         prior[lag].loc[prior[lag].id == current.id[row], "revenue"] = last
     assert verdict(current, prior, row, edit).status == "accepted"
@@ -105,28 +107,30 @@ def test_an_exact_repeat_is_suspicious_unless_the_unit_has_that_habit():
 
 def test_a_stratum_may_move_but_not_change_its_unit_of_measure():
     current, prior = history()
-    west, edit = (current.region == "West") & (current.revenue > 0), EDIT.replace(related=[])
-    for rows in (west, current.revenue > 0):
-        moved = edit.run(
-            current.assign(revenue=current.revenue * (1 + 0.3 * rows)), prior, key="id"
-        )
-        assert moved.summary.flagged <= 3
-        shifted = edit.run(
-            current.assign(revenue=current.revenue * (1 + 999 * rows)), prior, key="id"
-        )
+    edit = EDIT.replace(related=[])
+    active = current.revenue > 0
+    west = active & (current.region == "West")
+
+    def run_with(rows, factor):
+        revenue = current.revenue * np.where(rows, factor, 1)
+        return edit.run(current.assign(revenue=revenue), prior, key="id")
+
+    for rows in (west, active):
+        assert run_with(rows, 1.3).summary.flagged <= 3
+        shifted = run_with(rows, 1000)
         assert shifted.units.reason[rows].isin(["high", "new_unit"]).all()
 
 
 def test_a_new_unit_is_judged_by_a_related_column_if_there_is_one():
     current, prior = history()
-    row = large(current, prior)
+    row = large_unit(current, prior)
     current.loc[row, "id"] = 1
     assert verdict(current, prior, row).status == "accepted"
     assert verdict(current, prior, row, revenue=1000).reason == "high"
     assert verdict(current, prior, row, EDIT.replace(related=[])).reason == "new_unit"
 
 
-def test_zeros():
+def test_an_idle_unit_is_expected_to_stay_at_zero():
     current, prior = history()
     idle = current.index[(current.revenue == 0) & current.id.isin(prior[1].id)]
     current.loc[idle[0], "revenue"] = 50
@@ -153,7 +157,7 @@ def test_it_leaves_less_error_than_hb_with_any_history(lags):
     assert left[1] < 0.7 * left[0]
 
 
-def spoilt(seed):
+def history_with_errors(seed):
     current, prior = history()
     rng = np.random.default_rng(seed)
     for name in ("revenue", "sales"):
@@ -167,7 +171,7 @@ def spoilt(seed):
 @settings(max_examples=10)
 @given(seed=st.integers(0, 10_000), u=st.floats(0, 1), c=st.floats(0.1, 30))
 def test_scores_limits_and_verdicts_agree(seed, u, c):
-    units = EDIT.replace(u=u, c=c).run(*spoilt(seed), key="id").units
+    units = EDIT.replace(u=u, c=c).run(*history_with_errors(seed), key="id").units
     judged = units[units.status != "excluded"]
     assert judged[["expected", "lower", "upper", "score", "suspicion"]].notna().all(axis=None)
     assert (judged.score > 1).equals(judged.status == "flagged")
@@ -176,7 +180,7 @@ def test_scores_limits_and_verdicts_agree(seed, u, c):
 
 def test_the_limits_are_where_the_verdict_changes():
     current, prior = history()
-    row = large(current, prior)
+    row = large_unit(current, prior)
     far = verdict(current, prior, row, revenue=1000)
     factor = far.upper / current.revenue[row]
     statuses = [
@@ -188,7 +192,7 @@ def test_the_limits_are_where_the_verdict_changes():
 @settings(max_examples=5)
 @given(seed=st.integers(0, 10_000), factor=st.sampled_from([1e-6, 0.37, 1e9]))
 def test_row_order_and_the_unit_of_measure_change_nothing(seed, factor):
-    current, prior = spoilt(seed)
+    current, prior = history_with_errors(seed)
     expected = EDIT.run(current, prior, key="id").units
     current, *earlier = (
         table.assign(revenue=table.revenue * factor).sample(frac=1, random_state=seed)
@@ -200,24 +204,26 @@ def test_row_order_and_the_unit_of_measure_change_nothing(seed, factor):
 
 
 def test_blocks_and_threads_change_nothing(monkeypatch):
-    expected = EDIT.run(*spoilt(0), key="id").units
+    expected = EDIT.run(*history_with_errors(0), key="id").units
     for name, value in {"THREADS": 3, "_SHORT": 2, "_BLOCK": 2000}.items():
         monkeypatch.setattr(blocks, name, value)
-    pd.testing.assert_frame_equal(EDIT.run(*spoilt(0), key="id").units, expected, rtol=1e-9)
+    pd.testing.assert_frame_equal(
+        EDIT.run(*history_with_errors(0), key="id").units, expected, rtol=1e-9
+    )
 
 
 def test_each_flag_says_where_its_expected_value_comes_from():
     current, prior = history()
-    row = large(current, prior)
+    row = large_unit(current, prior)
     current.loc[row, "revenue"] *= 2
     for edit, source in ((EDIT, "this period's sales"), (EDIT.replace(related=[]), "own earlier")):
         [sentence] = explained(edit.run(current, prior, key="id")).filter(row=row)["explanation"]
         assert "above its expected value" in sentence
-        assert f"{source}" in sentence.partition("The expected value comes from")[2]
+        assert source in sentence.partition("The expected value comes from")[2]
 
 
 def test_history_reaches_it_through_a_survey_and_the_command_line(tmp_path):
-    current, prior = spoilt(1)
+    current, prior = history_with_errors(1)
     office = Office(tmp_path, [EDIT, dq_hb.HB("revenue")], finals="source")
     for lag, table in {0: current, **prior}.items():
         office.deliver(str(pd.Period("2026-02") - lag), table)
@@ -233,12 +239,13 @@ def test_history_reaches_it_through_a_survey_and_the_command_line(tmp_path):
 def test_too_few_units_is_no_pass():
     current, prior = history()
     with pytest.warns(dq_hb.UncheckedWarning, match="Too few"):
-        EDIT.run(current[:5], {lag: own[:8] for lag, own in prior.items()}, key="id")
+        EDIT.run(current[:5], {lag: table[:8] for lag, table in prior.items()}, key="id")
 
 
 def test_a_gap_within_the_tolerance_passes_however_large_the_unit_is():
     current, earlier = history()
-    current, giant = current.copy(), current.revenue.idxmax()
+    current = current.copy()
+    giant = current.revenue.idxmax()
     strict = dq_hb.AdaptiveHB("revenue", related="sales", c=0.5)
     expected = strict.run(current, earlier, "id").units.expected[giant]
     statuses = []

@@ -24,6 +24,7 @@ COMPARISONS = [
 
 
 def changed(table, unit, factor=1.0, undecided=False):
+    """The table with one unit's revenue multiplied, and perhaps marked as never reviewed."""
     rows = table.id == unit
     table = table.assign(revenue=table.revenue.mask(rows, table.revenue * factor))
     return table.assign(**{"revenue undecided": rows}) if undecided else table
@@ -76,9 +77,9 @@ def test_a_mostly_blank_column_is_no_pass(host, edit, tmp_path):
     current, prior = clean_panel()
     assert host(edit, current, prior, tmp_path)[0]
     current.loc[40:, "revenue"] = np.nan
-    passed, said = host(edit, current, prior, tmp_path)
+    passed, message = host(edit, current, prior, tmp_path)
     assert not passed
-    assert "revenue is blank in 360 of the 400 units" in said
+    assert "revenue is blank in 360 of the 400 units" in message
 
 
 def test_a_column_that_was_always_sparse_passes():
@@ -112,8 +113,8 @@ def test_a_level_that_holds_becomes_the_units_own(factors, is_flagged):
     for lag, factor in enumerate(factors, 1):
         earlier[lag] = changed(earlier[lag], unit, factor, undecided=True)
     for edit in (dq_hb.AdaptiveHB("revenue", season=12, c=8), dq_hb.HB("revenue", c=14)):
-        found = flagged(edit.run(changed(current, unit, factors[0]), earlier, "id"))
-        assert (unit in found) == is_flagged
+        flagged_units = flagged(edit.run(changed(current, unit, factors[0]), earlier, "id"))
+        assert (unit in flagged_units) == is_flagged
 
 
 def test_a_level_that_contradicts_a_related_column_is_not_learnt():
@@ -129,9 +130,9 @@ def test_a_level_that_contradicts_a_related_column_is_not_learnt():
 def test_unset_marks_mark_nothing(unset):
     current, prior = clean_panel()
     marked = prior.assign(**{"revenue imputed": unset, "revenue undecided": unset})
-    holed = current.assign(revenue=current.revenue.mask(current.index == 0))
+    with_blank = current.assign(revenue=current.revenue.mask(current.index == 0))
     assert dq_hb.HB("revenue").run(current, marked, "id").count("excluded") == 0
-    filled = Chain(["last_value"], columns="revenue").run(holed, marked, key="id").table
+    filled = Chain(["last_value"], columns="revenue").run(with_blank, marked, key="id").table
     assert filled.revenue[0] == prior.revenue[0]
 
 

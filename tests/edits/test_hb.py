@@ -10,7 +10,7 @@ from dq_hb.evaluation.workload import stretches
 from tests.support import clean_panel, flagged, panel
 
 # The ratio edit with limits from quartiles has to survive the same cases.
-fitted = pytest.mark.parametrize("make", [HB, dq_hb.Ratio])
+each_fitted_edit = pytest.mark.parametrize("make", [HB, dq_hb.Ratio])
 
 
 def reasons(result):
@@ -19,12 +19,14 @@ def reasons(result):
 
 def test_follows_the_papers_formulas():
     current, prior = clean_panel(noise=0.2)
-    y, x = current.revenue, prior.revenue
+    y = current.revenue
+    x = prior.revenue
     r = y / x
     s = np.where(r < r.median(), 1 - r.median() / r, r / r.median() - 1)
     e = s * np.maximum(x, y) ** 0.75
     q1, q2, q3 = np.quantile(e, [0.1, 0.5, 0.9])
-    low, high = q2 - 2 * max(q2 - q1, abs(0.05 * q2)), q2 + 3 * max(q3 - q2, abs(0.05 * q2))
+    low = q2 - 2 * max(q2 - q1, abs(0.05 * q2))
+    high = q2 + 3 * max(q3 - q2, abs(0.05 * q2))
 
     result = HB("revenue", u=0.75, c=(2, 3), quantiles=(0.1, 0.9)).run(current, prior, key="id")
     np.testing.assert_allclose(result.units.effect, e)
@@ -34,7 +36,7 @@ def test_follows_the_papers_formulas():
     assert result.flags.score.is_monotonic_decreasing
 
 
-@fitted
+@each_fitted_edit
 @pytest.mark.parametrize("share", [0.4, 0.6, 0.95])
 @pytest.mark.parametrize("seed", range(5))
 def test_repeated_values_do_not_collapse_the_bounds(make, share, seed):
@@ -50,7 +52,7 @@ def test_repeated_values_do_not_collapse_the_bounds(make, share, seed):
     assert len(HB("revenue", ties="textbook").run(current, prior, key="id").flags) > 15
 
 
-@fitted
+@each_fitted_edit
 @pytest.mark.parametrize("units", [10, 11, 20, 200])
 @pytest.mark.parametrize("method", ["linear", "weibull"])
 def test_one_error_among_unchanged_units(make, units, method):
@@ -61,7 +63,7 @@ def test_one_error_among_unchanged_units(make, units, method):
     assert flagged(edit.run(current, prior, key="id")) == ["U0003"]
 
 
-@fitted
+@each_fitted_edit
 @pytest.mark.parametrize("decimals", [2, 15])
 def test_rounding_noise_is_not_flagged(make, decimals):
     _, prior = clean_panel()
@@ -69,7 +71,7 @@ def test_rounding_noise_is_not_flagged(make, decimals):
     assert make("revenue").run(current, prior, key="id").flags.empty
 
 
-@fitted
+@each_fitted_edit
 @pytest.mark.parametrize("factor", [1000, 0.001, 10])
 def test_a_stratum_or_file_in_the_wrong_unit(make, factor):
     current, prior = clean_panel()
@@ -105,7 +107,7 @@ def test_a_shifted_stratum_does_not_set_the_bounds_of_a_small_one():
     assert reasons(HB("revenue", by="state", c=20).run(current, prior, key="id"))[:3].isna().all()
 
 
-@fitted
+@each_fitted_edit
 def test_every_unit_is_accounted_for(make):
     current, prior = panel()
     current.loc[current.id == "U0010", "revenue"] = np.inf
@@ -132,7 +134,8 @@ def test_every_unit_is_accounted_for(make):
 
 def test_a_large_unit_that_falls_to_zero_ranks_above_a_small_one():
     current, prior = clean_panel()
-    small, large = prior.revenue.idxmin(), prior.revenue.idxmax()
+    small = prior.revenue.idxmin()
+    large = prior.revenue.idxmax()
     current.loc[[small, large], "revenue"] = 0
     score = HB("revenue").run(current, prior, key="id").units.score
     assert np.inf > score[large] > score[small] > 1
@@ -142,14 +145,15 @@ def with_zeros(seed=0):
     """Units 0 to 19 fall to zero and 20 to 39 rise from it, at sizes from tiny to huge."""
     current, prior = clean_panel(200, seed, noise=0.1)
     sizes = np.geomspace(1e-4, 1e6, 20)
-    current.loc[:39, "revenue"] = [*0 * sizes, *sizes]
-    prior.loc[:39, "revenue"] = [*sizes, *0 * sizes]
+    zeros = np.zeros(20)
+    current.loc[:39, "revenue"] = [*zeros, *sizes]
+    prior.loc[:39, "revenue"] = [*sizes, *zeros]
     return current.assign(weight=1 + current.index % 3), prior
 
 
 def test_only_large_moves_to_or_from_zero_can_be_flagged():
-    found = reasons(HB("revenue", zeros="large").run(*with_zeros(), key="id")).fillna("-")
-    assert list(found.iloc[[0, 19, 20, 39]]) == ["-", "fell_to_zero", "-", "rose_from_zero"]
+    reason = reasons(HB("revenue", zeros="large").run(*with_zeros(), key="id")).fillna("-")
+    assert list(reason.iloc[[0, 19, 20, 39]]) == ["-", "fell_to_zero", "-", "rose_from_zero"]
 
 
 @given(
@@ -176,8 +180,8 @@ def test_a_file_of_zeros_is_flagged_though_nothing_can_be_fitted():
 def test_one_run_tells_the_flags_at_any_c(zeros, factor):
     edit = HB("revenue", zeros=zeros)
     foreseen = stretches(edit.run(*with_zeros(), key="id")) > factor
-    found = edit.replace(c=edit.c * factor).run(*with_zeros(), key="id").is_flagged()
-    np.testing.assert_array_equal(foreseen, found)
+    actual = edit.replace(c=edit.c * factor).run(*with_zeros(), key="id").is_flagged()
+    np.testing.assert_array_equal(foreseen, actual)
 
 
 def test_zeros_can_be_excluded_as_in_banff():
@@ -185,7 +189,7 @@ def test_zeros_can_be_excluded_as_in_banff():
     assert list(reasons(result)[["U0003", "U0007"]]) == ["zero", "zero"]
 
 
-@fitted
+@each_fitted_edit
 def test_units_match_by_key_whatever_their_stratum(make):
     current, prior = clean_panel()
     current.loc[0, ["state", "revenue"]] = ["TX", current.revenue[0] * 1000]
@@ -193,7 +197,7 @@ def test_units_match_by_key_whatever_their_stratum(make):
     assert reasons(make("revenue", by="state").run(current, prior, key="id"))["U0000"] == "high"
 
 
-@fitted
+@each_fitted_edit
 def test_a_small_stratum_is_judged_by_the_whole_survey(make):
     current, prior = clean_panel()
     current.loc[:2, "state"] = "AK"
@@ -236,7 +240,8 @@ def test_a_missing_weight_is_refused():
 
 def test_unit_errors_are_named_in_each_direction():
     current, prior = clean_panel()
-    prior.loc[:1, "revenue"], current.loc[:1, "revenue"] = [5_200, 5_000], [5_300_000, 5]
+    prior.loc[:1, "revenue"] = [5_200, 5_000]
+    current.loc[:1, "revenue"] = [5_300_000, 5]
     current.loc[2, "revenue"] *= 4
     units = HB("revenue").run(current, prior, key="id").units
     assert list(units.unit_error[:2]) == [1000, 0.001]
@@ -260,13 +265,16 @@ def test_one_side(side, kept):
 def test_strata_of_several_columns_with_settings_of_their_own():
     current, prior = clean_panel(900, noise=0.2)
     current["size"] = np.where(current.index % 2, "big", None)
-    own = {"u": 0.9, "c": 2, "quantiles": (0.2, 0.8)}
-    edit = HB("revenue", by=["state", "size"], per_stratum={("CA", "big"): own, "XX/": {"c": 1}})
+    special = {"u": 0.9, "c": 2, "quantiles": (0.2, 0.8)}
+    edit = HB(
+        "revenue", by=["state", "size"], per_stratum={("CA", "big"): special, "XX/": {"c": 1}}
+    )
     result = edit.run(current, prior, key="id")
     assert len(result.bounds) == 6
     assert "absent: XX/" in str(result.summary)
     for (state, size), part in current.groupby(["state", "size"], dropna=False):
-        alone = HB("revenue", **own if (state, size) == ("CA", "big") else {})
+        settings = special if (state, size) == ("CA", "big") else {}
+        alone = HB("revenue", **settings)
         expected = alone.run(part, prior, key="id").units
         pd.testing.assert_frame_equal(result.units.loc[part.index], expected)
 

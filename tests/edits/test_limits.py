@@ -13,6 +13,7 @@ def table(**columns):
 
 
 def reasons(result):
+    """Each unit's reason, with "-" for an accepted one."""
     return list(result.units.reason.fillna("-"))
 
 
@@ -37,9 +38,8 @@ def test_rolling_range():
     current = table(x=[65, 270, 64.9, 270.1, 0, 5, 0, 7, -130, 1])
     result = dq_hb.RollingRange("x", window=3).run(current, history, key="id")
     assert reasons(result) == [
-        *("-", "-", "low", "high", "both_zero", "rose_from_zero", "fell_to_zero"),
-        *("missing", "-", "new_unit"),
-    ]
+        "-", "-", "low", "high", "both_zero", "rose_from_zero", "fell_to_zero", "missing", "-", "new_unit",
+    ]  # fmt: skip
     assert list(result.units.reference[2:4]) == [100, 200]
     assert "Only 2 of 3 earlier periods" in str(result.summary)
 
@@ -48,9 +48,8 @@ def test_fixed_ratio_of_two_columns():
     current = table(y=[0.3, 1.8, 0.29, 1.9, 0, 0, 5, -1, 1], x=[3, 3, 3, 3, 0, 3, 0, 3, -3])
     result = dq_hb.Ratio("y", against="x", min=0.1, max=0.6).run(current, key="id")
     assert reasons(result) == [
-        *("-", "-", "low", "high", "both_zero", "fell_to_zero", "rose_from_zero"),
-        *("changed_sign", "changed_sign"),
-    ]
+        "-", "-", "low", "high", "both_zero", "fell_to_zero", "rose_from_zero", "changed_sign", "changed_sign",
+    ]  # fmt: skip
     assert list(result.units.loc[3, ["lower", "upper"]]) == pytest.approx([0.3, 1.8])
 
 

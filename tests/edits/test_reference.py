@@ -13,6 +13,7 @@ PANELS = ["g1_lognormal", "g2_stratified", "g3_zeros_missing_negatives", "g4_unc
 
 
 def run(name, **settings):
+    """A panel with the reference answers, and by row: HB's units, its bounds and the positive pairs."""
     data = pd.read_csv(shared(f"reference/hb/{name}.csv"))
     given = json.loads(shared(f"reference/hb/{name}.json").read_text())["hb"]
     edit = dq_hb.HB(
@@ -24,10 +25,10 @@ def run(name, **settings):
     return data, result.units, bounds, (data.prior > 0) & (data.current > 0)
 
 
-def assert_close(ours, theirs, rows):
-    rows = rows & theirs.notna()
+def assert_close(actual, reference, rows):
+    rows = rows & reference.notna()
     assert rows.sum() > 100
-    np.testing.assert_allclose(ours[rows], theirs[rows], rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(actual[rows], reference[rows], rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", PANELS)

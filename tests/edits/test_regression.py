@@ -25,21 +25,22 @@ def test_the_biweight_equals_rlm_on_brownlees_stack_loss_data():
 
 
 def power_law(units=900):
+    """Two periods in which revenue follows sales and its prior value, by each state's exponent."""
     current, prior = clean_panel(units)
     rng = np.random.default_rng(1)
     current["sales"] = prior.revenue * rng.lognormal(0, 0.3, units)
     exponent = current.state.map({"CA": 0.8, "NY": 0.5, "TX": 0.2})
     noise = rng.lognormal(0, 0.01, units)
-    return current.assign(
-        revenue=3 * current.sales**exponent * prior.revenue ** (1 - exponent) * noise
-    ), prior
+    current["revenue"] = 3 * current.sales**exponent * prior.revenue ** (1 - exponent) * noise
+    return current, prior
 
 
 def test_each_stratums_slopes_survive_errors_in_the_terms():
     current, prior = power_law()
     current.loc[::10, "sales"] *= 1000
     current.loc[5::10, "revenue"] *= 0.001
-    bounds = dq_hb.Regression("revenue", "sales", 1, "state").run(current, prior, "id").bounds
+    regression = dq_hb.Regression("revenue", on="sales", lag=1, by="state")
+    bounds = regression.run(current, prior, "id").bounds
     np.testing.assert_allclose(bounds["slope sales"], [0.8, 0.5, 0.2], atol=0.01)
     np.testing.assert_allclose(bounds["slope lag 1"], [0.2, 0.5, 0.8], atol=0.01)
     np.testing.assert_allclose(np.exp(bounds.intercept), 3, rtol=0.02)
@@ -49,10 +50,8 @@ def test_it_ranks_first_an_error_that_hb_does_not():
     current, prior = power_law()
     row = current.revenue.idxmax()
     current.loc[row, "revenue"] *= 1.1
-    assert (
-        dq_hb.Regression("revenue", "sales", 1, "state").run(current, prior, "id").flags.index[0]
-        == row
-    )
+    regression = dq_hb.Regression("revenue", on="sales", lag=1, by="state")
+    assert regression.run(current, prior, "id").flags.index[0] == row
     assert row not in dq_hb.HB("revenue", by="state").run(current, prior, "id").flags.index[:1]
 
 
@@ -79,7 +78,8 @@ def prices(seed=0, units=500):
 
 def test_for_a_mean_the_magnitude_is_the_units_part_in_it():
     current, prior = prices()
-    big, small = current.sold.idxmax(), current.sold.idxmin()
+    big = current.sold.idxmax()
+    small = current.sold.idxmin()
     current.loc[[big, small], "price"] *= 2
     edit = dq_hb.MeanHB("price", weight="sold", c=40)
     result = edit.run(current, prior, key="id")
@@ -97,9 +97,8 @@ def test_for_a_mean_the_magnitude_is_the_units_part_in_it():
 
 
 def test_it_leaves_less_error_in_the_mean_than_hb():
-    trials = [Trial(*prices(seed)[:1], None, prices(seed)[1], "id") for seed in range(5)]
+    trials = [Trial(current, None, prior, "id") for current, prior in map(prices, range(5))]
     edits = [dq_hb.HB("price"), dq_hb.MeanHB("price", weight="sold")]
-    left = evaluate(
-        edits, trials, Planting("price", rate=0.1, kinds="slip")
-    ).indicators.left_at_review
+    planting = Planting("price", rate=0.1, kinds="slip")
+    left = evaluate(edits, trials, planting).indicators.left_at_review
     assert left[1] < left[0] / 2

@@ -71,7 +71,8 @@ def test_negative_pairs_stay_out_of_the_fit(edit):
 def test_a_negative_pair_is_the_mirror_image_of_a_positive_one(edit, reference, ratio):
     value = reference * ratio
     units = run(edit, [(reference, value), (-reference, -value)]).units.fillna({"reason": "-"})
-    positive, negative = units.iloc[0], units.iloc[1]
+    positive = units.iloc[0]
+    negative = units.iloc[1]
     assert negative.reason == {"low": "high", "high": "low", "-": "-"}[positive.reason]
     np.testing.assert_allclose(
         [negative.score, -negative.upper, -negative.lower, -negative.expected],
@@ -103,8 +104,8 @@ def test_a_change_of_sign_scores_as_a_fall_to_zero_on_any_side(side):
 @given(pairs=some_pairs, zeros=st.sampled_from(["flag", "large"]), factor=st.floats(0.3, 100))
 def test_one_run_tells_the_flags_at_any_c(pairs, zeros, factor):
     foreseen = stretches(run(HB("revenue", zeros=zeros), pairs)) > factor
-    found = run(HB("revenue", zeros=zeros, c=4 * factor), pairs).is_flagged()
-    np.testing.assert_array_equal(foreseen, found)
+    actual = run(HB("revenue", zeros=zeros, c=4 * factor), pairs).is_flagged()
+    np.testing.assert_array_equal(foreseen, actual)
 
 
 @pytest.mark.parametrize("settings", [{"min": -1, "max": 1}, {"max": 1}])

@@ -15,20 +15,21 @@ rows = st.lists(st.tuples(st.integers(0, 3), st.floats(-1e6, 1e6) | st.just(np.n
 @pytest.mark.parametrize("method", get_args(QuantileMethod))
 @given(rows=rows, p=st.sampled_from([0.1, 0.25, 0.5, 0.75, 0.9]))
 def test_quantiles_equal_numpys(method, rows, p):
-    codes, values = np.array([r[0] for r in rows], np.uint8), np.array([r[1] for r in rows])
-    ours = Groups(codes, 4).rank(values.__getitem__).quantile(p, method)
+    codes = np.array([code for code, _ in rows], np.uint8)
+    values = np.array([value for _, value in rows])
+    quantiles = Groups(codes, 4).rank_array(values).quantile(p, method)
     for group in range(4):
-        own = values[(codes == group) & ~np.isnan(values)]
-        expected = np.quantile(own, p, method=method) if own.size else np.nan
-        np.testing.assert_allclose(ours[group], expected, atol=1e-6)
+        known = values[(codes == group) & ~np.isnan(values)]
+        expected = np.quantile(known, p, method=method) if known.size else np.nan
+        np.testing.assert_allclose(quantiles[group], expected, atol=1e-6)
 
 
 @given(st.lists(st.integers(1, 12), min_size=2, max_size=80))
 def test_ties_are_found_when_over_a_quarter_share_a_value(values):
-    most = np.bincount(values).max()
-    ranked = Groups.single(len(values)).rank(np.array(values, float).__getitem__)
+    most_shared = np.bincount(values).max()
+    ranked = Groups.single(len(values)).rank_array(np.array(values, float))
     if len(values) > 8:
-        assert ranked.quarter_tied(1e-9)[0] == (most > len(values) / 4)
+        assert ranked.quarter_tied(1e-9)[0] == (most_shared > len(values) / 4)
 
 
 @given(ratio=st.floats(1e-6, 1e6), median=st.floats(1e-3, 1e3), u=st.floats(0, 1))

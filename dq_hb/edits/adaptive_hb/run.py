@@ -1,201 +1,214 @@
-"""Adaptive HB applied to one period."""
+"""Adaptive HB applied to one period: from expected values to verdicts."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from dq_hb.data.history import claims_of
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import ALL, Rows
+from dq_hb.edits.adaptive_hb.expected import ExpectedValues
+from dq_hb.edits.adaptive_hb.settings import AdaptiveSettings
 from dq_hb.engine.judgement import ON_BOUND, Columns, Judgement
-from dq_hb.engine.reasons import Reason, mark, screen
-from dq_hb.stats import Floats, Mask, hb, suspicion
+from dq_hb.engine.reasons import (
+    Reason,
+    Reasons,
+    has_reason,
+    is_accepted,
+    is_excluded,
+    is_flagged,
+    mark,
+)
+from dq_hb.stats import Floats, Mask, hb
 from dq_hb.stats.blocks import by_blocks
-from dq_hb.stats.groups import median
-from dq_hb.stats.levels import believed, latest
 from dq_hb.stats.rivals import Rivals
 
-if TYPE_CHECKING:
-    from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
+# The survey's usual effect is this quantile of the effects of each unit's usual gap.
+_USUAL_QUANTILE = 0.75
 
 
-class AdaptiveRun:
-    """Builds each unit's expected value, and judges the reported one by it.
+def judge_by_history(
+    edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]
+) -> Judgement:
+    """Build each unit's expected value, and judge the reported one by it."""
+    units = ExpectedValues.of(edit, panel, history)
+    scorer = _Scorer.fit(edit, panel, units)
+    if scorer.fitted_units < edit.min_units:
+        mark(units.reasons, ALL, Reason.TOO_FEW_UNITS)
+    by_blocks(scorer.judge_block, units.value.size, width=len(units.rivals.trust))
+    _swap_low_and_high(units.reasons, units.signs < 0)
 
-    A unit whose values are negative is judged in a mirror: `signs` turn its figures back.
+    notes = []
+    if len(history) < len(edit.lags):
+        notes.append(f"Only {len(history)} of {len(edit.lags)} earlier periods were at hand.")
+    return Judgement(
+        units.reasons, scorer.columns, scorer.bounds, notes=lambda: notes, scores=scorer.scores
+    )
+
+
+def _swap_low_and_high(reasons: Reasons, mirrored: Mask) -> None:
+    low = mirrored & has_reason(reasons, Reason.LOW)
+    high = mirrored & has_reason(reasons, Reason.HIGH)
+    reasons[low] = Reason.HIGH
+    reasons[high] = Reason.LOW
+
+
+class _Scores(NamedTuple):
+    """The scores of some rows, with their values as they are judged: mirrored, if need be."""
+
+    value: Floats
+    expected: Floats
+    score: Floats
+    suspicion: Floats
+    looks_repeated: Mask
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """Scores units by the effects that their errors are likely to have.
+
+    Attributes:
+        fitted_units: How many units the usual effect comes from.
+        usual_effect: The effect of an ordinary gap, in a fairly large unit.
+        bound: The largest effect that each unit may have, before its weight is applied.
     """
 
-    def __init__(self, edit: "AdaptiveHB", panel: Panel, history: Mapping[int, Baseline]) -> None:
-        self.edit, self.history = edit, history
-        earlier, current = self._believed(panel), {}
-        for name in edit.earlier_columns:
-            current[name] = panel.values(name)
-            signs = _signs(current[name], earlier[name])
-            if name == edit.column:
-                self.signs = signs
-            if (signs < 0).any():
-                current[name], earlier[name] = current[name] * signs, earlier[name] * signs
-        self.value = current[edit.column]
-        own, *related = (self._series(panel, current[name], earlier[name]) for name in current)
-        self.rivals = Rivals.of(own, related, panel.strata(edit.by).groups, edit.season)
-        self.copied = suspicion.of_repeat(own[[0, *history]])
-        self.reasons = screen(self.value)
-        self.expected = np.exp(self.rivals.of_best(self.rivals.expected))
-        self._judge_zeros(earlier[edit.column], np.isnan(np.fmax.reduce(own[1:])))
+    edit: AdaptiveSettings
+    units: ExpectedValues
+    fitted_units: int
+    usual_effect: float
+    bound: Floats
 
-        weight = panel.weights(edit.weight, self.reasons < Reason.MISSING) if edit.weight else 1
-        importance = np.broadcast_to(weight, self.value.shape) ** edit.u
-        gap = np.maximum(self.rivals.of_best(self.rivals.volatility), hb.TIE_FLOOR)
-        usual = (gap * self.expected**edit.u * importance)[self.reasons == 0]
-        self.units = usual.size
-        if self.units < edit.min_units:
-            mark(self.reasons, ALL, Reason.TOO_FEW_UNITS)
-        self.usual_effect = float(np.quantile(usual, 0.75)) if usual.size else np.nan
-        self.bound = edit.c * self.usual_effect / importance
-        by_blocks(self._judge, self.value.size, width=len(self.rivals.trust))
-        low, high = (self.reasons == side.value for side in (Reason.LOW, Reason.HIGH))
-        self.reasons[low & (self.signs < 0)] = Reason.HIGH
-        self.reasons[high & (self.signs < 0)] = Reason.LOW
+    @classmethod
+    def fit(cls, edit: AdaptiveSettings, panel: Panel, units: ExpectedValues) -> Self:
+        weight = panel.weights(edit.weight, ~is_excluded(units.reasons)) if edit.weight else 1
+        weight_factor = np.broadcast_to(weight, units.value.shape) ** edit.u
+        usual_gap = np.maximum(units.rivals.of_best(units.rivals.volatility), hb.TIE_FLOOR)
+        effects = (usual_gap * units.expected**edit.u * weight_factor)[is_accepted(units.reasons)]
+        usual_effect = float(np.quantile(effects, _USUAL_QUANTILE)) if effects.size else np.nan
+        return cls(
+            edit,
+            units,
+            fitted_units=effects.size,
+            usual_effect=usual_effect,
+            bound=edit.c * usual_effect / weight_factor,
+        )
 
-    def _believed(self, panel: Panel) -> dict[str, Floats]:
-        """By column, the earlier values to go by: a row for each period that is at hand."""
-        baselines, columns = self.history.values(), self.edit.earlier_columns
-        claims = {name: claims_of(baselines, name) for name in columns}
-        places = {lag: place for place, lag in enumerate(self.history)}
-        season = self.edit.season or 0
-        years = [
-            (places[lag], places[lag + season])
-            for lag in places
-            if season and lag + season in places
-        ]
-        found = {}
-        for name in columns:
-            others = [other for other in columns if other != name]
-            guess = None
-            if others:
-                partner = panel.values(others[0])
-                guess = partner * median(panel.values(name) / partner)
-            found[name] = believed(
-                claims[name], [claims[other] for other in others], guess=guess, years=years
-            )
-        return found
-
-    def _series(self, panel: Panel, current: Floats, earlier: Floats) -> Floats:
-        series = np.full((max(self.history) + 1, len(panel)), np.nan)
-        series[0] = current
-        series[list(self.history)] = earlier
-        np.log(series, out=series)
-        series[np.isinf(series)] = np.nan
-        if panel.scope is not None:
-            series[:, ~panel.scope] = np.nan
-        return series
-
-    def _judge_zeros(self, earlier: Floats, never_positive: Mask) -> None:
-        """Settle the units that lack a positive value, now or in every earlier period."""
-        reasons, value = self.reasons, self.value
-        new, last = np.ones(value.size, bool), latest(earlier)
-        for baseline in self.history.values():
-            new &= baseline.rows < 0
-        # A unit with no history can still be judged by a related column.
-        unjudged = ~np.isfinite(last) & ~((value > 0) & (self.expected > 0))
-        mark(reasons, unjudged & new, Reason.NEW_UNIT)
-        mark(reasons, unjudged, Reason.MISSING)
-        mark(reasons, (value == 0) & (last == 0), Reason.BOTH_ZERO)
-        mark(reasons, value < 0, Reason.LOW)
-        mark(reasons, value == 0, Reason.FELL_TO_ZERO)
-        mark(reasons, never_positive & (last == 0), Reason.ROSE_FROM_ZERO)
-        self.expected[never_positive & (last == 0)] = 0
-
-    def _judge(self, rows: slice) -> None:
-        scores, reasons = self._scores(rows), self.reasons[rows]
-        flagged = (reasons == 0) & (scores["score"] > 1 + ON_BOUND)
-        side = np.where(scores["value"] < scores["expected"], Reason.LOW, Reason.HIGH)
-        reasons[flagged] = np.where(scores["copied"], Reason.REPEATED, side)[flagged]
-        reasons[(reasons < Reason.INFINITE.value) & (scores["score"] <= 1)] = Reason.ACCEPTED
+    def judge_block(self, rows: slice) -> None:
+        """Flag the rows that score above 1, and take back the flags of small jumps."""
+        scores = self._score(rows)
+        reasons = self.units.reasons[rows]  # a view, so the verdicts are written through it
+        flagged = is_accepted(reasons) & (scores.score > 1 + ON_BOUND)
+        side = np.where(scores.value < scores.expected, Reason.LOW, Reason.HIGH)
+        reasons[flagged] = np.where(scores.looks_repeated, Reason.REPEATED, side)[flagged]
+        is_small = is_flagged(reasons) & ~has_reason(reasons, Reason.INFINITE) & (scores.score <= 1)
+        reasons[is_small] = Reason.ACCEPTED
 
     def scores(self, rows: Rows) -> Columns:
-        scores, signs = self._scores(rows), self.signs[rows]
-        return scores | {name: scores[name] * signs for name in ("value", "expected")}
-
-    def _scores(self, rows: Rows) -> Columns:
-        value, expected, u = self.value[rows], self.expected[rows], self.edit.u
-        chance, effect = self.rivals.take(rows).judge(np.log(value), u)
-        effect = np.where(self._is_tolerated(value, expected), 0, effect)
-        importance = np.maximum(np.abs(value), expected) ** u
-        as_copy = self.copied[rows] * np.abs(hb.symmetric_ratio(value, expected)) * importance
-        as_copy = np.fmax(as_copy, 0)
-        score = np.fmax(effect, as_copy) / self.bound[rows]
-        no_ratio = (value <= 0) | (expected == 0)
-        as_tenfold = hb.ZERO_SYMMETRIC_RATIO * importance / self.bound[rows]
-        if self.edit.zeros == "flag":
-            as_tenfold = np.fmax(as_tenfold, 1 + ON_BOUND)
+        """The few columns that ranking needs, which come far cheaper than the limits."""
+        scores = self._score(rows)
+        signs = self.units.signs[rows]
         return {
-            "value": value,
-            "expected": expected,
-            "score": np.where(no_ratio, as_tenfold, score),
-            "suspicion": np.where(no_ratio, 1.0, np.maximum(chance, self.copied[rows])),
-            "copied": as_copy > effect,
+            "value": scores.value * signs,
+            "expected": scores.expected * signs,
+            "score": scores.score,
+            "suspicion": scores.suspicion,
         }
+
+    def columns(self, rows: Rows) -> Columns:
+        scores = self._score(rows)
+        rivals = self.units.rivals.take(rows)
+        lower, upper = self._limits(rows, rivals)
+        signs = self.units.signs[rows]
+        # The related column behind each forecast. The first is from the unit's own history.
+        bases = np.array([None, *self.edit.related], object)
+        return {
+            "value": scores.value * signs,
+            "reference": scores.expected * signs,
+            "expected": scores.expected * signs,
+            "lower": np.where(signs < 0, -upper, lower),
+            "upper": np.where(signs < 0, -lower, upper),
+            "score": scores.score,
+            "basis": bases[rivals.best],
+            "movement": np.exp(rivals.of_best(rivals.movement)),
+            "volatility": np.expm1(rivals.of_best(rivals.volatility)),
+            "suspicion": scores.suspicion,
+        }
+
+    def bounds(self) -> pd.DataFrame:
+        row = {
+            "units": self.fitted_units,
+            "usual_effect": self.usual_effect,
+            "upper_effect": self.edit.c * self.usual_effect,
+        }
+        return pd.DataFrame([row])
+
+    def _score(self, rows: Rows) -> _Scores:
+        value = self.units.value[rows]
+        expected = self.units.expected[rows]
+        bound = self.bound[rows]
+        importance = np.maximum(np.abs(value), expected) ** self.edit.u
+
+        gap_suspicion, gap_effect = self.units.rivals.take(rows).assess(np.log(value), self.edit.u)
+        gap_effect = np.where(self._is_tolerated(value, expected), 0, gap_effect)
+        repeat_suspicion = self.units.repeat_suspicion[rows]
+        repeat_effect = repeat_suspicion * np.abs(hb.symmetric_ratio(value, expected)) * importance
+        repeat_effect = np.fmax(repeat_effect, 0)  # in place of NaN
+
+        # A move to or from zero, or a change of sign, is scored as a tenfold change.
+        is_jump = (value <= 0) | (expected == 0)
+        jump_score = hb.ZERO_SYMMETRIC_RATIO * importance / bound
+        if self.edit.zeros == "flag":
+            jump_score = np.fmax(jump_score, 1 + ON_BOUND)
+        return _Scores(
+            value=value,
+            expected=expected,
+            score=np.where(is_jump, jump_score, np.fmax(gap_effect, repeat_effect) / bound),
+            suspicion=np.where(is_jump, 1.0, np.maximum(gap_suspicion, repeat_suspicion)),
+            looks_repeated=repeat_effect > gap_effect,
+        )
 
     def _is_tolerated(self, value: Floats, expected: Floats) -> Mask:
         tolerated: Mask = np.abs(value - expected) <= self.edit.tolerance * expected
         return tolerated
 
-    def columns(self, rows: Rows) -> Columns:
-        scores, rivals, reasons = self._scores(rows), self.rivals.take(rows), self.reasons[rows]
-        value, expected = scores["value"], scores["expected"]
-        judged = np.flatnonzero((reasons < Reason.MISSING.value) & (expected > 0))
-        # A value may pass by another rival than the best, and then its range is around itself.
-        by_rival = (reasons == 0) & (value > 0) & ~self._is_tolerated(value, expected)
-        start = np.log(np.where(by_rival, value, expected))[judged]
+    def _limits(self, rows: Rows, rivals: Rivals) -> tuple[Floats, Floats]:
+        """The least and the greatest value that would pass, before any mirroring is undone."""
+        value = self.units.value[rows]
+        expected = self.units.expected[rows]
+        reasons = self.units.reasons[rows]
+        accepted = is_accepted(reasons)
+        has_range = ~is_excluded(reasons) & (expected > 0)
+        # A value may pass by another forecast than the best, and then its range is around itself.
+        around_value = accepted & (value > 0) & ~self._is_tolerated(value, expected)
+        start = np.log(np.where(around_value, value, expected))
+
+        searched = np.flatnonzero(has_range)
         limits = np.zeros((2, value.size))
-        limits[:, judged] = np.exp(
-            rivals.take(judged).accepted(start, self.edit.u, self.bound[rows][judged])
+        log_limits = rivals.take(searched).accepted_range(
+            start[searched], self.edit.u, self.bound[rows][searched]
         )
-        tolerated = expected * (1 + np.array([[-1], [1]]) * self.edit.tolerance)
-        around = judged[~by_rival[judged]]
-        limits[0, around] = np.minimum(limits[0], tolerated[0])[around]
-        limits[1, around] = np.maximum(limits[1], tolerated[1])[around]
+        limits[:, searched] = np.exp(log_limits)
+        lower, upper = limits
+
+        around_expected = has_range & ~around_value
+        _lower_to(lower, expected * (1 - self.edit.tolerance), around_expected)
+        _raise_to(upper, expected * (1 + self.edit.tolerance), around_expected)
         # A repeat is flagged where its neighbours would pass, so the range stops short of it.
-        low, high = (
-            (reasons == Reason.REPEATED.value) & side
-            for side in (value < expected, value > expected)
-        )
-        limits[0, low] = np.maximum(limits[0], np.nextafter(value, np.inf))[low]
-        limits[1, high] = np.minimum(limits[1], np.nextafter(value, 0))[high]
-        bases = np.array([None, *self.edit.related], object)
-        lower = np.where(reasons == 0, np.minimum(limits[0], value), limits[0])
-        upper = np.where(reasons == 0, np.maximum(limits[1], value), limits[1])
-        signs = self.signs[rows]
-        return {
-            "value": value * signs,
-            "reference": expected * signs,
-            "expected": expected * signs,
-            "lower": np.where(signs < 0, -upper, lower),
-            "upper": np.where(signs < 0, -lower, upper),
-            "score": scores["score"],
-            "basis": bases[rivals.best],
-            "movement": np.exp(rivals.of_best(rivals.movement)),
-            "volatility": np.expm1(rivals.of_best(rivals.volatility)),
-            "suspicion": scores["suspicion"],
-        }
-
-    def bounds(self) -> pd.DataFrame:
-        usual = self.usual_effect
-        row = {"units": self.units, "usual_effect": usual, "upper_effect": self.edit.c * usual}
-        return pd.DataFrame([row])
-
-    @property
-    def judgement(self) -> Judgement:
-        have, want = len(self.history), len(self.edit.lags)
-        notes = [f"Only {have} of {want} earlier periods were at hand."] * (have < want)
-        return Judgement(self.reasons, self.columns, self.bounds, lambda: notes, scores=self.scores)
+        repeated = has_reason(reasons, Reason.REPEATED)
+        _raise_to(lower, np.nextafter(value, np.inf), repeated & (value < expected))
+        _lower_to(upper, np.nextafter(value, 0), repeated & (value > expected))
+        # The range of an accepted value always holds it.
+        _lower_to(lower, value, accepted)
+        _raise_to(upper, value, accepted)
+        return lower, upper
 
 
-def _signs(current: Floats, earlier: Floats) -> Floats:
-    """-1 for the units whose figure is negative by habit, and 1 for the rest."""
-    last, never_positive = latest(earlier), ~(earlier > 0).any(axis=0)
-    by_habit = (last < 0) & (never_positive | (current <= 0))
-    return np.where(by_habit | ((current < 0) & never_positive & ~np.isnan(last)), -1.0, 1.0)
+def _lower_to(limits: Floats, ceiling: Floats, rows: Mask) -> None:
+    np.minimum(limits, ceiling, out=limits, where=rows)
+
+
+def _raise_to(limits: Floats, floor: Floats, rows: Mask) -> None:
+    np.maximum(limits, floor, out=limits, where=rows)

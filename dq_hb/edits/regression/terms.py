@@ -1,6 +1,7 @@
 """What the edits have in common that explain a column by others and by its own past."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,17 +11,20 @@ from dq_hb.data.table import ALL, Rows
 from dq_hb.engine.edit import ColumnEdit
 from dq_hb.engine.last_trusted import reference_at
 from dq_hb.engine.model import EMPTY, Several
-from dq_hb.engine.reasons import Reason, mark, screen
+from dq_hb.engine.reasons import Reason, Reasons, is_accepted, mark, screen
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.cluster import main_cluster
 from dq_hb.stats.groups import Groups, median
 from dq_hb.stats.regression import NORMAL_MAD
 
+# How many usable units a stratum needs for each coefficient, to have a regression of its own.
 UNITS_PER_TERM = 10
+# A log ratio that is over this many standard deviations from the median is wild.
+_WILD_DEVIATIONS = 3
 
 
 class RegressionEdit(ColumnEdit):
-    """An edit that judges a column by some terms.
+    """An edit that explains a column by terms: other columns, and its own earlier values.
 
     Attributes:
         column: The column to judge.
@@ -43,7 +47,8 @@ class RegressionEdit(ColumnEdit):
 
     @property
     def number_columns(self) -> tuple[str, ...]:
-        return (self.column, *self.on, *filter(None, [self.weight]))
+        columns = (self.column, *self.on)
+        return (*columns, self.weight) if self.weight else columns
 
     @property
     def label_columns(self) -> tuple[str, ...]:
@@ -59,6 +64,7 @@ class RegressionEdit(ColumnEdit):
 
     @property
     def term_names(self) -> str:
+        """The terms, in words."""
         return " and ".join([*self.on, *(f"its value at lag {lag}" for lag in self.lag)])
 
     def describe(self) -> str:
@@ -66,67 +72,99 @@ class RegressionEdit(ColumnEdit):
         return f"{self.column} must be near its robust regression on {self.term_names}{within}"
 
 
+@dataclass(frozen=True)
 class Terms:
-    """A regression of logarithms, and a reason for each unit that lacks a positive term.
-
-    With `allow_negative`, a negative term counts by its absolute value instead.
+    """The data of a regression of logarithms.
 
     Attributes:
+        value: The figure that is judged.
+        reasons: A reason for each unit that lacks a term.
         usable: The units that can be fitted to. The others have zeros for logarithms.
-        design: A row of ones, and each term's logarithm less its `centre`.
         sign: The sign that each value should have: that of its nearest earlier value or, with no
             lags, of the first column that it is regressed on.
+        target: The logarithm of the value.
+        names: What each term is called.
+        centres: The median logarithm of each term.
+        design: A row of ones, and a row for each term: its logarithm less its centre.
     """
 
-    def __init__(self, edit: RegressionEdit, panel: Panel, *, allow_negative: bool = False) -> None:
-        self.value, history = panel.values(edit.column), panel.history(edit.lags)
-        self.reasons = reasons = screen(self.value)
-        terms = {name: panel.values(name) for name in edit.on}
-        for own in terms.values():
-            mark(reasons, np.isinf(own), Reason.INFINITE)
-        if edit.lags and not history:
-            mark(reasons, ALL, Reason.NO_BASELINE)
-        for lag in history:
-            terms[f"lag {lag}"] = reference_at(panel, edit.column, lag, reasons).values
+    value: Floats
+    reasons: Reasons
+    usable: Mask
+    sign: Floats | int
+    target: Floats
+    names: list[str]
+    centres: Floats
+    design: Floats
+
+    @classmethod
+    def of(cls, edit: RegressionEdit, panel: Panel, *, allow_negative: bool = False) -> Self:
+        """Read the terms. With `allow_negative`, a negative one counts by its absolute value."""
+        value = panel.values(edit.column)
+        reasons = screen(value)
+        terms = _read_terms(edit, panel, reasons)
         for term in terms.values():
             mark(reasons, ~np.isfinite(term), Reason.MISSING)
             if not allow_negative:
                 mark(reasons, term < 0, Reason.NEGATIVE)
-            mark(reasons, (term == 0) & (self.value == 0), Reason.BOTH_ZERO)
+            mark(reasons, (term == 0) & (value == 0), Reason.BOTH_ZERO)
             mark(reasons, term == 0, Reason.ZERO)
-        table = np.reshape([*terms.values()], (len(terms), len(panel)))
-        self.names = list(terms)
-        self.usable = (reasons == 0) & (self.value > 0) & (table > 0).all(axis=0)
-        self.sign = np.sign(table[len(edit.on) if history else 0]) if terms else 1
-        self.target = np.log(np.where(self.usable, self.value, 1))
-        logs = np.where(reasons == 0, np.log(np.abs(table)), 0)
-        # Centring keeps the equations well conditioned, whatever the unit of measure.
-        self.centres = np.nan_to_num([median(own[self.usable]) for own in logs])
-        self.design = np.vstack([np.ones(len(panel)), logs - self.centres[:, None]])
 
-    def spelt(self, coefficients: Floats) -> dict[str, Floats]:
+        table = np.reshape([*terms.values()], (len(terms), len(panel)))
+        usable = is_accepted(reasons) & (value > 0) & (table > 0).all(axis=0)
+        has_lagged_terms = len(terms) > len(edit.on)
+        signed_term = len(edit.on) if has_lagged_terms else 0
+        logs = np.where(is_accepted(reasons), np.log(np.abs(table)), 0)
+        # Centring keeps the equations well conditioned, whatever the unit of measure.
+        centres = np.nan_to_num([median(term[usable]) for term in logs])
+        return cls(
+            value=value,
+            reasons=reasons,
+            usable=usable,
+            sign=np.sign(table[signed_term]) if terms else 1,
+            target=np.log(np.where(usable, value, 1)),
+            names=list(terms),
+            centres=centres,
+            design=np.vstack([np.ones(len(panel)), logs - centres[:, None]]),
+        )
+
+    def named_coefficients(self, coefficients: Floats) -> dict[str, Floats]:
         """Each stratum's coefficients by name, for the terms as they were before centring."""
-        slopes = {f"slope {name}": coefficients[:, n] for n, name in enumerate(self.names, 1)}
-        return {"intercept": coefficients[:, 0] - coefficients[:, 1:] @ self.centres} | slopes
+        slopes = coefficients[:, 1:]
+        named = {"intercept": coefficients[:, 0] - slopes @ self.centres}
+        for name, slope in zip(self.names, slopes.T, strict=True):
+            named[f"slope {name}"] = slope
+        return named
 
     def in_main_cluster(self, groups: Groups) -> Mask:
         """The usable units, but for those in a far cluster of their group's ratios to a term."""
         kept: Mask = self.usable.copy()
         for log_ratio in self.target - self.design[1:]:
-            ratios = np.where(self.usable, np.exp(log_ratio), np.nan).__getitem__
-            kept &= ~np.isnan(
-                main_cluster(groups.rank(ratios)).confine(ratios, ratios, groups)(ALL)
-            )
+            ratios = np.where(self.usable, np.exp(log_ratio), np.nan)
+            kept &= main_cluster(groups.rank_array(ratios)).contains(ratios, groups)
         return kept
 
-    def unremarkable(self, rows: Rows = ALL, among: Mask | None = None) -> Mask:
-        """Which of the rows have no wild ratio. An error in a term would drag any other start.
+    def without_wild_ratios(self, candidates: Mask, rows: Rows = ALL) -> Mask:
+        """Which of the rows are candidates with no wild ratio to a term, among those candidates.
 
-        Only the units `among` count, which by default are all the usable ones.
+        A fit starts from these, because an error in a term would drag it too far to recover.
         """
-        usable = (self.usable if among is None else among)[rows]
-        start: Mask = usable.copy()
-        for own in self.target[rows] - self.design[1:, rows]:
-            distance = np.abs(own - median(own[usable]))
-            start &= distance <= 3 * median(distance[usable]) / NORMAL_MAD
+        candidates = candidates[rows]
+        start: Mask = candidates.copy()
+        for log_ratio in self.target[rows] - self.design[1:, rows]:
+            distance = np.abs(log_ratio - median(log_ratio[candidates]))
+            start &= distance <= _WILD_DEVIATIONS * median(distance[candidates]) / NORMAL_MAD
         return start
+
+
+def _read_terms(edit: RegressionEdit, panel: Panel, reasons: Reasons) -> dict[str, Floats]:
+    """Each term by name: the other columns, and then the earlier periods that are at hand."""
+    history = panel.history(edit.lags)
+    terms = {name: panel.values(name) for name in edit.on}
+    for term in terms.values():
+        mark(reasons, np.isinf(term), Reason.INFINITE)
+    if edit.lags and not history:
+        mark(reasons, ALL, Reason.NO_BASELINE)
+    for lag in history:
+        terms[f"lag {lag}"] = reference_at(panel, edit.column, lag, reasons).values
+    return terms
