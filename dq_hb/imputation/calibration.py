@@ -8,6 +8,7 @@ from pydantic import FiniteFloat
 from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.stats import Floats
 from dq_hb.stats.multivariate.weighted import quantile
 
 
@@ -19,7 +20,8 @@ class ReverseCalibration(Imputer):
     Attributes:
         on: A column to predict from, by the median ratio. The default is the good values' mean.
         by: The columns whose values form the strata.
-        total: The weighted total to reach, if you have your own.
+        total: The weighted total to reach in place of the robust one. It is for a single column,
+            with no `on` or `by`.
     """
 
     kind: ClassVar[str] = "reverse_calibration"
@@ -29,33 +31,40 @@ class ReverseCalibration(Imputer):
     total: FiniteFloat | None = None
 
     def model_post_init(self, context: Any, /) -> None:
-        if len(self.on) > 1 or (
-            self.total is not None and (self.by or self.on or len(self.columns) != 1)
-        ):
+        suits_a_total = len(self.columns) == 1 and not self.by and not self.on
+        if len(self.on) > 1 or (self.total is not None and not suits_a_total):
             raise ValueError("give at most one column as on, or else a total and its one column")
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.on, *self.by)
+
     def impute(self, sheet: Worksheet) -> None:
-        w = sheet.weights
         for place in self.targets(sheet):
-            reported, known = sheet.original[place], sheet.known(sheet.columns[place])
-            size = sheet.current(self.on[0]) if self.on else np.ones(w.size)
-            wrong = np.isnan(sheet.values[place]) & (reported > 0) & np.isfinite(reported + size)
-            for rows in sheet.strata(self.by):
-                outliers, good = rows[wrong[rows]], rows[np.isfinite(known[rows] / size[rows])]
-                if not (outliers.size and good.size):
-                    continue
-                ratios = known[good] / size[good]
-                usual = (
-                    quantile(ratios, w[good], 0.5)
-                    if self.on
-                    else np.average(ratios, weights=w[good])
-                )
-                theirs = usual * w[outliers] @ size[outliers]
-                if self.total is not None:
-                    theirs = self.total - w @ np.nan_to_num(sheet.values[place])
-                if theirs > 0:
-                    sheet.fill(
-                        place,
-                        outliers,
-                        reported[outliers] * theirs / (w[outliers] @ reported[outliers]),
-                    )
+            self._calibrate(sheet, place)
+
+    def _calibrate(self, sheet: Worksheet, place: int) -> None:
+        weights = sheet.weights
+        reported = sheet.original[place]
+        size = sheet.current(self.on[0]) if self.on else np.ones(weights.size)
+        ratios = sheet.known(sheet.columns[place]) / size
+        is_wrong = np.isnan(sheet.values[place]) & (reported > 0) & np.isfinite(reported + size)
+        for rows in sheet.strata(self.by):
+            wrong = rows[is_wrong[rows]]
+            good = rows[np.isfinite(ratios[rows])]
+            if not (wrong.size and good.size):
+                continue
+            # What the wrong values should add up to.
+            if self.total is None:
+                usual_ratio = self._usual_ratio(ratios[good], weights[good])
+                target = usual_ratio * weights[wrong] @ size[wrong]
+            else:
+                target = self.total - weights @ np.nan_to_num(sheet.values[place])
+            if target > 0:
+                reported_total = weights[wrong] @ reported[wrong]
+                sheet.fill(place, wrong, reported[wrong] * target / reported_total)
+
+    def _usual_ratio(self, ratios: Floats, weights: Floats) -> float:
+        if self.on:
+            return float(quantile(ratios, weights, 0.5))
+        return float(np.average(ratios, weights=weights))

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dq_hb.edits.rules.blame import Blame
 from dq_hb.imputation.imputer import Imputer
-from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
+from dq_hb.imputation.worksheet import LOCKED_WEIGHT, NOT_IMPUTED, Worksheet
 from dq_hb.logic.atoms import ROUNDING, members
 from dq_hb.logic.choice import Suspects, localise
 from dq_hb.logic.rule_set import is_hard
@@ -17,55 +17,66 @@ from dq_hb.stats.groups import distinct, median, split
 
 
 class Locate(Imputer):
-    """Make holes of the most plausible of the lightest sets of values that can repair a record."""
+    """Make holes of the values that the rules blame, for later steps to fill. It needs rules.
+
+    The blame goes to the lightest set of values that can repair the record and, among equally
+    light ones, to the most plausible.
+    """
 
     kind: ClassVar[str] = "locate"
 
     def impute(self, sheet: Worksheet) -> None:
-        logic, rules = sheet.logic, sheet.rules
+        logic = sheet.logic
+        rules = sheet.rules
         assert rules
-        count, locked = len(logic.fields), sheet.locked & ~sheet.opened
+        fields = slice(len(logic.fields))
         # What is imputed already can still be moved.
-        records = np.where(sheet.opened, np.nan, sheet.values)[:count]
+        records = np.where(sheet.opened, np.nan, sheet.values)[fields]
         blame = Blame(logic, sheet.panel, records)
-        # The steps that follow need some of the time.
+        # A third of the time is kept for the steps that follow.
         deadline = sheet.deadline - rules.time_limit / 3
-        patterns, codes = distinct(locked[:count])
-        for pattern, rows in zip(patterns.T, split(codes, patterns.shape[1]), strict=True):
-            found, timed_out = localise(
-                logic,
-                records[:, rows],
-                np.where(pattern, LOCKED_WEIGHT, rules.field_weights),
-                deadline,
-                partial(_blame_among, blame, rows),
+        # Records whose locked fields are the same have the same weights, and are solved together.
+        patterns, codes = distinct((sheet.locked & ~sheet.opened)[fields])
+        for locked, rows in zip(patterns.T, split(codes, patterns.shape[1]), strict=True):
+            weights = np.where(locked, LOCKED_WEIGHT, rules.field_weights)
+            to_change, timed_out = localise(
+                logic, records[:, rows], weights, deadline, partial(_blame_among, blame, rows)
             )
-            hopeless = timed_out | (found & pattern[:, None]).any(axis=0)
-            sheet.blamed[:count, rows] = found & ~hopeless & ~np.isnan(records[:, rows])
+            hopeless = timed_out | (to_change & locked[:, None]).any(axis=0)
+            sheet.blamed[fields, rows] = to_change & ~hopeless & ~np.isnan(records[:, rows])
             sheet.unsolved[rows] = timed_out
         sheet.open(sheet.blamed)
 
 
 def _blame_among(blame: Blame, rows: Ints, suspects: Suspects) -> Floats:
+    """The blame for suspects whose rows are counted within `rows`."""
     return blame(suspects._replace(rows=rows[suspects.rows]))
 
 
 class Deduce(Imputer):
-    """Fill the values that the linear rules force, such as the one missing part of a total."""
+    """Fill the values that the linear rules force, such as the one missing part of a total.
+
+    It needs rules.
+    """
 
     kind: ClassVar[str] = "deduce"
 
     def impute(self, sheet: Worksheet) -> None:
-        logic, targets = sheet.logic, self.targets(sheet)
+        logic = sheet.logic
+        targets = self.targets(sheet)
         records = sheet.values[: len(logic.fields)].copy()
-        for free, rows in logic.by_gaps(np.isnan(records)):
+        for missing, rows in logic.by_gaps(np.isnan(records)):
             rows = rows[~sheet.unsolved[rows]]
-            if not rows.size or (is_hard(free) and sheet.is_out_of_time):
+            if not rows.size or (is_hard(missing) and sheet.is_out_of_time):
                 continue
-            rows = rows[logic.repairable(records[:, rows], free)]
-            for place in filter(targets.__contains__, members(free)):
-                if is_hard(free) and sheet.is_out_of_time:
+            rows = rows[logic.repairable(records[:, rows], missing)]
+            for place in members(missing):
+                if place not in targets:
+                    continue
+                if is_hard(missing) and sheet.is_out_of_time:
                     break
-                if (limits := logic.interval(records[:, rows], place, free)) is not None:
+                limits = logic.interval(records[:, rows], place, missing)
+                if limits is not None:
                     lower, upper = limits
                     forced = np.isfinite(lower) & (upper - lower <= ROUNDING * np.abs(lower))
                     sheet.fill(place, rows[forced], lower[forced], exactly=True)
@@ -76,6 +87,7 @@ class UnitError(Imputer):
 
     Attributes:
         against: A column to go by, at the median ratio. The default is the value at `lag`.
+        lag: The earlier period to go by, if there is no `against`.
         factor: The slip in the unit of measure.
         within: How near the mended value must come to the expected one, as a factor.
     """
@@ -97,14 +109,19 @@ class UnitError(Imputer):
 
     def impute(self, sheet: Worksheet) -> None:
         for place in self.targets(sheet):
-            name, value = sheet.columns[place], sheet.original[place]
-            expected = sheet.known(self.against) if self.against else sheet.earlier(name, self.lag)
-            gaps = np.log(value / expected)
-            gaps -= median(gaps[np.isfinite(gaps)]) if self.against else 0
-            near = np.abs(np.abs(gaps) - np.log(self.factor)) <= np.log(self.within)
-            rows = np.flatnonzero(near & (sheet.methods[place] == 0))
-            mended = np.where(gaps[rows] > 0, value[rows] / self.factor, value[rows] * self.factor)
+            log_ratios = self._log_ratios_to_expected(sheet, place)
+            is_slip = np.abs(np.abs(log_ratios) - np.log(self.factor)) <= np.log(self.within)
+            rows = np.flatnonzero(is_slip & (sheet.methods[place] == NOT_IMPUTED))
+            reported = sheet.original[place, rows]
+            mended = np.where(log_ratios[rows] > 0, reported / self.factor, reported * self.factor)
             sheet.replace(place, rows, mended)
+
+    def _log_ratios_to_expected(self, sheet: Worksheet, place: int) -> Floats:
+        reported: Floats = sheet.original[place]
+        if not self.against:
+            return np.log(reported / sheet.earlier(sheet.columns[place], self.lag))
+        log_ratios = np.log(reported / sheet.known(self.against))
+        return log_ratios - median(log_ratios[np.isfinite(log_ratios)])
 
 
 class Prorate(Imputer):
@@ -128,24 +145,19 @@ class Prorate(Imputer):
 
     def impute(self, sheet: Worksheet) -> None:
         places = [place for place in self.targets(sheet) if sheet.columns[place] != self.total]
-        parts, imputed, total = (
-            sheet.values[places],
-            sheet.opened[places],
-            sheet.current(self.total),
-        )
-        gap = total - parts.sum(axis=0)
-        movable = np.where(
-            imputed.any(axis=0),
-            imputed,
-            ~sheet.locked[places] & (np.abs(gap) <= self.most * np.abs(total)),
-        )
-        shares = parts * movable
-        factor = 1 + gap / shares.sum(axis=0)
-        rows = np.flatnonzero(
-            (np.abs(gap) > ROUNDING * np.abs(total)) & (factor >= 0) & np.isfinite(factor)
-        )
-        scaled = sheet.rounded(places, shares[:, rows] * factor[rows], total[rows])
-        for place, own, moves in zip(
-            places, scaled, movable[:, rows] & (shares[:, rows] != 0), strict=True
-        ):
-            sheet.replace(place, rows[moves], own[moves], exactly=True)
+        parts = sheet.values[places]
+        total = sheet.current(self.total)
+        shortfall = total - parts.sum(axis=0)
+
+        imputed = sheet.opened[places]
+        is_near = np.abs(shortfall) <= self.most * np.abs(total)
+        movable = np.where(imputed.any(axis=0), imputed, ~sheet.locked[places] & is_near)
+        movable_parts = np.where(movable, parts, 0)
+        factor = 1 + shortfall / movable_parts.sum(axis=0)
+        is_off = np.abs(shortfall) > ROUNDING * np.abs(total)
+        rows = np.flatnonzero(is_off & (factor >= 0) & np.isfinite(factor))
+
+        scaled = sheet.rounded_parts(places, movable_parts[:, rows] * factor[rows], total[rows])
+        moved = movable_parts[:, rows] != 0
+        for place, values, moves in zip(places, scaled, moved, strict=True):
+            sheet.replace(place, rows[moves], values[moves], exactly=True)

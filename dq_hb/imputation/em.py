@@ -13,7 +13,7 @@ from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats
 from dq_hb.stats.multivariate.gaussian import Sample, SingularError, em, independent
 
-_STEPS = 200
+_MOST_ITERATIONS = 200
 
 
 class EM(Imputer):
@@ -24,7 +24,8 @@ class EM(Imputer):
         lag: The earlier periods whose values of the columns are in it too.
         by: The columns whose values form the strata.
         transform: "log", on which a zero counts as missing, or "none".
-        draw: Draw from the distribution, which keeps the spread, and not just the totals.
+        draw: Draw from the hole's distribution in place of taking its expectation. That keeps the
+            column's spread as well as its total.
     """
 
     kind: ClassVar[str] = "em"
@@ -39,34 +40,43 @@ class EM(Imputer):
     def lags(self) -> tuple[int, ...]:
         return tuple(sorted(set(self.lag)))
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.on, *self.by)
+
     def impute(self, sheet: Worksheet) -> None:
         places = self.targets(sheet)
         names = [sheet.columns[place] for place in places]
-        columns = [sheet.known(name) for name in dict.fromkeys([*names, *self.on])]
-        values = np.array(
-            columns + [sheet.earlier(name, lag) for name in names for lag in self.lags]
-        ).T
-        scale, holes = Scale.of(values, self.transform), sheet.holes[places]
-        x = scale.forward(values)
+        # The columns to fill come first.
+        current = [sheet.known(name) for name in dict.fromkeys([*names, *self.on])]
+        earlier = [sheet.earlier(name, lag) for name in names for lag in self.lags]
+        values = np.array([*current, *earlier]).T
+        scale = Scale.of(values, self.transform)
+        scaled = scale.forward(values)
+        holes = sheet.holes[places]
         for rows in sheet.strata(self.by):
-            if holes[:, rows].any():
-                with suppress(SingularError):
-                    filled = scale.back(self._complete(x[rows], sheet.weights[rows], sheet.rng))
-                    for place, own in zip(places, filled.T, strict=False):
-                        sheet.fill(place, rows, own)
+            if not holes[:, rows].any():
+                continue
+            with suppress(SingularError):
+                completed = self._complete(scaled[rows], sheet.weights[rows], sheet.rng)
+                for place, estimates in zip(places, scale.back(completed).T, strict=False):
+                    sheet.fill(place, rows, estimates)
 
-    def _complete(self, x: Floats, w: Floats, rng: np.random.Generator) -> Floats:
-        """A column with too few values to model stays as it is."""
-        used = ((~np.isnan(x)).sum(axis=0) > x.shape[1] + 1) & (
-            np.fmax.reduce(x) > np.fmin.reduce(x)
-        )
-        if not used.any():
-            return x
-        sample, x = Sample(x[:, used]), x.copy()
-        model = em(sample, w * (sample.counts > 0), independent(sample.x, w), _STEPS)
-        x[:, used] = model.filled(sample)
+    def _complete(self, values: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        """Fill the gaps in values by `[unit, column]`, but for columns that cannot be modelled."""
+        has_enough = (~np.isnan(values)).sum(axis=0) > values.shape[1] + 1
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        modelled = has_enough & varies
+        if not modelled.any():
+            return values
+        sample = Sample(values[:, modelled])
+        start = independent(sample.x, weights)
+        model = em(sample, np.where(sample.counts > 0, weights, 0), start, _MOST_ITERATIONS)
+        completed = values.copy()
+        completed[:, modelled] = model.filled(sample)
         if self.draw:
+            # The square root of the covariance of each pattern's gaps turns noise into a draw.
             variances, axes = np.linalg.eigh(model.uncertainty(sample.patterns))
             roots = axes * np.sqrt(np.maximum(variances, 0))[:, None] @ axes.mT
-            x[:, used] += sample.times(roots, rng.normal(size=sample.x.shape))
-        return x
+            completed[:, modelled] += sample.times(roots, rng.normal(size=sample.x.shape))
+        return completed

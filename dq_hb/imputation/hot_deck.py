@@ -8,10 +8,12 @@ from pydantic import Field
 
 from dq_hb.data.table import as_text
 from dq_hb.engine.model import Several
-from dq_hb.imputation.donor import Donor, Pool
+from dq_hb.imputation.donor import Donor
+from dq_hb.imputation.pool import Pool
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Ints
 
+# How many donors a recipient tries, where one may not suit it.
 _TRIES = 20
 
 
@@ -23,12 +25,17 @@ class HotDeck(Donor):
     def give(self, pool: Pool) -> None:
         sheet = pool.sheet
         chances = sheet.weights[pool.donors] / sheet.weights[pool.donors].sum()
-        shape = pool.recipients.size, _TRIES if sheet.rules else 1
-        pool.give_first_that_passes(sheet.rng.choice(pool.donors, shape, p=chances))
+        tries = _TRIES if sheet.rules else 1
+        candidates = sheet.rng.choice(pool.donors, (pool.recipients.size, tries), p=chances)
+        pool.give_first_that_passes(candidates)
 
 
 class RatioHotDeck(Donor):
-    """Share what is left of the total `on` among the missing parts, as the nearest donor does."""
+    """Share what is left of a total among its missing parts, as the nearest donor does.
+
+    Attributes:
+        on: The one column that holds the total. The other columns being imputed are its parts.
+    """
 
     kind: ClassVar[str] = "ratio_hot_deck"
     any_column: ClassVar[bool] = False
@@ -39,25 +46,30 @@ class RatioHotDeck(Donor):
         return [place for place in super().targets(sheet) if sheet.columns[place] != self.on[0]]
 
     def give(self, pool: Pool) -> None:
-        sheet, rows = pool.sheet, pool.recipients
+        sheet = pool.sheet
+        rows = pool.recipients
+        [total] = pool.matching
         parts = sheet.values[:, rows][pool.places]
-        left = pool.matching[0][0][rows] - np.nansum(parts, axis=0)
-        for donors in pool.nearest(_TRIES)[0].T:  # one may have none of those parts
-            shares = sheet.values[:, donors][pool.places] * np.isnan(parts)
-            given = left * shares / shares.sum(axis=0)
-            given[:, left == 0], given[:, left < 0] = 0, np.nan
-            given = sheet.rounded(pool.places, given, left)
-            for place, values in zip(pool.places, given, strict=True):
+        remainder = total.values[rows] - np.nansum(parts, axis=0)
+        # A donor that has zero in all of the missing parts gives NaN, so the next one is tried.
+        for donors in pool.nearest(_TRIES).donors.T:
+            donor_parts = np.where(np.isnan(parts), sheet.values[:, donors][pool.places], 0)
+            shared = remainder * donor_parts / donor_parts.sum(axis=0)
+            shared[:, remainder == 0] = 0
+            shared[:, remainder < 0] = np.nan
+            rounded = sheet.rounded_parts(pool.places, shared, remainder)
+            for place, values in zip(pool.places, rounded, strict=True):
                 sheet.fill(place, rows, values, donors, exactly=True)
 
 
 class Staged(Donor):
-    """A donor that matches exactly in the categories `on`, or failing that more loosely (DIS).
+    """A donor that matches exactly in some categories, or failing that more loosely (DIS).
 
     The stages are all of `on`, then with categories merged, then without its last column, and so
-    on. Among matching donors the least used comes first.
+    on until any donor will do. Among matching donors the least used comes first.
 
     Attributes:
+        on: The columns to match in, the most important first.
         merge: For some of those columns, the coarser category that each one goes into.
         max_uses: A donor that has given so often is passed over.
     """
@@ -69,33 +81,46 @@ class Staged(Donor):
     max_uses: int | None = Field(default=None, ge=1)
 
     def give(self, pool: Pool) -> None:
-        sheet, count = pool.sheet, pool.recipients.size
-        labels = sheet.panel.table.labels(self.on)[np.append(pool.recipients, pool.donors)]
-        exact = pl.DataFrame([as_text(column) for column in labels])
-        merged = pl.DataFrame([own.replace(self.merge.get(own.name, {})) for own in exact])
-        stages = [exact, *(merged[:, :size] for size in range(merged.width, 0, -1))]
-        classes = [stage.to_struct().rank("dense").to_numpy().astype(int) for stage in stages]
-        waiting, uses = np.arange(count), np.zeros(pool.donors.size, int)
-        for codes in [*classes, np.zeros(len(exact), int)]:
-            for _ in range(_TRIES if sheet.rules else 1):
-                takers, givers = self._deal(codes[waiting], codes[count:], uses, sheet.rng)
-                passing = pool.passes(pool.recipients[waiting[takers]], pool.donors[givers])
-                pool.give(pool.recipients[waiting[takers[passing]]], pool.donors[givers[passing]])
+        tries = _TRIES if pool.sheet.rules else 1
+        waiting = np.arange(pool.recipients.size)
+        uses = np.zeros(pool.donors.size, int)
+        for classes in self._classes_by_stage(pool):
+            recipient_classes, donor_classes = np.split(classes, [pool.recipients.size])
+            for _ in range(tries):
+                takers, givers = self._deal(
+                    recipient_classes[waiting], donor_classes, uses, pool.sheet.rng
+                )
+                recipients = pool.recipients[waiting[takers]]
+                donors = pool.donors[givers]
+                passing = pool.passes(recipients, donors)
+                pool.give(recipients[passing], donors[passing])
                 np.add.at(uses, givers[passing], 1)
                 waiting = np.delete(waiting, takers[passing])
 
+    def _classes_by_stage(self, pool: Pool) -> list[Ints]:
+        """For each stage, a code that matching units share: the recipients', then the donors'."""
+        labels = pool.sheet.panel.table.labels(self.on)[np.append(pool.recipients, pool.donors)]
+        exact = pl.DataFrame([as_text(column) for column in labels])
+        merged = pl.DataFrame([column.replace(self.merge.get(column.name, {})) for column in exact])
+        stages = [exact, *(merged[:, :width] for width in range(merged.width, 0, -1))]
+        classes = [stage.to_struct().rank("dense").to_numpy().astype(int) for stage in stages]
+        return [*classes, np.zeros(len(exact), int)]
+
     def _deal(
-        self, wanted: Ints, held: Ints, uses: Ints, rng: np.random.Generator
+        self, recipient_classes: Ints, donor_classes: Ints, uses: Ints, rng: np.random.Generator
     ) -> tuple[Ints, Ints]:
-        """Deal each class's donors round its recipients. Gives the pairs' places in each list."""
-        deck = np.lexsort([rng.random(held.size), uses, held])
-        deck = deck[uses[deck] < (self.max_uses or np.inf)]
-        order = np.argsort(wanted, kind="stable")
-        classes = wanted[order]
-        turn = np.arange(order.size) - classes.searchsorted(classes)
-        first, last = (held[deck].searchsorted(classes, side) for side in ("left", "right"))
-        some = last > first
-        rounds, places = np.divmod(turn[some], (last - first)[some])
-        givers = deck[first[some] + places]
-        allowed = uses[givers] + rounds < (self.max_uses or np.inf)
-        return order[some][allowed], givers[allowed]
+        """Deal each class's donors round its recipients, and give each pair's two indices."""
+        max_uses = self.max_uses or np.inf
+        # The deck has the donors by class, and the least used first within each.
+        deck = np.lexsort([rng.random(donor_classes.size), uses, donor_classes])
+        deck = deck[uses[deck] < max_uses]
+        takers = np.argsort(recipient_classes, kind="stable")
+        classes = recipient_classes[takers]
+        turns = np.arange(takers.size) - classes.searchsorted(classes)
+        starts = donor_classes[deck].searchsorted(classes, "left")
+        sizes = donor_classes[deck].searchsorted(classes, "right") - starts
+        has_donors = sizes > 0
+        rounds, offsets = np.divmod(turns[has_donors], sizes[has_donors])
+        givers = deck[starts[has_donors] + offsets]
+        allowed = uses[givers] + rounds < max_uses
+        return takers[has_donors][allowed], givers[allowed]

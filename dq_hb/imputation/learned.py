@@ -11,97 +11,133 @@ from dq_hb.edits.detectors.waid import covariates
 from dq_hb.edits.learned import estimators
 from dq_hb.edits.learned.estimators import Estimator
 from dq_hb.engine.model import EMPTY, Several
-from dq_hb.imputation.predictive import Predictive
+from dq_hb.imputation.predictive import Predictive, Stratum
 from dq_hb.imputation.worksheet import Worksheet
-from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats import Floats, Mask
 from dq_hb.stats.multivariate import waid
 from dq_hb.stats.multivariate.gaussian import Sample, SingularError
 from dq_hb.stats.multivariate.som import Map
 from dq_hb.stats.multivariate.trc import broad_model
 
+# A term that fewer units have is left out of the model.
+_LEAST_VALUES = 10
+# Inputs and residuals are capped at so many spreads, so that outliers do not dominate the fit.
+_INPUT_CAP = 4
+_RESIDUAL_CAP = 8
 
-class _Scaled(Predictive):
-    """A model of the column and its terms, which may have gaps. `on` defaults to the others."""
+
+class ScaledPredictive(Predictive):
+    """An imputer whose terms may have gaps. `on` defaults to the other columns being imputed.
+
+    Attributes:
+        transform: The scale of the model: "log", on which a zero counts as missing, or "none".
+        min_units: A stratum with fewer units to learn from is left to the next imputer.
+    """
 
     transform: Transform = "log"
     min_units: int = Field(default=30, ge=10)
 
-    def terms(self, sheet: Worksheet, name: str) -> list[str]:
+    def predictors(self, sheet: Worksheet, name: str) -> list[str]:
         names = self.on or [sheet.columns[place] for place in self.targets(sheet)]
-        return [own for own in names if own != name]
+        return [other for other in names if other != name]
 
-    def predict(self, x: Floats, y: Floats, w: Floats, sheet: Worksheet, rows: Ints) -> Floats:
-        scale = Scale.of(values := np.c_[y, x], self.transform)
+    def predict(self, stratum: Stratum, sheet: Worksheet) -> Floats:
+        values = np.c_[stratum.target, stratum.terms]
+        scale = Scale.of(values, self.transform)
         scaled = scale.forward(values)
-        taught = ~np.isnan(scaled[:, 0])
-        if taught.sum() < self.min_units:
+        training = ~np.isnan(scaled[:, 0])
+        if training.sum() < self.min_units:
             raise SingularError
-        own = scaled[taught]
-        used = ((~np.isnan(own)).sum(axis=0) >= 10) & (np.fmax.reduce(own) > np.fmin.reduce(own))
-        if not used[0]:
+        examples = scaled[training]
+        has_enough = (~np.isnan(examples)).sum(axis=0) >= _LEAST_VALUES
+        varies = np.fmax.reduce(examples) > np.fmin.reduce(examples)
+        modelled = has_enough & varies
+        if not modelled[0]:
             raise SingularError
-        predicted = self.learn(scaled[:, used], taught, w, sheet, rows)
+        predicted = self._predict_scaled(scaled[:, modelled], training, stratum, sheet)
         return Scale(self.transform, scale.size[:1]).back(predicted)
 
     @abstractmethod
-    def learn(self, z: Floats, taught: Mask, w: Floats, sheet: Worksheet, rows: Ints) -> Floats:
-        """Predict the first column of `z` from the others."""
+    def _predict_scaled(
+        self, scaled: Floats, training: Mask, stratum: Stratum, sheet: Worksheet
+    ) -> Floats:
+        """Predict the first column of `scaled` from the others, by the units in `training`."""
 
 
-class Learned(_Scaled):
-    """A scikit-learn model of what a linear one leaves, with fields as in the edit `Learned`."""
+class Learned(ScaledPredictive):
+    """A linear prediction, plus what a scikit-learn model learns of its residuals.
+
+    It needs the `learn` extra.
+
+    Attributes:
+        model: "mlp" for a neural network, "svm", "linear", or "trees" for gradient boosting.
+        parameters: Settings for the scikit-learn estimator.
+    """
 
     kind: ClassVar[str] = "learned"
 
     model: Estimator = "mlp"
     parameters: dict[str, Any] = Field(default_factory=dict)
 
-    def learn(self, z: Floats, taught: Mask, w: Floats, sheet: Worksheet, rows: Ints) -> Floats:
-        linear, terms = (
-            broad_model(z[taught], w[taught]),
-            Sample(np.c_[np.full(len(z), np.nan), z[:, 1:]]),
-        )
+    def _predict_scaled(
+        self, scaled: Floats, training: Mask, stratum: Stratum, sheet: Worksheet
+    ) -> Floats:
+        weights = stratum.weights
+        linear = broad_model(scaled[training], weights[training])
+        # With the target blanked, the linear model predicts it along with the terms' gaps.
+        terms = Sample(np.c_[np.full(len(scaled), np.nan), scaled[:, 1:]])
         filled = linear.filled(terms)
-        inputs = np.c_[
-            np.clip((filled - linear.centre) / np.sqrt(np.diag(linear.scatter)), -4, 4),
-            ~terms.observed,
-        ]
-        chosen = sheet.rng.permutation(np.flatnonzero(taught))[: estimators.most_rows(self.model)]
-        residuals = (z[:, 0] - filled[:, 0])[chosen]
-        spread, seed = np.abs(residuals).mean(), int(sheet.rng.integers(2**31))
-        target = np.clip(residuals / spread, -8, 8)
+        standardised = (filled - linear.centre) / np.sqrt(np.diag(linear.scatter))
+        inputs = np.c_[np.clip(standardised, -_INPUT_CAP, _INPUT_CAP), ~terms.observed]
+        predicted = filled[:, 0]
+
+        sample = sheet.rng.permutation(np.flatnonzero(training))[: estimators.most_rows(self.model)]
+        residuals = (scaled[:, 0] - predicted)[sample]
+        spread = np.abs(residuals).mean()
+        target = np.clip(residuals / spread, -_RESIDUAL_CAP, _RESIDUAL_CAP)
+        seed = int(sheet.rng.integers(2**31))
         model = estimators.fitted(
-            self.model, self.parameters, seed, inputs[chosen], target, w[chosen]
+            self.model, self.parameters, seed, inputs[sample], target, weights[sample]
         )
-        wanted = np.flatnonzero(~taught if self.take == "prediction" else np.ones(len(z)))
-        filled[wanted, 0] += spread * model.predict(inputs[wanted])
-        return filled[:, 0]
+        # Noise and donors need the predictions of the training units too.
+        wanted = np.flatnonzero(~training) if self.take == "prediction" else np.arange(len(scaled))
+        predicted[wanted] += spread * model.predict(inputs[wanted])
+        return predicted
 
 
-class SOMNodes(_Scaled):
+class SOMNodes(ScaledPredictive):
     """The mean of the unit's node in a self-organising map of the terms."""
 
     kind: ClassVar[str] = "som"
 
-    def learn(self, z: Floats, taught: Mask, w: Floats, sheet: Worksheet, rows: Ints) -> Floats:
-        if z.shape[1] < 2:
+    def _predict_scaled(
+        self, scaled: Floats, training: Mask, stratum: Stratum, sheet: Worksheet
+    ) -> Floats:
+        terms = scaled[:, 1:]
+        if not terms.shape[1]:
             raise SingularError
-        present = taught & ~np.isnan(z[:, 1:]).all(axis=1)
-        model = broad_model(z[present, 1:], w[present])
-        terms = (model.filled(Sample(z[:, 1:])) - model.centre) / np.sqrt(np.diag(model.scatter))
-        found = Map.fit(terms[taught], w[taught])
-        sums, weights = (
-            np.bincount(found.nearest(terms[taught])[1], own, len(found.nodes))
-            for own in (w[taught] * z[taught, 0], w[taught])
-        )
-        used = weights > 0
-        return (sums[used] / weights[used])[
-            Map(found.nodes[used], found.deviations[used]).nearest(terms)[1]
-        ]
+        has_terms = training & ~np.isnan(terms).all(axis=1)
+        linear = broad_model(terms[has_terms], stratum.weights[has_terms])
+        points = (linear.filled(Sample(terms)) - linear.centre) / np.sqrt(np.diag(linear.scatter))
+
+        weights = stratum.weights[training]
+        som = Map.fit(points[training], weights)
+        _, training_nodes = som.nearest(points[training])
+        node_totals = np.bincount(training_nodes, weights * scaled[training, 0], len(som.nodes))
+        node_weights = np.bincount(training_nodes, weights, len(som.nodes))
+        occupied = node_weights > 0
+        node_means = node_totals[occupied] / node_weights[occupied]
+        _, nodes = Map(som.nodes[occupied], som.deviations[occupied]).nearest(points)
+        return node_means[nodes]
 
 
-class WAIDLeaves(_Scaled):
-    """The robust mean of the unit's leaf in a WAID tree of the terms and of `classes`."""
+class WAIDLeaves(ScaledPredictive):
+    """The robust mean of the unit's leaf in a WAID regression tree.
+
+    Attributes:
+        classes: Columns of categories that the tree may split by, as well as by the terms.
+        min_leaf: The fewest units in a leaf.
+    """
 
     kind: ClassVar[str] = "waid"
 
@@ -110,11 +146,16 @@ class WAIDLeaves(_Scaled):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return super().reads + self.classes
+        return (*super().reads, *self.classes)
 
-    def learn(self, z: Floats, taught: Mask, w: Floats, sheet: Worksheet, rows: Ints) -> Floats:
-        classes = [*map(waid.binned, z[:, 1:].T), *covariates(sheet.panel, (), self.classes, rows)]
-        predicted = np.empty(len(z))
-        for leaf in waid.grow(z[:, :1], w * taught, classes, z.shape[1] - 1, self.min_leaf):
+    def _predict_scaled(
+        self, scaled: Floats, training: Mask, stratum: Stratum, sheet: Worksheet
+    ) -> Floats:
+        ordered = [waid.binned(term) for term in scaled[:, 1:].T]
+        unordered = covariates(sheet.panel, (), self.classes, stratum.rows)
+        weights = np.where(training, stratum.weights, 0)
+        classes = [*ordered, *unordered]
+        predicted = np.empty(len(scaled))
+        for leaf in waid.grow(scaled[:, :1], weights, classes, len(ordered), self.min_leaf):
             predicted[leaf.rows] = leaf.path[-1].mean[0]
         return predicted

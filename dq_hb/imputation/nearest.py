@@ -5,12 +5,16 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dq_hb.imputation.donor import Donor, Pool
-from dq_hb.stats import Ints, Mask
+from dq_hb.imputation.donor import Donor
+from dq_hb.imputation.pool import NONE_PASSES, Neighbours, Pool
+from dq_hb.stats import Floats, Ints, Mask
 
 # A donor that is only this much further off, in shares of all ranks, is as good as the nearest.
 _AS_NEAR = 0.05
+# The search for other donors, where many recipients want the same one, stops at so many.
 _MOST_CANDIDATES = 500
+# This is added to a distance before it is divided by, as an exact match has none.
+_TINY = 1e-9
 
 
 class Nearest(Donor):
@@ -32,45 +36,69 @@ class Nearest(Donor):
         pool = pool.with_something_to_match()
         if not pool.recipients.size:
             return
-        candidates, distances = pool.nearest(self.tries)
-        first = pool.first_that_passes(candidates)
-        rows = np.flatnonzero((first >= 0) | (not self.strict))
-        pool, passed, first = pool.among(rows), first[rows] >= 0, np.maximum(first[rows], 0)
-        donors, reach = candidates[rows, first], distances[rows, first] + _AS_NEAR
+        neighbours = pool.nearest(self.tries)
+        first = pool.first_that_passes(neighbours.donors)
+        if self.strict:
+            served = first != NONE_PASSES
+            pool = pool.among(served)
+            neighbours = neighbours.of_recipients(served)
+            first = first[served]
+        pool.give(pool.recipients, self._choose(pool, neighbours, first))
 
+    def _choose(self, pool: Pool, neighbours: Neighbours, first: Ints) -> Ints:
+        """Each recipient's first donor that passes or, if that is taken, one about as near."""
+        has_passed = first != NONE_PASSES
+        choice = np.arange(first.size), np.where(has_passed, first, 0)
+        donors: Ints = neighbours.donors[choice]
         turns = _turns(donors)
-        if (again := np.flatnonzero(turns > 0)).size:
-            crowd, others = pool.among(again), (candidates[rows[again]], distances[rows[again]])
-            if turns.max() >= self.tries:
-                others = crowd.nearest(min(2 * int(turns.max()), _MOST_CANDIDATES))
-            usable = others[1] <= reach[again, None]
-            for place, column in enumerate(others[0].T):
-                tried = np.flatnonzero(usable[:, place] & passed[again])
-                usable[tried, place] = pool.passes(crowd.recipients[tried], column[tried])
-            uses = np.bincount(donors[turns == 0], minlength=len(pool.sheet.panel))
-            donors[again] = _least_used(others[0], usable, uses, donors[again])
-        pool.give(pool.recipients, donors)
+        latecomers = np.flatnonzero(turns > 0)
+        if not latecomers.size:
+            return donors
+
+        late_pool = pool.among(latecomers)
+        if turns.max() < self.tries:
+            alternatives = neighbours.of_recipients(latecomers)
+        else:  # more recipients want one donor than each has neighbours
+            alternatives = late_pool.nearest(min(2 * int(turns.max()), _MOST_CANDIDATES))
+        reach = neighbours.distances[choice][latecomers] + _AS_NEAR
+        usable = _usable(late_pool, alternatives, reach, must_pass=has_passed[latecomers])
+        uses = np.bincount(donors[turns == 0], minlength=len(pool.sheet.panel))
+        donors[latecomers] = _least_used(alternatives.donors, usable, uses, donors[latecomers])
+        return donors
 
 
 def _turns(donors: Ints) -> Ints:
     """For each entry, how many earlier ones have the same donor."""
-    order, turns = np.argsort(donors, kind="stable"), np.empty(donors.size, int)
+    order = np.argsort(donors, kind="stable")
+    turns = np.empty(donors.size, int)
     turns[order] = np.arange(donors.size) - donors[order].searchsorted(donors[order])
     return turns
 
 
-def _least_used(candidates: Ints, usable: Mask, uses: Ints, otherwise: Ints) -> Ints:
-    """For each row, its nearest usable candidate among those that have given least often."""
-    chosen, waiting, most = otherwise.copy(), np.flatnonzero(usable.any(axis=1)), 1
+def _usable(pool: Pool, neighbours: Neighbours, reach: Floats, must_pass: Mask) -> Mask:
+    """Which neighbours are within each recipient's reach and, where they must, pass the rules."""
+    usable = neighbours.distances <= reach[:, None]
+    for rank, donors in enumerate(neighbours.donors.T):
+        tried = np.flatnonzero(usable[:, rank] & must_pass)
+        usable[tried, rank] = pool.passes(pool.recipients[tried], donors[tried])
+    return usable
+
+
+def _least_used(candidates: Ints, usable: Mask, uses: Ints, fallback: Ints) -> Ints:
+    """For each recipient, its nearest usable candidate among those that have given least often."""
+    chosen = fallback.copy()
+    waiting = np.flatnonzero(usable.any(axis=1))
+    allowed_uses = 1
     while waiting.size:
-        for place in range(candidates.shape[1]):
-            rows = waiting[usable[waiting, place]]
-            donors = candidates[rows, place]
-            rows = rows[uses[donors] + _turns(donors) < most]
-            chosen[rows] = candidates[rows, place]
-            np.add.at(uses, chosen[rows], 1)
-            waiting = np.setdiff1d(waiting, rows, assume_unique=True)
-        most += 1 + most // 4
+        for rank in range(candidates.shape[1]):
+            asking = waiting[usable[waiting, rank]]
+            donors = candidates[asking, rank]
+            served = asking[uses[donors] + _turns(donors) < allowed_uses]
+            chosen[served] = candidates[served, rank]
+            np.add.at(uses, chosen[served], 1)
+            waiting = np.setdiff1d(waiting, served, assume_unique=True)
+        # It grows by a quarter, so that a great crowd takes few rounds.
+        allowed_uses += 1 + allowed_uses // 4
     return chosen
 
 
@@ -78,6 +106,7 @@ class KNearest(Donor):
     """What the k nearest donors say together, as in EUREDIT's CMM.
 
     Attributes:
+        k: How many donors.
         combine: Their "median" or "mean", a mean "weighted" by nearness, or a "random" one of them.
     """
 
@@ -90,18 +119,18 @@ class KNearest(Donor):
     def give(self, pool: Pool) -> None:
         pool = pool.with_something_to_match()
         if not pool.recipients.size:
-            return None
-        sheet, (donors, distances) = pool.sheet, pool.nearest(self.k)
+            return
+        sheet = pool.sheet
+        donors, distances = pool.nearest(self.k)
         if self.combine == "random":
             picks = sheet.rng.integers(donors.shape[1], size=len(donors))
-            return pool.give(pool.recipients, donors[np.arange(len(donors)), picks])
-        weights = 1 / (distances + 1e-9) if self.combine == "weighted" else None
+            pool.give(pool.recipients, donors[np.arange(len(donors)), picks])
+            return
+        weights = 1 / (distances + _TINY) if self.combine == "weighted" else None
         for place in pool.places:
             values = sheet.values[place, donors]
-            combined = (
-                np.median(values, axis=1)
-                if self.combine == "median"
-                else np.average(values, 1, weights)
-            )
+            if self.combine == "median":
+                combined = np.median(values, axis=1)
+            else:
+                combined = np.average(values, axis=1, weights=weights)
             sheet.fill(place, pool.recipients, combined, donors[:, 0])
-        return None

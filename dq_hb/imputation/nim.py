@@ -1,4 +1,8 @@
-"""The nearest-neighbour imputation methodology (NIM)."""
+"""The nearest-neighbour imputation methodology (NIM).
+
+A record is a household, or else one row. Its fields are numbered by person, and then by column.
+Sets of fields are held as the bits of an integer.
+"""
 
 import time
 from collections.abc import Sequence
@@ -12,8 +16,8 @@ from pydantic import Field
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.engine.model import EMPTY, Several
 from dq_hb.errors import DefinitionError
-from dq_hb.imputation.donor import coordinates
 from dq_hb.imputation.imputer import Imputer
+from dq_hb.imputation.pool import MatchingVariable
 from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
 from dq_hb.logic.atoms import ONE, Atom, Clause, Linear, fields_of, holds, members
 from dq_hb.logic.cores import FEASIBLE, Cores
@@ -22,13 +26,18 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
 from dq_hb.stats.multivariate.neighbours import nearest
 
-_SECONDS = 60
+# The search for the fewest values stops after this long, and the whole donor is then taken.
+_SEARCH_SECONDS = 60
+# Sets of fewer fields fit in a 64-bit integer. Larger ones need Python's integers.
+_MACHINE_FIELDS = 62
 
 
 class NIM(Imputer):
     """Find near records that pass, and copy the fewest of one's values that make a record pass.
 
     It chooses the fields itself, so it needs no `Locate`, and may change more than that would.
+
+    This approximates CANCEIS from published descriptions, and has not been checked against it.
 
     Attributes:
         by: The columns whose values form the strata.
@@ -47,33 +56,38 @@ class NIM(Imputer):
     household_rules: Several[str] = EMPTY
 
     def model_post_init(self, context: Any, /) -> None:
-        if self.household_rules and not (RulesEdit(self.household_rules) and self.household):
-            raise ValueError("household_rules needs household")
+        if self.household_rules:
+            RulesEdit(self.household_rules)  # refuses rules that cannot be read
+            if not self.household:
+                raise ValueError("household_rules needs household")
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return (*self.by, *filter(None, [self.household]))
+        return (*self.by, self.household) if self.household else self.by
 
     def impute(self, sheet: Worksheet) -> None:
-        codes: Ints = np.arange(len(sheet.panel))
+        households: Ints = np.arange(len(sheet.panel))
         if self.household:
-            codes = sheet.panel.strata((self.household,)).groups.codes
-        across = self._across(sheet)
+            households = sheet.panel.strata((self.household,)).groups.codes
+        household_clauses = self._household_clauses(sheet)
         for rows in sheet.strata(self.by):
-            rows = rows[np.argsort(codes[rows], kind="stable")]
-            sizes = np.bincount(codes[rows])[codes[rows]]
-            for size, own in enumerate(split(sizes, sizes.max(initial=0) + 1)):
-                if own.size:
-                    self._mend(sheet, rows[own].reshape(-1, size).T, _clauses(sheet, size, across))
+            rows = rows[np.argsort(households[rows], kind="stable")]
+            sizes = np.bincount(households[rows])[households[rows]]
+            for size, of_size in enumerate(split(sizes, sizes.max(initial=0) + 1)):
+                if of_size.size:
+                    people = rows[of_size].reshape(-1, size).T
+                    self._repair(sheet, people, _record_clauses(sheet, size, household_clauses))
 
-    def _across(self, sheet: Worksheet) -> list[Clause]:
-        """The household's rules, with a field numbered by its person and then its column."""
+    def _household_clauses(self, sheet: Worksheet) -> list[Clause]:
+        """The household's rules, with fields and categories numbered as in a record."""
         if not self.household_rules:
             return []
-        logic, fields, categories = RulesEdit(self.household_rules).logic, {}, {}
+        logic = RulesEdit(self.household_rules).logic
+        fields = {}
+        categories = {}
         for field, text in enumerate(logic.fields):
             name, _, person = text.rpartition(".")
-            if not (person.isdigit() and int(person)):
+            if not person.isdigit() or int(person) == 0:
                 raise DefinitionError(f"{text!r} should name a column and a person, such as age.1")
             place = sheet.place(name)
             if (field in logic.categories) != (place in sheet.levels):
@@ -81,102 +95,124 @@ class NIM(Imputer):
                     f"{text!r} is used as text in one place and a number in another"
                 )
             fields[field] = (int(person) - 1) * len(sheet.columns) + place
-            levels = sheet.levels.get(place, [])
-            levels += [own for own in logic.categories.get(field, ()) if own not in levels]
-            categories[field] = [levels.index(own) for own in logic.categories.get(field, ())]
-        return [
-            tuple(_moved(atom, fields, categories) for atom in clause) for clause in logic.clauses
-        ]
+            if field in logic.categories:
+                named = logic.categories[field]
+                levels = sheet.levels[place]
+                levels.extend([category for category in named if category not in levels])
+                categories[field] = [levels.index(category) for category in named]
+        return [_renumbered(clause, fields, categories) for clause in logic.clauses]
 
-    def _mend(self, sheet: Worksheet, people: Ints, clauses: list[Clause]) -> None:
-        """`people` has a column of rows for each record."""
-        count = len(sheet.columns)
-
-        def stacked(cells: NDArray[Any]) -> NDArray[Any]:
-            return cells[:, people].swapaxes(0, 1).reshape(-1, people.shape[1])
-
-        records, clean, locked = map(stacked, (sheet.values, sheet.clean, sheet.locked))
-        holes = np.isnan(records)
-        passing = ~holes.any(axis=0) & np.all(
-            [holds(own, np.nan_to_num(records)) for own in clauses], axis=0
-        )
-        recipients, donors = (
-            np.flatnonzero(~passing),
-            sheet.rng.permutation(np.flatnonzero(passing & clean.all(axis=0))),
-        )
+    def _repair(self, sheet: Worksheet, people: Ints, clauses: list[Clause]) -> None:
+        """Repair the records of one size. `people` has their rows, by `[person, record]`."""
+        records = _as_records(sheet.values, people)
+        complete = ~np.isnan(records).any(axis=0)
+        clauses_hold = [holds(clause, np.nan_to_num(records)) for clause in clauses]
+        passing = complete & np.all(clauses_hold, axis=0)
+        clean = _as_records(sheet.clean, people).all(axis=0)
+        recipients = np.flatnonzero(~passing)
+        donors = sheet.rng.permutation(np.flatnonzero(passing & clean))
         if not (recipients.size and donors.size):
             return
-        x = np.hstack(
-            [
-                coordinates(own, own[donors], categorical=field % count in sheet.levels)
-                for field, own in enumerate(records)
-            ]
-        )
-        candidates = donors[nearest(x[recipients], x[donors], self.tries)[0]]
-        ours, theirs = (
-            records[:, recipients.repeat(candidates.shape[1])],
-            records[:, candidates.ravel()],
-        )
-        copied = _fewest(clauses, ours, theirs).reshape(len(records), *candidates.shape)
-        costs = (copied * np.where(locked[:, recipients, None], LOCKED_WEIGHT, 1)).sum(axis=0)
-        best, units = costs.argmin(axis=1), np.arange(recipients.size)  # a tie goes to the nearer
-        chosen, copied = (
-            candidates[units, best],
-            copied[:, units, best] & (costs.min(axis=1) < LOCKED_WEIGHT),
-        )
-        cells = np.zeros_like(sheet.opened)
-        for field, marks in enumerate(copied):
-            cells[field % count, people[field // count, recipients[marks]]] = True
-        sheet.open(cells)
-        for field, marks in enumerate(copied):
-            rows, givers = (people[field // count, own[marks]] for own in (recipients, chosen))
-            sheet.fill(field % count, rows, records[field, chosen[marks]], givers)
+
+        candidates = self._nearest(sheet, records, recipients, donors)
+        failing = records[:, recipients.repeat(candidates.shape[1])]
+        to_copy = _fewest_to_copy(clauses, failing, records[:, candidates.ravel()])
+        to_copy = to_copy.reshape(len(records), *candidates.shape)
+        locked = _as_records(sheet.locked, people)[:, recipients, None]
+        costs = np.where(to_copy, np.where(locked, LOCKED_WEIGHT, 1), 0).sum(axis=0)
+        best = costs.argmin(axis=1)  # a tie goes to the nearer
+        spares_locked = costs.min(axis=1) < LOCKED_WEIGHT
+        positions = np.arange(recipients.size)
+        copied = to_copy[:, positions, best] & spares_locked
+        _copy(sheet, copied, people[:, recipients], people[:, candidates[positions, best]])
+
+    def _nearest(self, sheet: Worksheet, records: Floats, recipients: Ints, donors: Ints) -> Ints:
+        """A row for each recipient with its nearest donors, nearest first."""
+        coordinates = []
+        for field, values in enumerate(records):
+            place = field % len(sheet.columns)
+            variable = MatchingVariable(values, is_categorical=place in sheet.levels)
+            coordinates.append(variable.coordinates(slice(None), donors))
+        points = np.hstack(coordinates)
+        chosen, _ = nearest(points[recipients], points[donors], self.tries)
+        return donors[chosen]
 
 
-def _clauses(sheet: Worksheet, size: int, across: list[Clause]) -> list[Clause]:
-    """The rules for a record of so many people: each one's own, and those among them."""
-    count, clauses = len(sheet.columns), []
-    for person in range(size if sheet.rules else 0):
-        fields = {field: person * count + field for field in range(count)}
-        clauses += [tuple(_moved(atom, fields) for atom in own) for own in sheet.logic.clauses]
-    return clauses + [clause for clause in across if not fields_of(clause) >> size * count]
+def _as_records(cells: NDArray[Any], people: Ints) -> NDArray[Any]:
+    """Cells by `[place, row]` rearranged by `[field, record]`."""
+    return cells[:, people].swapaxes(0, 1).reshape(-1, people.shape[1])
 
 
-def _moved(
-    atom: Atom, fields: dict[int, int], categories: dict[int, list[int]] | None = None
-) -> Atom:
-    if isinstance(atom, Linear):
-        return Linear.of({(fields | {ONE: ONE})[field]: n for field, n in atom.terms}, atom.sense)
-    codes = (
-        frozenset(categories[atom.field][own] for own in atom.categories)
-        if categories
-        else atom.categories
-    )
-    return replace(atom, field=fields[atom.field], categories=codes)
+def _copy(sheet: Worksheet, copied: Mask, recipient_rows: Ints, donor_rows: Ints) -> None:
+    """Copy the fields marked by `[field, record]`, between rows given by `[person, record]`."""
+    by_person = copied.reshape(len(recipient_rows), len(sheet.columns), -1)
+    cells = np.zeros_like(sheet.opened)
+    for rows, marks in zip(recipient_rows, by_person, strict=True):
+        cells[:, rows] = marks
+    sheet.open(cells)
+    for rows, donors, marks in zip(recipient_rows, donor_rows, by_person, strict=True):
+        for place, taken in enumerate(marks):
+            sheet.fill(place, rows[taken], sheet.values[place, donors[taken]], donors[taken])
 
 
-def _fewest(clauses: Sequence[Clause], ours: Floats, theirs: Floats) -> Mask:
-    """For each pair of records, the fewest values to copy for ours to pass, as theirs does."""
+def _record_clauses(sheet: Worksheet, size: int, household_clauses: list[Clause]) -> list[Clause]:
+    """The rules for a record of so many people: each person's, and those between them."""
+    columns = len(sheet.columns)
+    clauses = []
+    if sheet.rules:
+        for person in range(size):
+            fields = {place: person * columns + place for place in range(columns)}
+            clauses += [_renumbered(clause, fields, {}) for clause in sheet.logic.clauses]
+    # A rule about a third person says nothing of a household of two.
+    for clause in household_clauses:
+        if fields_of(clause).bit_length() <= size * columns:
+            clauses.append(clause)
+    return clauses
 
-    kind = np.int64 if len(ours) < 62 else object
-    bits = np.array([1 << field for field in range(len(ours))], kind)
-    clauses = sorted(clauses, key=lambda clause: fields_of(clause).bit_count())
-    differing = bits @ (ours != theirs)
 
-    def cores(free: int, rows: Ints) -> Cores:
-        records, found = ours[:, rows], np.full(rows.size, FEASIBLE, kind)
-        fields = list(members(free))
-        records[fields] = theirs[:, rows][fields]
-        for clause in clauses:
-            broken = (found == FEASIBLE) & ~holds(clause, records)
-            found[broken] = differing[rows[broken]] & (fields_of(clause) & ~free)
-            if (found != FEASIBLE).all():
+def _renumbered(clause: Clause, fields: dict[int, int], categories: dict[int, list[int]]) -> Clause:
+    """A clause with new numbers for its fields, and for the categories of some of them."""
+    fields = fields | {ONE: ONE}
+    atoms: list[Atom] = []
+    for atom in clause:
+        if isinstance(atom, Linear):
+            terms = {fields[field]: coefficient for field, coefficient in atom.terms}
+            atoms.append(Linear.of(terms, atom.sense))
+            continue
+        codes = atom.categories
+        if atom.field in categories:
+            codes = frozenset(categories[atom.field][code] for code in codes)
+        atoms.append(replace(atom, field=fields[atom.field], categories=codes))
+    return tuple(atoms)
+
+
+def _fewest_to_copy(clauses: Sequence[Clause], failing: Floats, donors: Floats) -> Mask:
+    """For each failing record, the fewest fields to copy from its donor for it to pass."""
+    field_count = len(failing)
+    set_type = np.int64 if field_count < _MACHINE_FIELDS else object
+    bits = np.array([1 << field for field in range(field_count)], set_type)
+    shortest_first = sorted(clauses, key=lambda clause: fields_of(clause).bit_count())
+    differing = bits @ (failing != donors)
+
+    def cores_after_copying(copied: int, pairs: Ints) -> Cores:
+        """For each pair, the fields of which one more must be copied, or `FEASIBLE`."""
+        fields = list(members(copied))
+        records = failing[:, pairs]
+        records[fields] = donors[:, pairs][fields]
+        cores = np.full(pairs.size, FEASIBLE, set_type)
+        for clause in shortest_first:
+            broken = (cores == FEASIBLE) & ~holds(clause, records)
+            cores[broken] = differing[pairs[broken]] & (fields_of(clause) & ~copied)
+            if (cores != FEASIBLE).all():
                 break
-        return found
+        return cores
 
-    found, _ = search(cores, bits @ np.isnan(ours), np.ones(len(ours)), time.monotonic() + _SECONDS)
-    sets = differing.copy()  # if time runs out, the whole donor will do
-    for free, rows in reversed(found):
-        sets[rows] = free
-    copied: Mask = ((sets & differing) & bits[:, None]) != 0
-    return copied
+    missing = bits @ np.isnan(failing)
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    solutions, _ = search(cores_after_copying, missing, np.ones(field_count), deadline)
+    fewest = differing.copy()
+    # In reverse, so that a pair keeps the first solution that was found for it.
+    for fields, pairs in reversed(solutions):
+        fewest[pairs] = fields
+    to_copy: Mask = ((fewest & differing) & bits[:, None]) != 0
+    return to_copy

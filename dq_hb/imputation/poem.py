@@ -1,16 +1,54 @@
 """POEM: weighted nearest-neighbour imputation for outliers, edit failures and missing values."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
-from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.imputation.worksheet import NO_DONOR, Worksheet
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import by_blocks
 
+# Every recipient is compared with every donor, so a large stratum's donors are a sample.
 _MOST_DONORS = 5000
+# How much a value counts if it failed a rule. A sound one counts 1, and a missing one 0.
+_TRUST_IN_FAILED = 0.5
+
+
+class _Units(NamedTuple):
+    """Values by `[unit, column]`, and how much each one counts."""
+
+    values: Floats
+    trust: Floats
+
+    def take(self, rows: Ints) -> "_Units":
+        return _Units(self.values[rows], self.trust[rows])
+
+
+class _Metric(NamedTuple):
+    """The columns' means and spreads, and the inverse of their correlation matrix."""
+
+    means: Floats
+    spreads: Floats
+    precision: Floats
+
+    @classmethod
+    def fit(cls, units: _Units, weights: Floats) -> "_Metric":
+        values = np.where(units.trust > 0, units.values, 0)
+        cell_weights = weights[:, None] * units.trust
+        total_weights = cell_weights.sum(axis=0)
+        means = (cell_weights * values).sum(axis=0) / total_weights
+        spreads = np.sqrt((cell_weights * (values - means) ** 2).sum(axis=0) / total_weights)
+        spreads[spreads == 0] = 1
+        standard = (values - means) / spreads
+        # A gap counts as the mean: pairwise correlations can be nearly singular, or indefinite.
+        correlations = (cell_weights * standard).T @ (units.trust * standard) / weights.sum()
+        return cls(means, spreads, np.linalg.pinv(correlations))
+
+    def standardised(self, units: _Units) -> _Units:
+        standard = (units.values - self.means) / self.spreads
+        return _Units(np.where(units.trust > 0, standard, 0), units.trust)
 
 
 class POEM(Imputer):
@@ -29,63 +67,67 @@ class POEM(Imputer):
     by: Several[str] = EMPTY
     transform: Literal["log", "none"] = "log"
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.by
+
     def impute(self, sheet: Worksheet) -> None:
         places = self.targets(sheet)
-        x, holes = sheet.original[places].T, sheet.holes[places].T
-        x = np.sign(x) * np.log1p(np.abs(x)) if self.transform == "log" else x
-        outlier = np.asarray(sheet.doubted[places].any(axis=0))
-        replaced = np.asarray((sheet.doubted & sheet.holes)[places].any(axis=0))
-        trust = np.isfinite(x) * np.where((sheet.opened & ~sheet.doubted)[places].T, 0.5, 1)
+        units = self._units(sheet, places)
+        holes = sheet.holes[places].T
+        is_outlier = np.asarray(sheet.doubted[places].any(axis=0))
+        takes_whole_record = np.asarray((sheet.doubted & sheet.holes)[places].any(axis=0))
         for rows in sheet.strata(self.by):
-            good, recipients = rows[~outlier[rows]], rows[holes[rows].any(axis=1)]
-            if not (recipients.size and (trust[good].sum(axis=0) > 1).all()):
+            good = rows[~is_outlier[rows]]
+            recipients = rows[holes[rows].any(axis=1)]
+            has_spreads = (units.trust[good].sum(axis=0) > 1).all()
+            if not (recipients.size and has_spreads):
                 continue
-            z, precision = _standardised(x, trust, sheet.weights, good, np.append(recipients, good))
-            pool = sheet.rng.permutation(good.size)[:_MOST_DONORS]
-            needs = holes[recipients] | replaced[recipients, None]
-            chosen = _nearest(
-                z[: recipients.size],
-                trust[recipients],
-                needs,
-                z[recipients.size :][pool],
-                trust[good[pool]],
-                precision,
-            )
-            recipients, donors = recipients[chosen >= 0], good[pool[chosen[chosen >= 0]]]
-            whole = np.zeros_like(sheet.opened)
-            whole[np.c_[places], recipients[replaced[recipients]]] = True
-            sheet.open(whole)
+            metric = _Metric.fit(units.take(good), sheet.weights[good])
+            candidates = good[sheet.rng.permutation(good.size)[:_MOST_DONORS]]
+            needed = holes[recipients] | takes_whole_record[recipients, None]
+            chosen = _nearest(units.take(recipients), needed, units.take(candidates), metric)
+            served = recipients[chosen != NO_DONOR]
+            donors = candidates[chosen[chosen != NO_DONOR]]
+
+            whole_records = np.zeros_like(sheet.opened)
+            whole_records[np.ix_(places, served[takes_whole_record[served]])] = True
+            sheet.open(whole_records)
             for place in places:
-                sheet.fill(place, recipients, sheet.original[place, donors], donors)
+                sheet.fill(place, served, sheet.original[place, donors], donors)
+
+    def _units(self, sheet: Worksheet, places: list[int]) -> _Units:
+        values = sheet.original[places].T
+        if self.transform == "log":
+            values = np.sign(values) * np.log1p(np.abs(values))
+        failed_a_rule = (sheet.opened & ~sheet.doubted)[places].T
+        trust = np.where(failed_a_rule, _TRUST_IN_FAILED, 1)
+        return _Units(values, np.where(np.isfinite(values), trust, 0))
 
 
-def _standardised(
-    x: Floats, trust: Floats, w: Floats, good: Ints, rows: Ints
-) -> tuple[Floats, Floats]:
-    """Some rows in standard units, and the inverse of the good ones' correlation matrix."""
-    known, a, weights = np.where(trust[good], x[good], 0), trust[good], w[good, None] * trust[good]
-    means = (weights * known).sum(axis=0) / weights.sum(axis=0)
-    spreads = np.sqrt((weights * (known - means) ** 2).sum(axis=0) / weights.sum(axis=0))
-    spreads[spreads == 0] = 1
-    z = (known - means) / spreads
-    # A gap counts as the mean: pairwise correlations can be nearly singular, or indefinite.
-    correlations = (weights * z).T @ (a * z) / w[good].sum()
-    return np.where(trust[rows], (x[rows] - means) / spreads, 0), np.linalg.pinv(correlations)
+def _nearest(recipients: _Units, needed: Mask, donors: _Units, metric: _Metric) -> Ints:
+    """The index of each recipient's donor, or `NO_DONOR`.
 
+    A donor must be sound in the `needed` columns, and share half of all columns with the recipient.
+    If none does, any donor will do that is sound throughout.
+    """
+    recipients = metric.standardised(recipients)
+    donors = metric.standardised(donors)
+    # As numbers, so that a product of matrices counts the columns.
+    sound = (donors.trust == 1).astype(float)
+    is_complete = sound.all(axis=1)
+    least_shared = sound.shape[1] / 2
 
-def _nearest(
-    z: Floats, trust: Floats, needs: Mask, donors: Floats, theirs: Floats, precision: Floats
-) -> Ints:
-    """Each recipient's donor, or -1 if no donor is complete and clean enough."""
-    clean, p = 1.0 * (theirs == 1), z.shape[1]
-    complete = clean.all(axis=1)
+    def nearest_in_block(rows: slice) -> Ints:
+        pair_trust = recipients.trust[rows, None] * donors.trust
+        gaps = pair_trust * (recipients.values[rows, None] - donors.values)
+        squares = (gaps @ metric.precision * gaps).sum(axis=2)
+        distances = np.nan_to_num(squares / pair_trust.sum(axis=2) ** 2)
+        has_needed = needed[rows] @ (1 - sound).T == 0
+        shares_enough = (recipients.trust[rows] == 1) @ sound.T >= least_shared
+        suitable = has_needed & shares_enough
+        suitable = np.where(suitable.any(axis=1, keepdims=True), suitable, is_complete)
+        nearest = np.where(suitable, distances, np.inf).argmin(axis=1)
+        return np.where(suitable.any(axis=1), nearest, NO_DONOR)
 
-    def block(rows: slice) -> Ints:
-        shared = trust[rows, None] * theirs
-        gaps = shared * (z[rows, None] - donors)
-        distances = np.nan_to_num((gaps @ precision * gaps).sum(axis=2) / shared.sum(axis=2) ** 2)
-        fit = (needs[rows] @ (1 - clean).T == 0) & ((trust[rows] == 1) @ clean.T >= p / 2)
-        fit = np.where(fit.any(axis=1, keepdims=True), fit, complete)
-        return np.where(fit.any(axis=1), np.where(fit, distances, np.inf).argmin(axis=1), -1)
-
-    return np.concatenate(by_blocks(block, len(z), width=donors.size))
+    return np.concatenate(by_blocks(nearest_in_block, len(needed), width=donors.values.size))

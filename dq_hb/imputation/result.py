@@ -12,80 +12,51 @@ from dq_hb.data import provenance
 from dq_hb.data.exact import with_cells
 from dq_hb.data.table import as_text, unit_names
 from dq_hb.errors import counted, listing
-from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.imputation.worksheet import NO_DONOR, NOT_IMPUTED, Worksheet
 from dq_hb.stats import Floats, Ints, Mask
+
+# How many cells or records a sentence names.
+_MOST_NAMED = 5
 
 
 class Imputation:
-    """A period with its holes filled. A wrong value that could not be replaced stays as it was.
+    """A period with its holes filled, and what a chain did to fill them.
 
-    Attributes:
-        imputed: For each column, whether each row's value was imputed.
+    A wrong value that could not be replaced stays as it was reported.
     """
 
     def __init__(self, sheet: Worksheet) -> None:
-        self._sheet, self._table = sheet, sheet.panel.table
-        self._values = np.where(sheet.holes, sheet.original, sheet.values)
-        self.imputed: dict[str, Mask] = dict(zip(sheet.columns, sheet.methods > 0, strict=True))
-        self._left = sheet.holes & ~sheet.locked
-        # A unit that sent nothing, and that no imputer can fill, simply stays absent.
-        self._left[:, sheet.panel.absent] &= np.isfinite(sheet.original[:, sheet.panel.absent])
+        self._sheet = sheet
+        self._given = sheet.panel.table
+
+    def __repr__(self) -> str:
+        return f"<{self.summary}>"
+
+    @cached_property
+    def imputed(self) -> dict[str, Mask]:
+        """For each column, whether each row's value was imputed."""
+        return dict(zip(self._sheet.columns, self._sheet.methods != NOT_IMPUTED, strict=True))
 
     @cached_property
     def table(self) -> Any:
-        """A new table of the same kind as the one that was given."""
-        frame, sheet = self._table.frame, self._sheet
-        changed = [
-            (place, name) for place, name in enumerate(sheet.columns) if self.imputed[name].any()
-        ]
+        """The filled table: a new one, for pandas or Polars as the one that was given."""
+        frame = self._given.frame
+        changed = [name for name, marks in self.imputed.items() if marks.any()]
         if isinstance(frame, pl.DataFrame):
-            return frame.with_columns(self._polars_column(*own) for own in changed)
+            return frame.with_columns(self._polars_column(name) for name in changed)
         frame = frame.copy(deep=False)
-        for place, name in changed:
-            frame[name] = self._column(place, name).array
+        for name in changed:
+            frame[name] = self._pandas_column(name).array
         return frame
 
-    def _polars_column(self, place: int, name: str) -> pl.Series:
-        if place in self._sheet.levels or not self._table.is_numeric(name):
-            return pl.from_pandas(self._column(place, name))
-        rows = np.flatnonzero(self.imputed[name])
-        given = self._table.labels([name]).to_series()
-        return with_cells(given, rows, pl.Series(self._values[place, rows]))
-
-    def _column(self, place: int, name: str) -> "pd.Series[Any]":
-        """In its own type, if that can hold the new values."""
-        given, values = self._table.series(name), self._values[place]
-        if place in self._sheet.levels:
-            texts = as_text(self._table.labels([name]).to_series()).to_list()
-            as_given = dict(zip(texts, given, strict=True))
-            cells = [as_given.get(text, text) for text in self._spelt(place, values)]
-            kind = "category" if isinstance(given.dtype, pd.CategoricalDtype) else None
-            return pd.Series(cells, name=name, dtype=kind)
-        if not (given.dtype.kind in "iu" and (values == values.round()).all()):
-            return pd.Series(values, name=name)
-        # Only the imputed values pass through floats, which cannot hold every long integer.
-        is_nullable = isinstance(given.dtype, pd.api.extensions.ExtensionDtype)
-        column = given.astype("Int64" if is_nullable else "int64").rename(name)
-        return column.mask(
-            self.imputed[name], pd.Series(values).where(self.imputed[name], 0).astype("int64")
-        )
-
-    def _spelt(self, place: int, values: Floats) -> NDArray[Any]:
-        """Values as text, with None for missing ones."""
-        if place not in self._sheet.levels:
-            return as_text(pl.Series(values, nan_to_null=True)).to_numpy()
-        levels = np.array([*self._sheet.levels[place], None], object)
-        return levels.take(np.where(np.isnan(values), -1, values).astype(np.intp))
-
-    def _units(self, rows: Ints) -> pl.Series:
-        panel, known = self._sheet.panel, pl.Series(rows).cast(pl.Int64).replace(-1, None)
-        return (
-            unit_names(panel.keys.select(pl.all().gather(known))).zip_with(
-                known.is_not_null(), pl.Series([None], dtype=pl.String)
-            )
-            if panel.key
-            else known.cast(pl.String)
-        )
+    @cached_property
+    def marked(self) -> pl.DataFrame:
+        """The filled table for Polars, with the methods in columns such as "revenue imputed"."""
+        table = self.table if isinstance(self.table, pl.DataFrame) else pl.from_pandas(self.table)
+        for name, codes in zip(self._sheet.columns, self._sheet.methods, strict=True):
+            if self.imputed[name].any():
+                table = provenance.mark_imputed(table, name, self._method_names(codes))
+        return table
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -93,97 +64,162 @@ class Imputation:
 
         The values are text, and a unit is its key or, without one, its row from 0.
         """
-        sheet, parts = self._sheet, []
+        sheet = self._sheet
+        parts = []
         for place, name in enumerate(sheet.columns):
             rows = np.flatnonzero(self.imputed[name])
-            texts = {
-                "column": [name] * rows.size,
-                "old": self._spelt(place, sheet.original[place, rows]).tolist(),
-                "new": self._spelt(place, sheet.values[place, rows]).tolist(),
-                "method": np.array(sheet.names, object)[sheet.methods[place, rows] - 1].tolist(),
+            old = self._as_text(place, sheet.original[place, rows])
+            new = self._as_text(place, sheet.values[place, rows])
+            part = {
+                "row": pl.Series(rows),
+                "unit": self._unit_names(rows),
+                "column": pl.Series([name] * rows.size, dtype=pl.String),
+                "old": pl.Series(old.tolist(), dtype=pl.String),
+                "new": pl.Series(new.tolist(), dtype=pl.String),
+                "method": self._method_names(sheet.methods[place, rows]),
+                "donor": self._unit_names(sheet.donors[place, rows]),
             }
-            part = pl.DataFrame({"row": rows, "unit": self._units(rows)}).hstack(
-                pl.DataFrame(texts, dict.fromkeys(texts, pl.String))
-            )
-            parts.append(part.with_columns(donor=self._units(sheet.donors[place, rows])))
+            parts.append(pl.DataFrame(part))
         return pl.concat(parts).sort("row", maintain_order=True).to_pandas()
 
     @cached_property
     def methods(self) -> dict[str, int]:
         """How many cells each method filled."""
-        counts = np.bincount(self._sheet.methods.ravel(), minlength=len(self._sheet.names) + 1)[1:]
-        return {
-            name: int(count) for name, count in zip(self._sheet.names, counts, strict=True) if count
-        }
+        names = self._sheet.method_names
+        counts = np.bincount(self._sheet.methods.ravel(), minlength=len(names) + 1)[1:]
+        return {name: int(count) for name, count in zip(names, counts, strict=True) if count}
 
     @cached_property
     def totals(self) -> pd.DataFrame:
-        """For each column of numbers, its weighted total `before` and `after`, and the `change`."""
+        """A row per `column` of numbers, with how many of its values were `imputed`.
+
+        `before` and `after` are its weighted totals, and `change` is a share of the first.
+        """
         sheet = self._sheet
-        before, after = (
-            np.nan_to_num(own, posinf=0, neginf=0) @ sheet.weights
-            for own in (sheet.original, self._values)
-        )
         table = pd.DataFrame(
             {
                 "column": sheet.columns,
-                "imputed": (sheet.methods > 0).sum(axis=1),
-                "before": before,
-                "after": after,
+                "imputed": (sheet.methods != NOT_IMPUTED).sum(axis=1),
+                "before": self._weighted_totals(sheet.original),
+                "after": self._weighted_totals(self._values),
             }
         )
         table["change"] = (table["after"] - table["before"]) / table["before"].abs()
         return table.drop(index=list(sheet.levels)).reset_index(drop=True)
 
-    @cached_property
-    def marked(self) -> pl.DataFrame:
-        """The table for Polars, with each value's method in a column such as "revenue imputed"."""
-        table = self.table if isinstance(self.table, pl.DataFrame) else pl.from_pandas(self.table)
-        names = pl.Series([None, *self._sheet.names], dtype=pl.String)
-        for name, methods in zip(self._sheet.columns, self._sheet.methods, strict=True):
-            if methods.any():
-                table = provenance.mark_imputed(table, name, names[methods])
-        return table
-
-    def _name_cells(self, cells: Mask, state: str) -> str | None:
-        places, rows = np.nonzero(cells)
-        units = zip(self._units(rows[:5]), places, strict=False)
-        first = listing(
-            [f"{unit} {self._sheet.columns[own]}" for unit, own in units], total=rows.size
-        )
-        return f"{counted(rows.size, 'value')} {state}: {first}" if rows.size else None
-
     @property
     def holes(self) -> str | None:
         """A sentence on the missing values that are left in units of which something is known."""
-        holes = self._left & ~np.isfinite(self._values) & ~self._sheet.unknown
-        return self._name_cells(holes, "could not be imputed")
+        holes = self._unfilled & ~np.isfinite(self._values) & ~self._sheet.unknown
+        return self._sentence_on(holes, "could not be imputed")
 
     @cached_property
     def problems(self) -> list[str]:
         """Sentences on the holes and wrong values that are left, and on broken rules."""
-        sheet, wrong = self._sheet, self._left & np.isfinite(self._values)
-        unknown = self._left & ~np.isfinite(self._values) & sheet.unknown
-        found = [
+        has_value = np.isfinite(self._values)
+        unknown = self._unfilled & ~has_value & self._sheet.unknown
+        sentences = [
             self.holes,
-            self._name_cells(unknown, "left blank, as nothing is known of the unit"),
-            self._name_cells(wrong, "could not be replaced"),
+            self._sentence_on(unknown, "left blank, as nothing is known of the unit"),
+            self._sentence_on(self._unfilled & has_value, "could not be replaced"),
+            self._out_of_time(),
+            self._broken_rules(),
         ]
-        if unsolved := np.count_nonzero(sheet.unsolved):
-            found.append(f"time_limit ran out for {counted(int(unsolved), 'record')}")
-        if sheet.rules and (rows := np.flatnonzero(~sheet.logic.satisfied(self._values))).size:
-            units = listing(self._units(rows[:5]).to_list(), total=rows.size)
-            found.append(f"a rule is still broken in {counted(rows.size, 'record')}: {units}")
-        return [own for own in found if own]
+        return [sentence for sentence in sentences if sentence]
 
     @property
     def summary(self) -> str:
-        methods = "; ".join(f"{count:,} by {name}" for name, count in self.methods.items())
-        count = counted(sum(self.methods.values()), "value")
-        done = f"Imputed {count}: {methods}." if methods else "Nothing was imputed."
-        return " ".join(
-            [done, *self._sheet.notes, *(f"{own[0].upper()}{own[1:]}." for own in self.problems)]
-        )
+        """A few sentences on how many values each method gave, and on any problems."""
+        headline = "Nothing was imputed."
+        if self.methods:
+            by_method = "; ".join(f"{count:,} by {name}" for name, count in self.methods.items())
+            headline = f"Imputed {counted(sum(self.methods.values()), 'value')}: {by_method}."
+        problems = [f"{problem[0].upper()}{problem[1:]}." for problem in self.problems]
+        return " ".join([headline, *self._sheet.notes, *problems])
 
-    def __repr__(self) -> str:
-        return f"<{self.summary}>"
+    @cached_property
+    def _values(self) -> Floats:
+        """The cells as they end up: a hole that nobody filled goes back to what was given."""
+        return np.where(self._sheet.holes, self._sheet.original, self._sheet.values)
+
+    @cached_property
+    def _unfilled(self) -> Mask:
+        """The cells that should have been given a value, and were not."""
+        sheet = self._sheet
+        unfilled: Mask = sheet.holes & ~sheet.locked
+        # A unit that sent nothing, and that no imputer can fill, simply stays absent.
+        absent = sheet.panel.absent
+        unfilled[:, absent] &= np.isfinite(sheet.original[:, absent])
+        return unfilled
+
+    def _polars_column(self, name: str) -> pl.Series:
+        place = self._sheet.place(name)
+        if place in self._sheet.levels or not self._given.is_numeric(name):
+            return pl.from_pandas(self._pandas_column(name))
+        rows = np.flatnonzero(self.imputed[name])
+        given = self._given.labels([name]).to_series()
+        return with_cells(given, rows, pl.Series(self._values[place, rows]))
+
+    def _pandas_column(self, name: str) -> "pd.Series[Any]":
+        """A filled column in the type that it was given in, if that can hold the new values."""
+        place = self._sheet.place(name)
+        given = self._given.series(name)
+        values = self._values[place]
+        if place in self._sheet.levels:
+            texts = as_text(self._given.labels([name]).to_series()).to_list()
+            as_given = dict(zip(texts, given, strict=True))
+            cells = [as_given.get(text, text) for text in self._as_text(place, values)]
+            dtype = "category" if isinstance(given.dtype, pd.CategoricalDtype) else None
+            return pd.Series(cells, name=name, dtype=dtype)
+        stays_integer = given.dtype.kind in "iu" and (values == values.round()).all()
+        if not stays_integer:
+            return pd.Series(values, name=name)
+        # Only the imputed values pass through floats, which cannot hold every long integer.
+        imputed = self.imputed[name]
+        new_integers = pd.Series(values).where(imputed, 0).astype("int64")
+        is_nullable = isinstance(given.dtype, pd.api.extensions.ExtensionDtype)
+        integers = given.astype("Int64" if is_nullable else "int64").rename(name)
+        return integers.mask(imputed, new_integers)
+
+    def _as_text(self, place: int, values: Floats) -> NDArray[Any]:
+        """Some of a column's values as text, with None for missing ones."""
+        if place not in self._sheet.levels:
+            return as_text(pl.Series(values, nan_to_null=True)).to_numpy()
+        levels = np.array([*self._sheet.levels[place], None], object)
+        return levels.take(np.where(np.isnan(values), len(levels) - 1, values).astype(np.intp))
+
+    def _method_names(self, codes: Ints) -> pl.Series:
+        return pl.Series([None, *self._sheet.method_names], dtype=pl.String).gather(codes)
+
+    def _unit_names(self, rows: Ints) -> pl.Series:
+        """Each row's key or, without one, its number. `NO_DONOR` gives null."""
+        panel = self._sheet.panel
+        positions = pl.Series(rows).cast(pl.Int64).replace(NO_DONOR, None)
+        if not panel.key:
+            return positions.cast(pl.String)
+        names = unit_names(panel.keys.select(pl.all().gather(positions)))
+        return names.zip_with(positions.is_not_null(), pl.Series([None], dtype=pl.String))
+
+    def _weighted_totals(self, cells: Floats) -> Floats:
+        return np.nan_to_num(cells, posinf=0, neginf=0) @ self._sheet.weights
+
+    def _sentence_on(self, cells: Mask, state: str) -> str | None:
+        places, rows = np.nonzero(cells)
+        if not rows.size:
+            return None
+        first = zip(self._unit_names(rows[:_MOST_NAMED]), places[:_MOST_NAMED], strict=True)
+        names = [f"{unit} {self._sheet.columns[place]}" for unit, place in first]
+        return f"{counted(rows.size, 'value')} {state}: {listing(names, total=rows.size)}"
+
+    def _out_of_time(self) -> str | None:
+        unsolved = int(np.count_nonzero(self._sheet.unsolved))
+        return f"time_limit ran out for {counted(unsolved, 'record')}" if unsolved else None
+
+    def _broken_rules(self) -> str | None:
+        if not self._sheet.rules:
+            return None
+        rows = np.flatnonzero(~self._sheet.logic.satisfied(self._values))
+        if not rows.size:
+            return None
+        units = listing(self._unit_names(rows[:_MOST_NAMED]).to_list(), total=rows.size)
+        return f"a rule is still broken in {counted(rows.size, 'record')}: {units}"

@@ -21,18 +21,20 @@ def test_real_errors_by_hand():
         dq_hb.Check(dq_hb.Range("x", max=50), name="a"),
         dq_hb.Check(dq_hb.Range("x", min=8, max=20), name="b"),
     ]
-    found = evaluate(edits, [Trial(reported, truth[::-1], key="id")], None, review=0.2)
-    a, b, selective = found.indicators.to_dict("records")
+    evaluation = evaluate(edits, [Trial(reported, truth[::-1], key="id")], None, review=0.2)
+    a, b, selective = evaluation.indicators.to_dict("records")
     assert (a["flagged"], a["left"], a["alpha"], a["RAE"]) == pytest.approx(
         (1, 35 / 135, 2 / 3, 25 / 90)
     )
     assert (b["left"], b["left_at_review"], selective["left_at_review"]) == pytest.approx(
         (0, 5 / 135, 5 / 135)
     )
-    curve = found.curves.query("edit == 'b'").set_index("reviewed").left
+    curve = evaluation.curves.query("edit == 'b'").set_index("reviewed").left
     assert list(curve[[0, 0.1, 0.2]]) == pytest.approx([1, 35 / 135, 5 / 135])
     crossed = {
-        tuple(row[:2]): tuple(row[2:]) for row in found.cross_table("b", "a").to_numpy() if row[2]
+        tuple(row[:2]): tuple(row[2:])
+        for row in evaluation.cross_table("b", "a").to_numpy()
+        if row[2]
     }
     assert crossed == {
         ("accepted", "accepted"): (6, 0),

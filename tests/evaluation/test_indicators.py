@@ -15,11 +15,12 @@ seeds = st.integers(0, 10_000)
 
 def test_1_to_9_by_hand():
     # Unit 2 is wrong and caught, 3 and 4 are wrong and missed, 5 is a false alarm, 6 is missing.
-    true, reported = [10, 20, 30, 40, 50, 60], [10, 200, 33, 38, 50, np.nan]
-    found = detection(true, reported, [0, 1, 0, 0, 1, 0], [1, 2, 2, 1, 4, 9])
+    true = [10, 20, 30, 40, 50, 60]
+    reported = [10, 200, 33, 38, 50, np.nan]
+    figures = detection(true, reported, [0, 1, 0, 0, 1, 0], [1, 2, 2, 1, 4, 9])
     # The true total is 350. Without each unit in turn, the error of 4 is rescaled to these.
     variance = 0.8 * sum((x - 4) ** 2 for x in (40 / 9, 5, -2.5, 60 / 9, 40 / 6))
-    assert found == approx(
+    assert figures == approx(
         {
             "alpha": 2 / 3,
             "beta": 1 / 2,
@@ -38,7 +39,10 @@ def test_1_to_9_by_hand():
 @given(seeds)
 def test_7b_is_the_papers_double_sum(seed):
     rng = np.random.default_rng(seed)
-    (true, d), w, n = rng.normal(size=(2, 9)), rng.uniform(1, 5, 9), 9
+    # In the paper's symbols: n units, with errors d and weights w.
+    n = 9
+    true, d = rng.normal(size=(2, n))
+    w = rng.uniform(1, 5, n)
     others = [
         sum(w[k] * w.sum() / (w.sum() - w[i]) * d[k] for k in range(n) if k != i) for i in range(n)
     ]
@@ -54,7 +58,8 @@ def test_7a_for_nominal_and_ordinal_categories():
 
 def test_10_to_12_and_16_by_hand():
     # 30 agree, 15 go from a to c and 5 from c to a: McNemar's statistic is (15 - 5)² / 20.
-    true, imputed = ["a"] * 45 + ["c"] * 5, ["a"] * 30 + ["c"] * 15 + ["a"] * 5
+    true = ["a"] * 45 + ["c"] * 5
+    imputed = ["a"] * 30 + ["c"] * 15 + ["a"] * 5
     epsilon = 0.4 - 2 * (0.4 * 0.6 / 50) ** 0.5
     expected = {
         "D": 0.4,
@@ -72,13 +77,13 @@ def test_16_on_stuarts_eyesight_grades():
     counts = np.array(
         [[1520, 266, 124, 66], [234, 1512, 432, 78], [117, 362, 1772, 205], [36, 82, 179, 492]]
     )
-    right, left = (own.ravel().repeat(counts.ravel()) for own in np.indices((4, 4)))
-    found = imputation(right, left, order=range(4))
-    assert (found["W"], found["W_df"]) == approx((11.957, 3), abs=1e-3)  # Stuart (1955): 11.96
+    right, left = (grades.ravel().repeat(counts.ravel()) for grades in np.indices((4, 4)))
+    figures = imputation(right, left, order=range(4))
+    assert (figures["W"], figures["W_df"]) == approx((11.957, 3), abs=1e-3)  # Stuart (1955): 11.96
 
 
 def test_13_to_18_by_hand():
-    found = imputation([2.5, 4, 6], [2.5, 5, 4], [1, 2, 1])
+    figures = imputation([2.5, 4, 6], [2.5, 5, 4], [1, 2, 1])
     slope = (6.25 + 40 + 24) / (6.25 + 50 + 16)
     squares = (2.5 - 2.5 * slope) ** 2 + 2 * (4 - 5 * slope) ** 2 + (6 - 4 * slope) ** 2
     # Between 4 and 5 the distributions are 3/4 and 1/2, and between 5 and 6, 3/4 and 1.
@@ -90,17 +95,19 @@ def test_13_to_18_by_hand():
         "dL2": 1.5**0.5,
     }
     expected |= {"KS": 0.25, "KS1": 0.5 / 4, "KS2": 0.125 / 4, "m1": 0, "m2": 0.5}
-    assert {name: found[name] for name in expected} == approx(expected)
+    assert {name: figures[name] for name in expected} == approx(expected)
 
 
 @given(seeds)
 def test_weights_count_as_repeats_and_agree_with_scipy(seed):
     rng = np.random.default_rng(seed)
-    (true, imputed), w = rng.integers(0, 20, (2, 12)), rng.integers(1, 4, 12)
-    found, repeated = imputation(true, imputed, w), (true.repeat(w), imputed.repeat(w))
-    assert found["r"] == approx(stats.pearsonr(*repeated).statistic)
-    assert found["KS"] == approx(stats.ks_2samp(*repeated, method="asymp").statistic, abs=1e-12)
-    assert found["KS1"] == approx(stats.wasserstein_distance(*repeated) / np.ptp([true, imputed]))
+    true, imputed = rng.integers(0, 20, (2, 12))
+    weights = rng.integers(1, 4, 12)
+    figures = imputation(true, imputed, weights)
+    repeated = true.repeat(weights), imputed.repeat(weights)
+    assert figures["r"] == approx(stats.pearsonr(*repeated).statistic)
+    assert figures["KS"] == approx(stats.ks_2samp(*repeated, method="asymp").statistic, abs=1e-12)
+    assert figures["KS1"] == approx(stats.wasserstein_distance(*repeated) / np.ptp([true, imputed]))
     # With an imputed value of 1 throughout, the test of the slope is a t-test of the mean.
     assert imputation(true, np.ones(12))["slope_p"] == approx(stats.ttest_1samp(true, 1).pvalue)
 

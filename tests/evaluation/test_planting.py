@@ -81,7 +81,8 @@ def test_mistaken_settings_are_refused(options, message):
 
 
 def test_a_shared_error_has_one_factor_in_all_of_its_records_columns():
-    truth, columns = clean_panel()[0], ["revenue", "sales"]
+    truth, _ = clean_panel()
+    columns = ["revenue", "sales"]
     planted = plant(truth, columns, kinds=["slip"], shared=1)
     rows = planted.errors.row[planted.errors.kind == "shared"]
     factors = (planted.y3[columns] / truth[columns]).iloc[rows]

@@ -12,9 +12,13 @@ from dq_hb.evaluation.workload import stretch_for, stretches
 from tests.support import history, panel, shared
 from tests.surveys import HARD, SOFT, Office, cli, responses
 
-TRIALS = [
-    Trial(history(back=n)[0], None, history(back=n)[1], "id", f"{-n}") for n in range(8, -1, -1)
-]
+
+def trial_from(months_back):
+    current, prior = history(back=months_back)
+    return Trial(current, prior=prior, key="id", period=f"{-months_back}")
+
+
+TRIALS = [trial_from(months_back) for months_back in range(8, -1, -1)]
 OLD = dq_hb.Suite([HARD, dq_hb.HB("revenue"), dq_hb.Check(dq_hb.HB("sales"), severity="info")])
 QUICK = {"season": 12, "adaptive": False, "planting": Planting(seeds=2)}
 
@@ -23,10 +27,11 @@ QUICK = {"season": 12, "adaptive": False, "planting": Planting(seeds=2)}
 def test_one_run_gives_the_c_for_any_budget(seed, budget, adaptive):
     current, prior = panel(200, seed)
     edit = dq_hb.AdaptiveHB("revenue") if adaptive else dq_hb.HB("revenue", by="state")
-    prior = {1: prior, 2: panel(200, seed)[0].assign(revenue=lambda own: own.revenue.abs() * 1.1)}
-    own = stretches(edit.run(current, prior, "id"))
-    tuned = edit.replace(c=edit.c * stretch_for([own], budget + np.isinf(own).sum()))
-    assert tuned.run(current, prior, "id").summary.flagged == budget + np.isinf(own).sum()
+    prior = {1: prior, 2: current.assign(revenue=current.revenue.abs() * 1.1)}
+    unit_stretches = stretches(edit.run(current, prior, "id"))
+    callbacks = budget + np.isinf(unit_stretches).sum()  # some are flagged whatever c is
+    tuned = edit.replace(c=edit.c * stretch_for([unit_stretches], callbacks))
+    assert tuned.run(current, prior, "id").summary.flagged == callbacks
 
 
 def test_it_keeps_to_the_budget_on_later_periods():
@@ -36,28 +41,19 @@ def test_it_keeps_to_the_budget_on_later_periods():
     periods = tuning.periods.query("suite == 'tuned'")
     assert list(periods.held_out) == [False] * 6 + [True] * 3
     assert periods.callbacks[:6].mean() == pytest.approx(20, abs=0.5)
-    later = [
-        tuning.suite.run(own.reported, own.prior, "id")
-        .flags.query("edit != 'sales_hb'")
-        .id.nunique()
-        for own in TRIALS[6:]
-    ]
+    later = []
+    for trial in TRIALS[6:]:
+        flags = tuning.suite.run(trial.reported, trial.prior, "id").flags
+        later.append(flags.query("edit != 'sales_hb'").id.nunique())
     assert later == list(periods.callbacks[6:])
     assert np.median(later) == pytest.approx(20, rel=0.25)
 
 
 def test_held_out_periods_have_no_say_in_the_candidates():
-    spoilt = [
-        Trial(
-            own.reported.assign(
-                revenue=own.reported.revenue.sample(frac=1, random_state=0).to_numpy()
-            ),
-            None,
-            own.prior,
-            "id",
-        )
-        for own in TRIALS[6:]
-    ]
+    spoilt = []
+    for trial in TRIALS[6:]:
+        shuffled = trial.reported.revenue.sample(frac=1, random_state=0).to_numpy()
+        spoilt.append(Trial(trial.reported.assign(revenue=shuffled), prior=trial.prior, key="id"))
     tunings = [tune(OLD, trials, budget=20, **QUICK) for trials in (TRIALS[:6] + spoilt, TRIALS)]
     pd.testing.assert_frame_equal(tunings[0].candidates, tunings[1].candidates)
 
@@ -66,9 +62,8 @@ def test_the_budget_is_for_all_columns_and_adaptive_hb_wins_where_it_can():
     tuning = tune(
         OLD, TRIALS[-5:], budget=12, columns=["revenue", "sales"], **QUICK | {"adaptive": True}
     )
-    assert tuning.summary.query(
-        "suite == 'tuned' and not held_out"
-    ).callbacks.item() == pytest.approx(12, abs=0.5)
+    learning = tuning.summary.query("suite == 'tuned' and not held_out")
+    assert learning.callbacks.item() == pytest.approx(12, abs=0.5)
     assert "revenue_adaptive_hb" in tuning.suite.checks
 
 
@@ -111,7 +106,8 @@ def test_the_command_learns_from_decisions_and_writes_a_suite_that_runs(tmp_path
         dq_hb.Suite.load(tmp_path / "tuned.yaml").checks
     )
     again = office.cli("tune", "--budget", 2)
-    assert (again.code, "--force" in again.err) == (2, True)
+    assert again.code == 2
+    assert "--force" in again.err
 
 
 def test_it_keeps_limits_and_a_comparison_with_history():
@@ -119,13 +115,17 @@ def test_it_keeps_limits_and_a_comparison_with_history():
     suite = dq_hb.Suite([*limits, dq_hb.HB("revenue", against="sales")])
     tuning = tune(suite, TRIALS, budget=20, **QUICK)
     edits = [check.edit for check in tuning.suite.checks.values()]
-    assert (tuning.gains, edits[:2], bool(edits[-1].lags)) == (True, limits, True)
+    assert tuning.gains
+    assert edits[:2] == limits
+    assert edits[-1].lags
 
 
 def test_it_keeps_a_suite_that_it_cannot_better():
     best = tune(OLD, TRIALS, budget=30, **QUICK).suite
     tuning = tune(best, TRIALS, budget=30, **QUICK)
-    assert (tuning.gains, tuning.suite, tuning.replaced) == (False, best, [])
+    assert not tuning.gains
+    assert tuning.suite == best
+    assert tuning.replaced == []
 
 
 def test_the_ipeds_suite_gets_no_worse_and_still_finds_a_shared_error(tmp_path):

@@ -33,7 +33,7 @@ def test_after_repair_every_rule_holds_and_only_located_cells_differ(name):
     )
     # And by another evaluator than ours.
     for rule in (line for line in rules.read_text().splitlines() if line and line[0] != "#"):
-        sense = next(own for own in ("<=", ">=", "=") if own in rule)
+        sense = next(sign for sign in ("<=", ">=", "=") if sign in rule)
         excess = repaired.eval(" - (".join(rule.split(sense)) + ")")
         assert ({"=": excess.abs(), "<=": excess, ">=": -excess}[sense] < 1e-6).all()
 
@@ -62,12 +62,14 @@ def test_repair_at_any_scale(scale):
     repaired = assert_repaired(
         rules, table.mask(np.random.default_rng(0).random(table.shape) < 0.03)
     )
-    assert scale != 1 or (repaired == repaired.round()).to_numpy().mean() > 0.999
+    if scale == 1:
+        assert (repaired == repaired.round()).to_numpy().mean() > 0.999
 
 
 def test_a_table_keeps_its_kind_index_and_types():
     table = firms.spoilt(firms.clean(200)).astype(int).set_axis(range(400, 0, -2)).assign(note="n")
-    rules, before = dq_hb.Rules(firms.rules()), table.copy()
+    rules = dq_hb.Rules(firms.rules())
+    before = table.copy()
     repaired = assert_repaired(rules, table)
     assert repaired.dtypes.equals(table.dtypes)
     assert rules.repair(pl.from_pandas(table)).equals(pl.from_pandas(repaired))
@@ -122,7 +124,7 @@ def test_imputers_are_ranked_on_y2_and_y3():
     suite = dq_hb.Suite([dq_hb.HB(name, c=15) for name in ("revenue", "sales")])
     chains = {"mean": "mean", "last": Chain("last_value", fill="missing"), "mends": Chain()}
     ranks = rank_imputers(chains, [Trial(truth, None, prior, "id")], suite=suite)
-    y2, y3 = (ranks.query(f"data == '{own}' and column == 'revenue'") for own in ("Y2", "Y3"))
+    y2, y3 = (ranks.query(f"data == '{name}' and column == 'revenue'") for name in ("Y2", "Y3"))
     assert list(y2.imputer) == ["mends", "last", "mean"]
     assert list(y2.filled.round(1)) == [1, 1, 1]
     assert list(y3.imputer) == ["mends", "mean", "last"]
@@ -139,7 +141,9 @@ def test_impute_on_files(tmp_path):
     current, prior = clean_panel(60)
     current = current.assign(other=1.0, total=current.revenue + 1, name="=cmd()")
     expected = current.revenue[0]
-    current.loc[0, "revenue"], current.loc[1, "sales"], current.loc[2, "total"] = np.nan, np.nan, 5
+    current.loc[0, "revenue"] = np.nan
+    current.loc[1, "sales"] = np.nan
+    current.loc[2, "total"] = 5
     paths = {name: tmp_path / f"{name}.csv" for name in ("now", "then", "out", "cells")}
     current.to_csv(paths["now"], index=False)
     prior.to_csv(paths["then"], index=False)
@@ -148,9 +152,11 @@ def test_impute_on_files(tmp_path):
     done = cli(
         *args, "--rules", tmp_path / "rules.txt", "--out", paths["out"], "--cells", paths["cells"]
     )
-    assert (done.code, "Imputed 3 values: 2 by deduce; 1 by adaptive." in done.err) == (0, True)
+    assert done.code == 0
+    assert "Imputed 3 values: 2 by deduce; 1 by adaptive." in done.err
     out = pd.read_csv(paths["out"])
-    assert (out.revenue[0], out["revenue imputed"][0]) == (pytest.approx(expected), "deduce")
+    assert out.revenue[0] == pytest.approx(expected)
+    assert out["revenue imputed"][0] == "deduce"
     assert out.other.dtype == int
     assert out.name[0] == "'=cmd()"
     assert list(pd.read_csv(paths["cells"]).column) == ["revenue", "sales", "total"]
@@ -158,8 +164,10 @@ def test_impute_on_files(tmp_path):
     left = cli(
         *args, "--chain", "[{ratio: {on: total, min_units: 99}}]", "--out", tmp_path / "o.parquet"
     )
-    assert (left.code, "1 value could not be imputed: U0001 sales" in left.err) == (1, True)
+    assert left.code == 1
+    assert "1 value could not be imputed: U0001 sales" in left.err
     before = paths["now"].read_bytes()
     refused = cli(*args, "--out", tmp_path / "." / "now.csv")
-    assert (refused.code, "never overwritten" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "never overwritten" in refused.err
     assert paths["now"].read_bytes() == before

@@ -25,7 +25,8 @@ SPELLINGS = ["a + b == total", "total == a + b", "b + a - total == 0", "total - 
 @pytest.mark.parametrize("rule", SPELLINGS)
 def test_the_value_that_moved_is_changed_however_the_rule_is_written(rule):
     prior = pd.DataFrame({"id": [1], "a": [100], "b": [50], "total": [150]})
-    current, rules = prior.assign(b=50_000), dq_hb.Rules(rule)
+    current = prior.assign(b=50_000)
+    rules = dq_hb.Rules(rule)
     assert Chain().run(current, prior, "id", rules=rules).table.equals(prior)
     assert rules.repair(current).equals(prior)
     assert list(rules.run(current, prior, "id").flags.fields) == ["b"]
@@ -42,7 +43,8 @@ def accounts(period, units=200):
 
 @given(seed=st.integers(0, 1000), rule=st.sampled_from(SPELLINGS), with_history=st.booleans())
 def test_the_choice_depends_on_no_order_of_terms_columns_or_rows(seed, rule, with_history):
-    table, rng = accounts(FEB), np.random.default_rng(seed)
+    table = accounts(FEB)
+    rng = np.random.default_rng(seed)
     table[["a", "b", "total"]] += rng.integers(-50, 50, (200, 3)) * (rng.random((200, 3)) < 0.1)
     prior = accounts(JAN) if with_history else None
 
@@ -73,9 +75,8 @@ def test_a_category_is_blamed_if_it_is_what_changed(size_before, field):
     staff_before = 30 if size_before == "small" else 80
     prior = pd.DataFrame({"id": [1], "size": [size_before], "staff": [staff_before]})
     rules = dq_hb.Rules("if size == 'small' then staff <= 50")
-    assert list(rules.run(prior.assign(size="small", staff=80), prior, "id").flags.fields) == [
-        field
-    ]
+    current = prior.assign(size="small", staff=80)
+    assert list(rules.run(current, prior, "id").flags.fields) == [field]
 
 
 def test_weights_come_before_plausibility():
@@ -89,7 +90,8 @@ def test_the_eias_balances(tmp_path):
     with_history, without = zip(*(balances.repairs(case).values() for case in cases), strict=True)
     for repaired, least_right, most_left in [(with_history, 0.9, 0.05), (without, 0.7, 0.25)]:
         right, left = balances.score(cases, repaired)
-        assert (right >= least_right, left <= most_left) == (True, True)
+        assert right >= least_right
+        assert left <= most_left
 
 
 @pytest.fixture
@@ -109,10 +111,10 @@ def test_a_large_change_waits_for_a_reviewer_who_is_told_what_is_proposed(office
     assert "balance: passed" in run.err
     assert "It passes only thanks to imputation: 1 unit failed it as reported." in run.err
     assert f"would become {true.b[7]:,.0f} by imputation" in run.out
-    assert [
-        row["unit"] for row in json.loads(office.cli("callbacks", FEB, "--format", "json").out)
-    ] == ["U07"]
-    assert (office.states()[FEB], office.cli("finalise", FEB).code) == ("in review", 2)
+    callbacks = json.loads(office.cli("callbacks", FEB, "--format", "json").out)
+    assert [row["unit"] for row in callbacks] == ["U07"]
+    assert office.states()[FEB] == "in review"
+    assert office.cli("finalise", FEB).code == 2
     job = build_definitions(office.path).resolve_job_def("firms_check")
     checks = job.execute_in_process(partition_key=FEB).get_asset_check_evaluations()
     assert [check.check_name for check in checks if not check.passed] == ["imputation"]
@@ -197,7 +199,7 @@ def test_nothing_is_invented_for_a_unit_of_which_nothing_is_known(chain):
         assert chain.run(table, key="id").cells.empty
 
 
-def test_nor_by_adjusting_to_the_rules():
+def test_adjusting_to_the_rules_invents_nothing_for_an_unknown_unit():
     table = pd.concat([accounts(JAN), newcomers(2)], ignore_index=True)
     with pytest.warns(dq_hb.UncheckedWarning, match="nothing is known"):
         assert dq_hb.Rules(SPELLINGS[0]).repair(table).equals(table)
@@ -215,12 +217,11 @@ def test_a_survey_takes_donors_of_the_units_stratum_and_size_each_once(tmp_path)
         JAN, pd.concat([table, newcomers(8, sales=table.sales.median()), newcomers(9)[8:]])
     )
     run = office.cli("run")
-    assert (run.code, "2 values left blank, as nothing is known of the unit: N8" in run.err) == (
-        0,
-        True,
-    )
+    assert run.code == 0
+    assert "2 values left blank, as nothing is known of the unit: N8" in run.err
     donors = table.set_index("id").loc[office.review(JAN).imputation.cells.donor]
-    assert (set(donors.state), donors.index.nunique()) == ({"NY"}, 8)
+    assert set(donors.state) == {"NY"}
+    assert donors.index.nunique() == 8
     assert donors.sales.between(*table.sales.quantile([0.4, 0.6])).all()
 
 
@@ -245,22 +246,25 @@ def test_a_unit_that_really_doubles_is_soon_left_alone(tmp_path):
     office = Office(tmp_path, edits, imputation={"fill": "flagged"}, finalise="unattended")
     kept = []
     for month in range(1, 11):
-        table = responses(period := f"2024-{month:02}")
-        table.loc[7, ["revenue", "sales"]] *= 2 if month > 4 else 1
-        office.deliver(period, table), office.cli("run")
+        period = f"2024-{month:02}"
+        table = responses(period)
+        if month > 4:
+            table.loc[7, ["revenue", "sales"]] *= 2
+        office.deliver(period, table)
+        office.cli("run")
         kept.append(office.final(period).revenue["U07"] == table.revenue[7])
     assert kept[4:] == [False, False, True, True, True, True]
 
 
 def test_the_time_limit_holds_for_the_whole_repair():
-    table, rng = firms.clean(300, 11), np.random.default_rng(0)
+    table = firms.clean(300, 11)
+    rng = np.random.default_rng(0)
     table[:100] = table[:100].mask(rng.random(table[:100].shape) < 0.25, table[:100] * 10 + 1)
     rules = dq_hb.Rules(firms.rules(11), time_limit=1)
     start = time.process_time()
     with pytest.warns(dq_hb.UncheckedWarning):
         repaired = rules.repair(table)
-    assert (
-        time.process_time() - start < 10
-    )  # the limit is the subject, with room for a slow machine
+    # Ten times the limit leaves room for a slow machine.
+    assert time.process_time() - start < 10
     broken = rules.logic.broken(repaired[list(rules.subjects)].to_numpy().T).any(axis=0)
     assert repaired[broken].equals(table[broken])

@@ -11,18 +11,21 @@ from dq_hb.imputation.imputer import IMPUTERS
 from examples.black_scholes import BlackScholes, price
 from tests.support import ROOT, history, multivariate, shared
 
-NAN, approx = np.nan, pytest.approx
+NAN = np.nan
+approx = pytest.approx
 lenient = pytest.mark.filterwarnings("ignore::dq_hb.UncheckedWarning")
 
 
-def run(steps, table, prior=None, *, columns=None, fill="missing", seed=0, **more):
+def run(steps, table, prior=None, *, columns=None, fill="missing", seed=0, **options):
+    """Impute a table or a dict of columns: by default x, y, z and any that are named as parts."""
     table = pd.DataFrame(table)
     key = "id" if "id" in table else None
     columns = columns or [name for name in table if name in "xyz" or name.startswith("part")]
-    return im.Chain(steps, columns, fill, seed).run(table, prior, key, **more)
+    return im.Chain(steps, columns, fill, seed).run(table, prior, key, **options)
 
 
 def filled(*args, **settings):
+    """The values that `run` imputes, in the order of the rows."""
     return list(map(float, run(*args, **settings).cells.new))
 
 
@@ -68,10 +71,8 @@ def test_mean_ratio_and_trend_are_weighted_within_strata():
     settings = {"by": "s", "min_units": 2}
     assert filled(im.Mean(**settings), table, weight="w") == [17.5, 1.5]
     assert filled(im.Ratio(on="size", **settings), table, weight="w") == [14, 5]
-    assert filled(im.Trend(**settings), table, table.assign(x=table["size"])[::-1], weight="w") == [
-        14,
-        5,
-    ]
+    prior = table.assign(x=table["size"])[::-1]
+    assert filled(im.Trend(**settings), table, prior, weight="w") == [14, 5]
 
 
 def test_the_last_value_is_one_that_was_reported():
@@ -81,6 +82,7 @@ def test_the_last_value_is_one_that_was_reported():
 
 
 def plane(units=300, noise=0.0):
+    """A table whose y is linear in logarithms, and a copy that lacks every third y."""
     rng = np.random.default_rng(0)
     x, z = rng.lognormal(3, 1, (2, units))
     truth = pd.DataFrame({"x": x, "z": z, "y": 2 * x * z**0.5 * rng.lognormal(0, noise, units)})
@@ -89,11 +91,12 @@ def plane(units=300, noise=0.0):
 
 def test_regression_is_least_squares_or_ignores_outliers():
     truth, table = plane(noise=0.1)
-    known, design = table.y.notna(), np.c_[np.ones(300), table[["x", "z"]]]
+    known = table.y.notna()
+    design = np.c_[np.ones(300), table[["x", "z"]]]
     expected = design[~known] @ np.linalg.lstsq(design[known], table.y[known])[0]
     with pytest.warns(dq_hb.UncheckedWarning, match="could not be imputed"):
-        found = filled(im.Regression(on=["x", "z"], log=False, robust=False), table)
-    assert found == approx(expected[expected >= 0])  # y is never negative
+        imputed = filled(im.Regression(on=["x", "z"], log=False, robust=False), table)
+    assert imputed == approx(expected[expected >= 0])  # y is never negative
     truth, table = plane(noise=0.001)
     table.loc[[1, 2, 4, 5], "y"] *= 1000
     assert filled(im.Regression(on=["x", "z"]), table) == approx(list(truth.y[::3]), rel=0.01)
@@ -123,17 +126,13 @@ def test_em_with_one_incomplete_column_is_the_regression():
 def test_the_adaptive_value_follows_season_and_related_columns():
     truth, prior = history()
     gaps = (truth.index % 5 == 0) & (truth.revenue > 0) & truth.id.isin(prior[1].id)
-    table, columns = (
-        truth.assign(revenue=truth.revenue.mask(gaps)),
-        ["revenue", "sales", "customers"],
-    )
-    errors = [
-        np.median(
-            np.abs(run(step, table, prior, columns=columns).table.revenue / truth.revenue - 1)[gaps]
-        )
-        for step in (im.Adaptive(season=12), im.LastValue())
-    ]
-    assert errors[0] < min(0.03, errors[1] / 2)
+    table = truth.assign(revenue=truth.revenue.mask(gaps))
+
+    def median_error(step):
+        imputed = run(step, table, prior, columns=["revenue", "sales", "customers"]).table
+        return np.median(np.abs(imputed.revenue / truth.revenue - 1)[gaps])
+
+    assert median_error(im.Adaptive(season=12)) < min(0.03, median_error(im.LastValue()) / 2)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +146,8 @@ def test_the_adaptive_value_follows_season_and_related_columns():
 )
 def test_learned_imputers_follow_a_curve(step, within):
     x = np.random.default_rng(0).uniform(0, 6, 1500)
-    y, gaps = np.exp(3 + np.sin(2 * x)), np.arange(1500) % 5 == 0
+    y = np.exp(3 + np.sin(2 * x))
+    gaps = np.arange(1500) % 5 == 0
     table = {
         "x": np.exp(x + 3),
         "y": np.where(gaps, NAN, y * np.random.default_rng(1).lognormal(0, 0.02, 1500)),
@@ -164,20 +164,28 @@ def test_reverse_calibration_reaches_the_robust_total():
     assert filled(im.ReverseCalibration("x", total=460), table, **settings) == [300, 100]
 
 
-def prices(step, returns):
-    """The relative error in the last of some days. `returns` gives x's from the earlier ones."""
+def forecast_error(step, next_return):
+    """The worst error in x on the last of 150 days, as a share of its mean return.
+
+    `next_return` gives x's from the market's, x's last two, and y's last.
+    """
     rng = np.random.default_rng(0)
-    index, other, own = rng.normal(0, 0.02, 150), rng.normal(0, 0.02, (150, 8)), np.zeros((150, 8))
+    market_returns = rng.normal(0, 0.02, 150)
+    y_returns = rng.normal(0, 0.02, (150, 8))
+    x_returns = np.zeros((150, 8))
     for day in range(2, 150):
-        own[day] = returns(index[day], own[day - 1], own[day - 2], other[day - 1])
-    days = [
-        pd.DataFrame({"id": range(8), "x": x, "y": y, "market": market})
-        for x, y, market in zip(
-            *(50 * np.exp(r.cumsum(axis=0)) for r in (own, other, index)), strict=True
+        x_returns[day] = next_return(
+            market_returns[day], x_returns[day - 1], x_returns[day - 2], y_returns[day - 1]
         )
+    prices = [
+        50 * np.exp(returns.cumsum(axis=0)) for returns in (x_returns, y_returns, market_returns)
     ]
-    found = filled(step, days[-1].assign(x=NAN), dict(enumerate(days[-2::-1], 1)))
-    return np.abs(np.log(found / days[-1].x)).max() / np.abs(own).mean()
+    *earlier, today = [
+        pd.DataFrame({"id": range(8), "x": x, "y": y, "market": market})
+        for x, y, market in zip(*prices, strict=True)
+    ]
+    imputed = filled(step, today.assign(x=NAN), dict(enumerate(reversed(earlier), 1)))
+    return np.abs(np.log(imputed / today.x)).max() / np.abs(x_returns).mean()
 
 
 def test_series_recover_their_own_models():
@@ -191,11 +199,11 @@ def test_series_recover_their_own_models():
         return abs(index)
 
     linear = im.Series(on="market")
-    assert prices(linear, lambda index, *_: 0.001 + 1.5 * index) < 1e-9
-    assert prices(linear.replace(order=2), arx) < 1e-9 < 0.01 < prices(linear, arx)
-    assert prices(linear.replace(order=1, vector=True), vector) < 1e-9
+    assert forecast_error(linear, lambda index, *_: 0.001 + 1.5 * index) < 1e-9
+    assert forecast_error(linear.replace(order=2), arx) < 1e-9 < 0.01 < forecast_error(linear, arx)
+    assert forecast_error(linear.replace(order=1, vector=True), vector) < 1e-9
     for model in ("kernel", "mlp"):
-        assert prices(linear.replace(model=model), bent) < prices(linear, bent) / 2
+        assert forecast_error(linear.replace(model=model), bent) < forecast_error(linear, bent) / 2
 
 
 def test_the_nearest_donor_that_passes_the_rules():
@@ -210,8 +218,8 @@ def test_the_nearest_donor_that_passes_the_rules():
 def test_a_unit_with_none_of_the_columns_is_matched_on_related_ones():
     truth, table = plane(noise=0.01)
     table = table.assign(size=truth.y * 3, noise=np.random.default_rng(1).random(300))
-    found = filled("nearest", table.drop(columns=["x", "z"]))
-    assert np.median(np.abs(found / truth.y[::3] - 1)) < 0.02
+    imputed = filled("nearest", table.drop(columns=["x", "z"]))
+    assert np.median(np.abs(imputed / truth.y[::3] - 1)) < 0.02
 
 
 def test_the_k_neighbour_variants():
@@ -247,10 +255,12 @@ def test_the_ratio_hot_deck_shares_what_is_left():
 def test_staged_matching_loosens_and_spares_its_donors():
     donors = [("ale", "north", 1), ("ale", "north", 2), ("cider", "south", 3), ("wine", "east", 4)]
     takers = [("ale", "north"), ("ale", "north"), ("perry", "south"), ("wine", "west")]
-    table = pd.DataFrame(donors + [(*own, NAN) for own in takers], columns=["drink", "region", "x"])
+    table = pd.DataFrame(
+        donors + [(*taker, NAN) for taker in takers], columns=["drink", "region", "x"]
+    )
     step = im.Staged(on=["drink", "region"], merge={"drink": {"perry": "cider"}})
-    found = filled(step, table)
-    assert (sorted(found[:2]), found[2:]) == ([1, 2], [3, 4])
+    imputed = filled(step, table)
+    assert (sorted(imputed[:2]), imputed[2:]) == ([1, 2], [3, 4])
     crowd = pd.concat([table[:4], *[table[4:5]] * 8], ignore_index=True)
     assert sorted(filled(step.replace(max_uses=2), crowd)) == [1, 1, 2, 2, 3, 3, 4, 4]
 
@@ -295,17 +305,19 @@ POEM_OUTLIERS = {"sepe_log": "trc_sepe_log", "sepe_lognz": "bem_sepe_lognz"}
     "data", ["bushfire", "bushfire_w", "bushfirem", "bushfirem_w", *POEM_OUTLIERS]
 )
 def test_poem_chooses_the_donors_that_modi_does(data):
-    (table, columns), folder = multivariate(data), shared("reference/multivariate")
-    theirs, outliers = pd.read_csv(folder / f"poem_{data}.csv"), table.index >= 30
+    table, columns = multivariate(data)
+    folder = shared("reference/multivariate")
+    modi = pd.read_csv(folder / f"poem_{data}.csv")
+    outliers = table.index >= 30
     if data in POEM_OUTLIERS:
         outliers = pd.read_csv(folder / f"{POEM_OUTLIERS[data]}.csv").outlier == 1
     flagged = pd.DataFrame(dict.fromkeys(columns, outliers))
     done = im.Chain(im.POEM(transform="none"), columns, "flagged").run(
         table, flagged=flagged, weight="w"
     )
-    settled = theirs.donor_same_in_6_seeds == 1
+    settled = modi.donor_same_in_6_seeds == 1
     assert (settled & done.cells.groupby("row").size().reindex(table.index).notna()).sum() >= 8
-    np.testing.assert_allclose(done.table[columns][settled], theirs[columns][settled], rtol=1e-9)
+    np.testing.assert_allclose(done.table[columns][settled], modi[columns][settled], rtol=1e-9)
 
 
 def test_adjustment_moves_only_imputed_values_and_as_little_as_it_can():
@@ -328,12 +340,13 @@ def test_black_scholes_as_an_imputer_of_your_own(inner):
     before = pd.concat([option] * 60, ignore_index=True).assign(
         id=range(120), strike=rng.uniform(38, 46, 120)
     )
-    volatility, now = 0.2 * rng.lognormal(0, 0.01, 120), before.assign(spot=44, years=0.49)
+    volatility = 0.2 * rng.lognormal(0, 0.01, 120)
+    now = before.assign(spot=44, years=0.49)
     truth = price(now, volatility * rng.lognormal(0, 0.001, 120))
     table = now.assign(price=np.where(now.id % 4, truth, NAN))
     step = BlackScholes("price", volatility=im.Chain(inner))
-    found = im.Chain(step).run(table, before.assign(price=price(before, volatility)), "id")
-    assert list(found.table.price) == approx(truth, abs=0.07)
+    done = im.Chain(step).run(table, before.assign(price=price(before, volatility)), "id")
+    assert list(done.table.price) == approx(truth, abs=0.07)
 
 
 SETTINGS = {
@@ -343,36 +356,41 @@ SETTINGS = {
     "prorate": {"total": "z"},
     "staged": {"on": "s"},
 }
-EVERY = [
-    kind(**SETTINGS.get(name, {})) for name, kind in IMPUTERS.items() if "dq_hb" in kind.__module__
+EVERY_IMPUTER = [
+    imputer(**SETTINGS.get(kind, {}))
+    for kind, imputer in IMPUTERS.items()
+    if "dq_hb" in imputer.__module__
 ]
 
 
-def awkward(units, seed=0):
+def sums(units, seed=0):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(rng.lognormal(4, 0.5, (units, 2)), columns=["x", "y"]).eval("z = x + y")
     return table.assign(id=range(units), s=rng.choice(["a", "b"], units))
 
 
 @lenient
-@pytest.mark.parametrize("step", EVERY, ids=lambda step: step.kind)
+@pytest.mark.parametrize("step", EVERY_IMPUTER, ids=lambda step: step.kind)
 def test_flagged_and_imputed_values_are_never_learned_from(step):
-    prior, rules = dict.fromkeys(range(1, 5), awkward(120, 1)), dq_hb.Rules("x >= 0")
-    table, results = awkward(120), []
+    prior = dict.fromkeys(range(1, 5), sums(120, 1))
+    rules = dq_hb.Rules("x >= 0")
+    table = sums(120)
     table.loc[:9, "x"] = NAN
     flagged = pd.DataFrame({"x": table.index.isin(range(10, 25))})
     table["y imputed"] = np.where(table.index >= 110, "mean", None)
+    results = []
     for factor in (3.0, 7.0):
-        own = table.assign(x=table.x * np.where(flagged.x, factor, 1))
-        own["y"] *= np.where(table.index >= 110, factor, 1)
-        results += [run(step, own, prior, rules=rules, flagged=flagged).table[:10]]
+        distorted = table.assign(x=table.x * np.where(flagged.x, factor, 1))
+        distorted["y"] *= np.where(table.index >= 110, factor, 1)
+        results.append(run(step, distorted, prior, rules=rules, flagged=flagged).table[:10])
     pd.testing.assert_frame_equal(*results)
 
 
 @lenient
-@pytest.mark.parametrize("step", EVERY, ids=lambda step: step.kind)
+@pytest.mark.parametrize("step", EVERY_IMPUTER, ids=lambda step: step.kind)
 def test_degenerate_tables_leave_holes_and_never_crash(step):
-    table, rules = awkward(60), dq_hb.Rules("x >= 0")
+    table = sums(60)
+    rules = dq_hb.Rules("x >= 0")
     holed = table.assign(x=table.x.mask(table.index < 5))
     cases = [
         table[:0],
@@ -380,8 +398,6 @@ def test_degenerate_tables_leave_holes_and_never_crash(step):
         holed[:7],
         table.assign(x=NAN),
         table.assign(x=NAN, y=NAN, z=NAN),
-    ]
-    cases += [
         holed.assign(x=holed.x * 0, y=0.0, z=0.0),
         holed.assign(y=np.inf),
         holed.assign(y=-table.y),
@@ -396,4 +412,11 @@ def test_degenerate_tables_leave_holes_and_never_crash(step):
 
 def test_every_imputer_is_documented():
     page = (ROOT / "docs/imputation.md").read_text()
-    assert [step.kind for step in EVERY if f"`{step.kind}`" not in page] == []
+    assert [step.kind for step in EVERY_IMPUTER if f"`{step.kind}`" not in page] == []
+
+
+@pytest.mark.parametrize("step", EVERY_IMPUTER, ids=lambda step: step.kind)
+@pytest.mark.parametrize("setting", ["on", "by"])
+def test_an_imputer_declares_the_columns_that_it_goes_by(step, setting):
+    if setting in type(step).model_fields:
+        assert "other" in step.model_copy(update={setting: ("other",)}).reads
