@@ -1,18 +1,19 @@
 """The nearest values of some fields that satisfy the rules."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
 
-from dq_hb.logic.atoms import Atom, Linear, Matrix, holds, members
-from dq_hb.logic.cores import FEASIBLE, is_linear
-from dq_hb.logic.rule_set import RuleSet, is_hard
+from dq_hb.logic.atoms import Atom, Linear, Matrix, field_set, holds_for, linear_among, members
+from dq_hb.logic.cores import FEASIBLE
+from dq_hb.logic.rule_set import RuleSet, is_hard, is_late
 from dq_hb.logic.solver import solve
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import in_threads
 
 _RECORDS_PER_PROGRAMME = 500
+# Solving for one record is about as much work as array arithmetic on this many rows.
+_ROWS_PER_RECORD = 100
 
 
 def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: float) -> Floats:
@@ -20,38 +21,33 @@ def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: flo
 
     A solver finds them to its own precision, and exact intervals then settle the last digits. Past
     the deadline, records with many free fields are given up.
+
+    Args:
+        start: The records as they stand.
+        free: The cells that may move.
+        whole: The fields that should keep to whole numbers where they can.
     """
-    records, sizes = start.copy(), _sizes(start)
+    records = start.copy()
+    sizes = _sizes(start)
     failing = np.flatnonzero(~rules.satisfied(start))
-    for fields, own in rules.by_gaps(free[:, failing]):
-        is_late = is_hard(fields) and time.monotonic() > deadline
-        lost = own if is_late else own[~rules.repairable(start[:, failing[own]], fields)]
-        records[:, failing[lost]] = np.nan
+    for fields, places in rules.by_gaps(free[:, failing]):
+        rows = failing[places]
+        if is_late(fields, deadline):
+            records[:, rows] = np.nan
+        else:
+            records[:, rows[~rules.repairable(start[:, rows], fields)]] = np.nan
     failing = failing[~np.isnan(records[0, failing])]
+
     # A single free field needs only its interval.
-    several = failing[free[:, failing].sum(axis=0) > 1]
-    matrix, parts = (
-        Matrix(rules.projections.atoms),
-        np.array_split(several, several.size // _RECORDS_PER_PROGRAMME + 1),
-    )
+    with_several_free = failing[free[:, failing].sum(axis=0) > 1]
+    _meet_linear_rules(rules.linear, records, np.where(free, sizes, 0), with_several_free)
+    for fields, places in rules.by_gaps(free[:, failing]):
+        rows = failing[places]
+        records[:, rows] = _settle(rules, records[:, rows], fields, whole, deadline)
 
-    def move(rows: Ints) -> None:
-        records[np.c_[matrix.used], rows] += _moves(matrix, start[:, rows], (sizes * free)[:, rows])
-
-    in_threads(move, parts if several.size and matrix.used else [], 100 * several.size)
-    for fields, own in rules.by_gaps(free[:, failing]):
-        records[:, failing[own]] = _settle(rules, records[:, failing[own]], fields, whole, deadline)
     for row in failing[~rules.satisfied(records[:, failing])]:
-        fields = sum(1 << int(field) for field in np.flatnonzero(free[:, row]))
-        try:
-            limit = deadline if is_hard(fields) else np.inf
-            answer = solve(rules.clauses, start[:, row], fields, limit, sizes=sizes[:, row])
-        except TimeoutError:
-            records[:, row] = np.nan
-            continue
-        chosen = _met(rules, answer.values, answer.chosen)
-        settled = _settle(rules, answer.values[:, None], fields, whole, deadline, chosen)
-        records[:, row] = settled[:, 0] if answer.core == FEASIBLE else np.nan
+        fields = field_set(np.flatnonzero(free[:, row]))
+        records[:, row] = _adjust_one(rules, start[:, row], sizes[:, row], fields, whole, deadline)
     return records
 
 
@@ -59,50 +55,94 @@ def _sizes(start: Floats) -> Floats:
     """What a move is measured by: the value, or for a zero, a tenth of the record's least other."""
     sizes = np.abs(start)
     least = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
-    return np.where(sizes > 0, sizes, np.where(np.isinf(least), 1, least / 10))
+    for_zero = np.where(np.isinf(least), 1, least / 10)
+    return np.where(sizes > 0, sizes, for_zero)
+
+
+def _meet_linear_rules(matrix: Matrix, records: Floats, sizes: Floats, rows: Ints) -> None:
+    """Move some of the records in place, in batches. A field of no size stays as it is."""
+    if not (rows.size and matrix.used):
+        return
+
+    def move(batch: Ints) -> None:
+        records[np.ix_(np.array(matrix.used), batch)] += _moves(
+            matrix, records[:, batch], sizes[:, batch]
+        )
+
+    batches = np.array_split(rows, rows.size // _RECORDS_PER_PROGRAMME + 1)
+    in_threads(move, batches, _ROWS_PER_RECORD * rows.size)
 
 
 def _moves(matrix: Matrix, records: Floats, sizes: Floats) -> Floats:
-    """One linear programme for many records, which share nothing. A fixed field has no size."""
+    """The least moves of the matrix's fields, or none for a record that the solver fails on."""
+    moves = _moves_by_one_programme(matrix, records, sizes)
+    if moves is not None:
+        return moves
+    count = records.shape[1]
+    if count <= 1:
+        return np.zeros((len(matrix.used), count))
+    # One record that is too much for the solver must not cost the others their answers.
+    halves = np.array_split(np.arange(count), 2)
+    return np.hstack([_moves(matrix, records[:, half], sizes[:, half]) for half in halves])
+
+
+def _moves_by_one_programme(matrix: Matrix, records: Floats, sizes: Floats) -> Floats | None:
+    """One linear programme for many records, in each cell's relative rise and fall."""
     from scipy import sparse
     from scipy.optimize import linprog
 
-    sizes, count = sizes[matrix.used].T, records.shape[1]
+    sizes = sizes[matrix.used].T
+    record_count, field_count = sizes.shape
     terms = matrix.coefficients * sizes[:, None]  # by record, rule and field
-    scales = np.abs(terms).max(axis=2)
-    record, rule = np.nonzero(scales)
-    rows, fields = np.nonzero(terms[record, rule])
-    entries = terms[record[rows], rule[rows], fields] / scales[record, rule][rows]
-    rises = sparse.csr_array(
-        (entries, (rows, record[rows] * sizes.shape[1] + fields)), (record.size, sizes.size)
+    largest_terms = np.abs(terms).max(axis=2)
+    # There is a constraint for each record and rule that has a free field.
+    record, rule = np.nonzero(largest_terms)
+    scales = largest_terms[record, rule]
+    constraint, field = np.nonzero(terms[record, rule])
+    entries = terms[record[constraint], rule[constraint], field] / scales[constraint]
+    cell = record[constraint] * field_count + field
+    of_rises = sparse.csr_array((entries, (constraint, cell)), (record.size, sizes.size))
+    left_sides = sparse.hstack([of_rises, -of_rises], format="csr")
+    right_sides = -matrix.excess(records)[rule, record] / scales
+    equal = matrix.equal[rule, 0]
+    solution = linprog(
+        np.ones(2 * sizes.size),
+        A_ub=left_sides[~equal],
+        b_ub=right_sides[~equal],
+        A_eq=left_sides[equal],
+        b_eq=right_sides[equal],
     )
-    both = sparse.hstack([rises, -rises], format="csr")
-    limits, equal = (
-        -matrix.excess(records)[rule, record] / scales[record, rule],
-        matrix.equal[rule, 0],
-    )
-    found = linprog(
-        np.ones(2 * sizes.size), both[~equal], limits[~equal], both[equal], limits[equal]
-    )
-    if found.x is not None:
-        moves: Floats = (np.subtract(*found.x.reshape(2, count, -1)) * sizes).T
-        return moves
-    # One record that is too much for the solver must not cost the others their answers.
-    halves = np.array_split(np.arange(count), 2) if count > 1 else []
-    full = np.zeros(records.shape)
-    full[matrix.used] = sizes.T
-    return np.hstack(
-        [_moves(matrix, records[:, own], full[:, own]) for own in halves] or [0 * sizes.T]
-    )
+    if solution.x is None:
+        return None
+    rises, falls = solution.x.reshape(2, record_count, -1)
+    moves: Floats = ((rises - falls) * sizes).T
+    return moves
 
 
-def _met(rules: RuleSet, record: Floats, chosen: Sequence[Atom]) -> list[Linear]:
+def _adjust_one(
+    rules: RuleSet, record: Floats, sizes: Floats, free: int, whole: Mask, deadline: float
+) -> Floats:
+    """Adjust one record by the solver that also knows conditional rules. NaN if it cannot."""
+    given_up = np.full(record.size, np.nan)
+    try:
+        answer = solve(
+            rules.clauses, record, free, deadline if is_hard(free) else np.inf, sizes=sizes
+        )
+    except TimeoutError:
+        return given_up
+    if answer.core != FEASIBLE:
+        return given_up
+    to_keep = _atoms_to_keep(rules, answer.values, answer.chosen)
+    return _settle(rules, answer.values[:, None], free, whole, deadline, to_keep)[:, 0]
+
+
+def _atoms_to_keep(rules: RuleSet, record: Floats, chosen: Sequence[Atom]) -> list[Linear]:
     """A linear atom of each conditional clause that rests on one, so that settling keeps it."""
     atoms = []
-    for clause in (own for own in rules.clauses if not is_linear(own)):
-        true = [atom for atom in clause if atom in chosen or holds((atom,), record[:, None])[0]]
-        if all(isinstance(atom, Linear) for atom in true):
-            atoms += [atom for atom in true[:1] if isinstance(atom, Linear)]
+    for clause in rules.conditionals:
+        true_atoms = [atom for atom in clause if atom in chosen or holds_for((atom,), record)]
+        if all(isinstance(atom, Linear) for atom in true_atoms):
+            atoms += linear_among(true_atoms[:1])
     return atoms
 
 
@@ -116,15 +156,23 @@ def _settle(
 ) -> Floats:
     """Put each free field in turn inside the interval that keeps the rest possible."""
     records = records.copy()
+    unsettled = free
     for field in members(free):
-        if is_hard(free) and time.monotonic() > deadline:
+        if is_late(unsettled, deadline):
             break
-        if (
-            field not in rules.categories
-            and (limits := rules.interval(records, field, free, chosen)) is not None
-        ):
-            value = np.clip(records[field], *limits)
-            rounded = np.clip(value.round(), np.ceil(limits[0]), np.floor(limits[1]))
-            records[field] = np.where(whole[field] & (rounded >= limits[0]), rounded, value)
-        free &= ~(1 << field)
+        if field not in rules.categories:
+            limits = rules.interval(records, field, unsettled, chosen)
+            if limits is not None:
+                records[field] = _within(records[field], limits, whole=whole[field])
+        unsettled &= ~(1 << field)
     return records
+
+
+def _within(values: Floats, limits: Floats, *, whole: bool) -> Floats:
+    """The nearest values between the limits: whole numbers, if those are wanted and one fits."""
+    lower, upper = limits
+    nearest: Floats = np.clip(values, lower, upper)
+    if not whole:
+        return nearest
+    rounded = np.clip(nearest.round(), np.ceil(lower), np.floor(upper))
+    return np.where(rounded >= lower, rounded, nearest)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property, reduce
 from math import gcd, lcm
 from operator import or_
-from typing import Literal, Self
+from typing import Literal, Self, SupportsInt
 
 import numpy as np
 
@@ -17,6 +17,8 @@ Sense = Literal["==", "<=", "<"]
 ROUNDING = 1e-13
 # What stands for the constant among a linear atom's fields.
 ONE = -1
+# The number of any category that no rule names.
+UNNAMED = -1
 # Scaled by this, which is exact, a sum of any finite values is finite.
 _SHRINK = 2.0**-64
 
@@ -27,6 +29,11 @@ def members(fields: int) -> Iterator[int]:
         lowest = fields & -fields
         yield lowest.bit_length() - 1
         fields ^= lowest
+
+
+def field_set(fields: Iterable[SupportsInt]) -> int:
+    """The set of some different fields, given their numbers."""
+    return sum(1 << int(field) for field in fields)
 
 
 def excess(coefficients: Floats, constants: Floats, values: Floats) -> Floats:
@@ -52,25 +59,32 @@ def _rounded_sums(coefficients: Floats, constants: Floats, values: Floats) -> tu
 
 @dataclass(frozen=True)
 class Linear:
-    """A sum of terms that is zero, at most zero or below zero. Its coefficients are whole."""
+    """A sum of terms that is zero, at most zero or below zero.
+
+    Attributes:
+        terms: Pairs of a field, or `ONE`, and its coefficient, which is a whole number.
+        sense: How the sum compares with zero.
+    """
 
     terms: tuple[tuple[int, int], ...]
     sense: Sense
 
     @classmethod
     def of(cls, terms: Mapping[int, Fraction] | Mapping[int, int], sense: Sense) -> Self:
+        """The atom in its lowest whole terms, so that equivalent ones are equal."""
         scale = lcm(*(value.denominator for value in terms.values()))
         whole = {field: int(value * scale) for field, value in terms.items() if value}
         divisor = gcd(*whole.values())
-        return cls(tuple(sorted((field, n // divisor) for field, n in whole.items())), sense)
+        lowest = {field: coefficient // divisor for field, coefficient in whole.items()}
+        return cls(tuple(sorted(lowest.items())), sense)
 
     @cached_property
     def fields(self) -> int:
-        return sum(1 << field for field, _ in self.terms if field != ONE)
+        return field_set(field for field, _ in self.terms if field != ONE)
 
     def opposites(self) -> list["Linear"]:
         """Atoms of which one holds exactly when this does not."""
-        flipped = tuple((field, -n) for field, n in self.terms)
+        flipped = tuple((field, -coefficient) for field, coefficient in self.terms)
         if self.sense == "==":
             return [Linear(self.terms, "<"), Linear(flipped, "<")]
         return [Linear(flipped, "<=" if self.sense == "<" else "<")]
@@ -80,7 +94,7 @@ class Linear:
 
     @cached_property
     def _matrix(self) -> "Matrix":
-        return Matrix([self])
+        return Matrix.of([self])
 
 
 @dataclass(frozen=True)
@@ -111,50 +125,92 @@ def fields_of(atoms: Iterable[Atom]) -> int:
     return reduce(or_, (atom.fields for atom in atoms), 0)
 
 
+def fields_of_clauses(clauses: Iterable[Clause]) -> int:
+    return fields_of(atom for clause in clauses for atom in clause)
+
+
+def is_linear(clause: Clause) -> bool:
+    """Whether a clause is one linear atom. Any other is called conditional."""
+    return len(clause) == 1 and isinstance(clause[0], Linear)
+
+
+def linear_among(atoms: Iterable[Atom]) -> list[Linear]:
+    return [atom for atom in atoms if isinstance(atom, Linear)]
+
+
 def holds(clause: Clause, records: Floats) -> Mask:
+    """Whether each record satisfies a clause."""
     return reduce(or_, (atom.holds(records) for atom in clause), np.zeros(records.shape[1], bool))
 
 
-def category(atoms: Iterable[Atom], field: int) -> int | None:
-    """A category of the field that all of the atoms allow: -1 for an unnamed one, or None."""
-    own = [atom for atom in atoms if isinstance(atom, Member) and atom.field == field]
-    barred = frozenset().union(*(atom.categories for atom in own if not atom.inside))
-    if not (lists := [atom.categories for atom in own if atom.inside]):
-        return -1
-    return min(frozenset.intersection(*lists) - barred, default=None)
+def holds_for(clause: Clause, record: Floats) -> bool:
+    """Whether a single record satisfies a clause."""
+    return bool(holds(clause, record[:, None])[0])
 
 
+def allowed_category(atoms: Iterable[Atom], field: int) -> int | None:
+    """A category of the field that all of the atoms allow, or None if they leave none."""
+    about_field = [atom for atom in atoms if isinstance(atom, Member) and atom.field == field]
+    required = [atom.categories for atom in about_field if atom.inside]
+    if not required:
+        return UNNAMED
+    barred = frozenset().union(*(atom.categories for atom in about_field if not atom.inside))
+    return min(frozenset.intersection(*required) - barred, default=None)
+
+
+@dataclass(frozen=True, eq=False)
 class Matrix:
-    """Linear atoms, ready to be tried on many records. Its columns are the fields in `used`."""
+    """Linear atoms, a row each, ready to be tried on many records.
 
-    def __init__(self, atoms: Sequence[Linear]) -> None:
-        self.atoms, self.used = atoms, list(members(fields_of(atoms)))
-        places = {field: place for place, field in enumerate([*self.used, ONE])}
-        table = np.zeros((len(atoms), len(places)))
+    Attributes:
+        used: The fields that the columns of `coefficients` stand for.
+        equal: A column that marks the equalities.
+        strict: A column that marks the strict inequalities.
+    """
+
+    atoms: Sequence[Linear]
+    used: list[int]
+    coefficients: Floats
+    constants: Floats
+    equal: Mask
+    strict: Mask
+
+    @classmethod
+    def of(cls, atoms: Sequence[Linear]) -> Self:
+        used = list(members(fields_of(atoms)))
+        columns = {field: column for column, field in enumerate([*used, ONE])}
+        table = np.zeros((len(atoms), len(columns)))
         for row, atom in zip(table, atoms, strict=True):
-            largest = max((abs(n) for field, n in atom.terms if field != ONE), default=1)
-            # By a power of two, which is exact.
-            scale = 1 << largest.bit_length() - 1
-            for field, n in atom.terms:
-                row[places[field]] = n / scale
-        self.coefficients, self.constants = table[:, :-1], table[:, -1]
-        self.equal = np.array([atom.sense == "==" for atom in atoms], bool)[:, None]
-        self.strict = np.array([atom.sense == "<" for atom in atoms], bool)[:, None]
+            sizes = [abs(coefficient) for field, coefficient in atom.terms if field != ONE]
+            # The largest coefficient is brought near 1 by a power of two, which is exact.
+            scale = 1 << (max(sizes, default=1).bit_length() - 1)
+            for field, coefficient in atom.terms:
+                row[columns[field]] = coefficient / scale
+        return cls(
+            atoms=atoms,
+            used=used,
+            coefficients=table[:, :-1],
+            constants=table[:, -1],
+            equal=np.array([atom.sense == "==" for atom in atoms], bool)[:, None],
+            strict=np.array([atom.sense == "<" for atom in atoms], bool)[:, None],
+        )
 
     def excess(self, records: Floats) -> Floats:
+        """The left side of each atom, with a column per record."""
         return excess(self.coefficients, self.constants, records[self.used])
 
     def broken(self, records: Floats) -> Mask:
-        """A row per atom and a column per record."""
+        """Whether each atom fails, with a column per record."""
         sums = self.excess(records)
         broken: Mask = (sums > 0) | (self.equal & (sums < 0)) | (self.strict & (sums == 0))
         return broken
 
 
-def linked(parts: Iterable[int]) -> list[int]:
-    """The sets that result from joining those that share a field."""
+def linked(sets: Iterable[int]) -> list[int]:
+    """The sets of fields that result from joining those that share a field."""
     joined: list[int] = []
-    for part in parts:
-        touching = [other for other in joined if other & part]
-        joined = [other for other in joined if not other & part] + [reduce(or_, touching, part)]
-    return [part for part in joined if part]
+    for fields in sets:
+        touching = [other for other in joined if other & fields]
+        joined = [other for other in joined if not other & fields]
+        joined.append(reduce(or_, touching, fields))
+    return [fields for fields in joined if fields]

@@ -1,14 +1,15 @@
 """Of the lightest sets of fields that can repair a record, the most plausible."""
 
-import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dq_hb.logic.atoms import members
-from dq_hb.logic.localisation import Solutions, lightest_sets
-from dq_hb.logic.rule_set import RuleSet, is_hard
+from dq_hb.logic.localisation import Repair, lightest_sets
+from dq_hb.logic.rule_set import RuleSet, is_late
 from dq_hb.stats import Floats, Ints, Mask
 
 
@@ -16,7 +17,10 @@ class Suspects(NamedTuple):
     """Cells that might be changed, an entry each.
 
     Attributes:
-        lower: The least value that the linear rules would then allow. `upper` is the greatest.
+        fields: Each cell's field.
+        rows: Each cell's record.
+        lower: The least value that the linear rules would then allow.
+        upper: The greatest value that they would allow.
         other: The reported value of the one other field that would change with it, or NaN.
     """
 
@@ -28,83 +32,126 @@ class Suspects(NamedTuple):
 
 
 # Gives the log likelihood ratio of each suspect cell's being wrong.
-Judge = Callable[[Suspects], Floats]
+Evidence = Callable[[Suspects], Floats]
+# Merits that agree to so many decimals tie, so that rounding never decides.
+_MERIT_DECIMALS = 6
 
 
 def localise(
-    rules: RuleSet, records: Floats, weights: Floats, deadline: float, judge: Judge
+    rules: RuleSet, records: Floats, weights: Floats, deadline: float, evidence: Evidence
 ) -> tuple[Mask, Mask]:
     """The cells to change, missing ones included, and the records that time ran out for.
 
     Those have every field marked that their broken rules are linked to.
     """
+    record_count = records.shape[1]
     missing = ~np.isfinite(records)
-    change, unsolved = missing.copy(), np.zeros(records.shape[1], bool)
     values = np.where(missing, 0, records)
-    solutions: list[Solutions] = []
-    # A record has a question to settle for each part of the rules that it breaks.
-    questions: list[Ints] = []
-    for number, (part, found, timed_out) in enumerate(
-        lightest_sets(rules.clauses, rules.projections, values, missing, weights, deadline)
-    ):
-        unsolved[timed_out] = True
-        for field in members(part):
-            change[field, timed_out] = True
-        solutions += found
-        questions += [number * records.shape[1] + rows for _, rows in found]
-    if not solutions:
-        return change, unsolved
+    to_change = missing.copy()
+    unsolved = np.zeros(record_count, bool)
+    repairs: list[Repair] = []
+    # A record holds a contest between repairs for each part of the rules that it breaks.
+    contests: list[Ints] = []
+    parts = lightest_sets(rules.clauses, rules.projections, values, missing, weights, deadline)
+    for number, part in enumerate(parts):
+        unsolved[part.unsolved] = True
+        _mark(to_change, part.fields, part.unsolved)
+        repairs += part.repairs
+        contests += [number * record_count + repair.rows for repair in part.repairs]
+    if not repairs:
+        return to_change, unsolved
 
-    asked = np.concatenate(questions)
-    _, question, answers = np.unique(asked, return_inverse=True, return_counts=True)
-    starts = np.cumsum([0, *(rows.size for _, rows in solutions)])
-    merit = _merits(
-        rules, values, missing, solutions, starts, answers[question] > 1, deadline, judge
-    )
-    # Equal merits go by the fields' names, which do not depend on how a rule is written.
-    names = [sorted(rules.fields[field] for field in members(free)) for free, _ in solutions]
-    by_name = np.argsort(sorted(range(len(names)), key=names.__getitem__))
-    order = np.lexsort([np.repeat(by_name, np.diff(starts)), -merit.round(6), question])
-    chosen = np.zeros(asked.size, bool)
-    chosen[order[np.cumsum(answers) - answers]] = True
-    for (free, rows), start in zip(solutions, starts, strict=False):
-        if (taken := rows[chosen[start : start + rows.size]]).size:
-            for field in members(free):
-                change[field, taken] = True
-    return change, unsolved
+    candidates = _Candidates.of(repairs, contests)
+    merits = _merits(rules, values, missing, candidates, deadline, evidence)
+    wins = candidates.winners(merits, rules.fields)
+    for repair, span in zip(repairs, candidates.spans, strict=True):
+        _mark(to_change, repair.fields, repair.rows[wins[span]])
+    return to_change, unsolved
+
+
+def _mark(cells: Mask, fields: int, rows: Ints) -> None:
+    if rows.size:
+        for field in members(fields):
+            cells[field, rows] = True
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Every pair of a repair and one of its records, in the order of the repairs.
+
+    Attributes:
+        spans: Where each repair's candidates are.
+        contest: The number of each candidate's contest.
+        contest_sizes: How many candidates each contest has.
+    """
+
+    repairs: list[Repair]
+    spans: list[slice]
+    contest: Ints
+    contest_sizes: Ints
+
+    @classmethod
+    def of(cls, repairs: list[Repair], contests: list[Ints]) -> Self:
+        _, contest, sizes = np.unique(
+            np.concatenate(contests), return_inverse=True, return_counts=True
+        )
+        starts = accumulate((repair.rows.size for repair in repairs), initial=0)
+        return cls(repairs, [slice(start, end) for start, end in pairwise(starts)], contest, sizes)
+
+    def winners(self, merits: Floats, field_names: list[str]) -> Mask:
+        """Mark the candidate of most merit in each contest."""
+        # Equal merits go by the fields' names, which do not depend on how a rule is written.
+        names = [
+            sorted(field_names[field] for field in members(repair.fields))
+            for repair in self.repairs
+        ]
+        name_ranks = np.argsort(sorted(range(len(names)), key=lambda place: names[place]))
+        tie_breaks = np.repeat(name_ranks, [repair.rows.size for repair in self.repairs])
+        order = np.lexsort([tie_breaks, -merits.round(_MERIT_DECIMALS), self.contest])
+        first_places = np.cumsum(self.contest_sizes) - self.contest_sizes
+        wins = np.zeros(self.contest.size, bool)
+        wins[order[first_places]] = True
+        return wins
 
 
 def _merits(
     rules: RuleSet,
     values: Floats,
     missing: Mask,
-    solutions: list[Solutions],
-    starts: Ints,
-    is_tied: Mask,
+    candidates: _Candidates,
     deadline: float,
-    judge: Judge,
+    evidence: Evidence,
 ) -> Floats:
-    """For each solution's rows in turn, the sum of the evidence against its reported values."""
-    parts: list[Suspects] = []
-    owners = []
-    for (free, rows), start in zip(solutions, starts, strict=False):
-        tied = is_tied[start : start + rows.size].nonzero()[0]
-        if not tied.size:
-            continue
-        rows, fields = rows[tied], list(members(free))
-        records, is_late = values[:, rows], is_hard(free) and time.monotonic() > deadline
-        for field in fields:
-            limits = None if is_late else rules.interval(records, field, free)
-            if limits is None:
-                limits = np.repeat([[-np.inf], [np.inf]], rows.size, axis=1)
-            other = records[sum(fields) - field] if len(fields) == 2 else np.full(rows.size, np.nan)
-            parts.append(Suspects(np.full(rows.size, field), rows, limits[0], limits[1], other))
-            owners.append(start + tied)
-    if not parts:
-        return np.zeros(is_tied.size)
-    suspects = Suspects._make(map(np.concatenate, zip(*parts, strict=True)))
+    """For each candidate that has a rival, the sum of the evidence against its reported values."""
+    has_rival = candidates.contest_sizes[candidates.contest] > 1
+    batches: list[Suspects] = []
+    candidate_of_cell = []
+    for repair, span in zip(candidates.repairs, candidates.spans, strict=True):
+        contested = np.flatnonzero(has_rival[span])
+        if contested.size:
+            for batch in _suspects(rules, values, repair.fields, repair.rows[contested], deadline):
+                batches.append(batch)
+                candidate_of_cell.append(span.start + contested)
+    if not batches:
+        return np.zeros(has_rival.size)
+    suspects = Suspects(*(np.concatenate(arrays) for arrays in zip(*batches, strict=True)))
     reported = ~missing[suspects.fields, suspects.rows]
     with np.errstate(all="ignore"):
-        found = judge(Suspects._make(column[reported] for column in suspects))
-    merit = np.bincount(np.concatenate(owners)[reported], np.nan_to_num(found), is_tied.size)
-    return merit.astype(float)
+        log_ratios = evidence(Suspects._make(array[reported] for array in suspects))
+    owners = np.concatenate(candidate_of_cell)[reported]
+    return np.bincount(owners, np.nan_to_num(log_ratios), has_rival.size).astype(float)
+
+
+def _suspects(
+    rules: RuleSet, values: Floats, free: int, rows: Ints, deadline: float
+) -> Iterator[Suspects]:
+    """The cells that changing the free fields of some records would touch, a field at a time."""
+    records = values[:, rows]
+    out_of_time = is_late(free, deadline)
+    for field in members(free):
+        limits = None if out_of_time else rules.interval(records, field, free)
+        if limits is None:
+            limits = np.repeat([[-np.inf], [np.inf]], rows.size, axis=1)
+        partners = [partner for partner in members(free) if partner != field]
+        other = records[partners[0]] if len(partners) == 1 else np.full(rows.size, np.nan)
+        yield Suspects(np.full(rows.size, field), rows, limits[0], limits[1], other)

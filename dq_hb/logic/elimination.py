@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 from dq_hb.logic.atoms import Linear, Sense, members
 
+# Taking a field out pairs each of its upper limits with each lower one. More than this is too slow.
 _MOST_PAIRS = 5000
 
 
@@ -12,66 +14,88 @@ class TooHardError(Exception):
     """The work has outgrown this method."""
 
 
+class _Row(NamedTuple):
+    """An atom in the course of elimination.
+
+    Attributes:
+        terms: Its coefficients by field.
+        origins: The set of the given inequalities that went into it, a bit each.
+    """
+
+    atom: Linear
+    terms: dict[int, int]
+    origins: int
+
+
 def eliminate(atoms: Sequence[Linear], fields: int) -> list[Linear]:
     """What the other fields must satisfy for the given ones to have values that meet the atoms."""
-    # Each row has the set of the given inequalities that went into it.
-    rows = {atom: 1 << place for place, atom in enumerate(atoms)}
-    left, pairings = set(members(fields)), 0
-    while left:
-        known = [(dict(row.terms), row, origins) for row, origins in rows.items()]
-        balance = next(
-            (
-                (f, terms)
-                for terms, row, _ in known
-                if row.sense == "=="
-                for f in terms
-                if f in left
-            ),
-            None,
-        )
-        field = balance[0] if balance else min(left, key=lambda f: _pairs(known, f))
-        left.remove(field)
-        rows = {row: origins for terms, row, origins in known if field not in terms}
-        touched = [own for own in known if field in own[0]]
-        if balance:
-            made = [
-                (_cancel(terms, balance[1], field, row.sense), origins)
-                for terms, row, origins in touched
+    origins_of = {atom: 1 << place for place, atom in enumerate(atoms)}
+    remaining = set(members(fields))
+    pairings = 0
+    while remaining:
+        rows = [_Row(atom, dict(atom.terms), origins) for atom, origins in origins_of.items()]
+        field, equality = _next_field(rows, remaining)
+        remaining.remove(field)
+        with_field = [row for row in rows if field in row.terms]
+        if equality:
+            derived = [
+                (_cancel(row, equality, field, row.atom.sense), row.origins) for row in with_field
             ]
-        elif _pairs(touched, field) > _MOST_PAIRS:
-            raise TooHardError
         else:
             pairings += 1
-            above, below = (
-                [own for own in touched if own[0][field] * sign > 0] for sign in (1, -1)
-            )
-            made = [
-                (
-                    _cancel(first, second, field, "<" if "<" in (a.sense, b.sense) else "<="),
-                    ours | theirs,
-                )
-                for (first, a, ours), (second, b, theirs) in product(above, below)
-                if (ours | theirs).bit_count() <= pairings + 1  # Chernikov: any other is implied
-            ]
-        for row, origins in made:
-            if row.fields or not _is_true(row):
-                rows[row] = rows.get(row, origins) & origins
-    return list(rows)
+            # By Chernikov's rule, a row that comes from more inequalities is implied by the rest.
+            derived = _paired(with_field, field, most_origins=pairings + 1)
+        origins_of = {row.atom: row.origins for row in rows if field not in row.terms}
+        for atom, origins in derived:
+            if not _always_holds(atom):
+                origins_of[atom] = origins_of.get(atom, origins) & origins
+    return list(origins_of)
 
 
-def _pairs(rows: Sequence[tuple[dict[int, int], Linear, int]], field: int) -> int:
-    signs = [terms[field] > 0 for terms, _, _ in rows if field in terms]
-    return sum(signs) * (len(signs) - sum(signs))
+def _next_field(rows: Sequence[_Row], remaining: set[int]) -> tuple[int, _Row | None]:
+    """A field and an equality that gives it or, if there is none, the field with fewest pairs."""
+    for row in rows:
+        if row.atom.sense == "==":
+            for field in row.terms:
+                if field in remaining:
+                    return field, row
+    return min(remaining, key=lambda field: _pair_count(rows, field)), None
 
 
-def _cancel(row: dict[int, int], other: dict[int, int], field: int, sense: Sense) -> Linear:
+def _pair_count(rows: Sequence[_Row], field: int) -> int:
+    is_upper_limit = [row.terms[field] > 0 for row in rows if field in row.terms]
+    return is_upper_limit.count(True) * is_upper_limit.count(False)
+
+
+def _paired(rows: Sequence[_Row], field: int, most_origins: int) -> list[tuple[Linear, int]]:
+    """Atoms, with their origins, that keep each lower limit of a field under each upper one."""
+    upper_limits = [row for row in rows if row.terms[field] > 0]
+    lower_limits = [row for row in rows if row.terms[field] < 0]
+    if len(upper_limits) * len(lower_limits) > _MOST_PAIRS:
+        raise TooHardError
+    derived = []
+    for upper, lower in product(upper_limits, lower_limits):
+        origins = upper.origins | lower.origins
+        if origins.bit_count() <= most_origins:
+            is_strict = "<" in (upper.atom.sense, lower.atom.sense)
+            derived.append((_cancel(upper, lower, field, "<" if is_strict else "<="), origins))
+    return derived
+
+
+def _cancel(row: _Row, other: _Row, field: int, sense: Sense) -> Linear:
     """A positive multiple of a row, plus the multiple of another that takes the field out."""
-    ours, theirs = abs(other[field]), -row[field] * (1 if other[field] > 0 else -1)
-    return Linear.of(
-        {f: ours * row.get(f, 0) + theirs * other.get(f, 0) for f in row | other}, sense
-    )
+    terms, other_terms = row.terms, other.terms
+    multiple = abs(other_terms[field])
+    other_multiple = -terms[field] if other_terms[field] > 0 else terms[field]
+    combined = {
+        term: multiple * terms.get(term, 0) + other_multiple * other_terms.get(term, 0)
+        for term in terms | other_terms
+    }
+    return Linear.of(combined, sense)
 
 
-def _is_true(constant: Linear) -> bool:
-    value = constant.terms[0][1] if constant.terms else 0
-    return {"==": value == 0, "<=": value <= 0, "<": value < 0}[constant.sense]
+def _always_holds(atom: Linear) -> bool:
+    if atom.fields:
+        return False
+    constant = atom.terms[0][1] if atom.terms else 0
+    return {"==": constant == 0, "<=": constant <= 0, "<": constant < 0}[atom.sense]

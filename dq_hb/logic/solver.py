@@ -4,25 +4,52 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress
-from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dq_hb.logic.atoms import Atom, Clause, Linear, Matrix, category, fields_of, holds, members
-from dq_hb.logic.cores import FEASIBLE, Examiner, is_linear
+from dq_hb.logic.atoms import (
+    Atom,
+    Clause,
+    Linear,
+    Matrix,
+    Member,
+    allowed_category,
+    field_set,
+    fields_of,
+    fields_of_clauses,
+    holds_for,
+    is_linear,
+    linear_among,
+    members,
+)
+from dq_hb.logic.cores import FEASIBLE, HOPELESS, Examiner
 from dq_hb.logic.elimination import TooHardError
-from dq_hb.stats import Floats
+from dq_hb.logic.projections import Projections
+from dq_hb.stats import Floats, Mask
 
-_NOTHING, _MOST_TO_ELIMINATE = 1e-9, 16
+# A move or a dual value below these is only the solver's rounding.
+_NO_MOVE = 1e-9
+_NO_DUAL = 1e-12
+# The worst excess is scaled to this, which is far above the solver's tolerance.
+_WORST_EXCESS = 1e3
+_MOST_FIELDS_TO_ELIMINATE = 16
 # Past so many conditional clauses, the first way to satisfy the next will do.
 _MOST_COMPARED = 6
+# Coefficients within so many powers of two of 1 need no balancing.
+_BALANCED_POWERS = 8
+_BALANCING_ROUNDS = 4
+# The longest time limit that HiGHS is given.
+_MOST_SECONDS = 1e6
 
 
 class Answer(NamedTuple):
-    """A core, or FEASIBLE and values that satisfy the rules to the solver's precision.
+    """Whether changing the free fields can repair a record.
 
-    `chosen` are the atoms of conditional clauses that those were made to satisfy.
+    Attributes:
+        core: Other fields, one of which must change as well, or `FEASIBLE`.
+        values: If it is feasible, a record that satisfies the rules to the solver's precision.
+        chosen: The atoms of conditional clauses that those values were made to satisfy.
     """
 
     core: int
@@ -46,145 +73,208 @@ def solve(
         raise TimeoutError
     if not chosen:
         for clause in clauses:
-            if not (fields_of(clause) & free or holds(clause, record[:, None])[0]):
+            if not fields_of(clause) & free and not holds_for(clause, record):
                 return Answer(fields_of(clause), record)
-    atoms = [*(own[0] for own in clauses if is_linear(own) and own[0].fields & free), *chosen]
-    core, values, _ = _linear(
-        [atom for atom in atoms if isinstance(atom, Linear)], record, free, sizes
-    )
-    for field in members(fields_of(atom for atom in chosen if not isinstance(atom, Linear))):
-        if (allowed := category(chosen, field)) is None:
-            return Answer(0, record)
-        values[field] = allowed
+
+    atoms = [clause[0] for clause in clauses if is_linear(clause) and clause[0].fields & free]
+    core, values, _ = _solve_linear(linear_among([*atoms, *chosen]), record, free, sizes)
+    for field in members(fields_of(atom for atom in chosen if isinstance(atom, Member))):
+        category = allowed_category(chosen, field)
+        if category is None:
+            return Answer(HOPELESS, record)
+        values[field] = category
     if core != FEASIBLE:
         return Answer(core, record)
+    broken = _first_broken_conditional(clauses, values, chosen)
+    if broken is None:
+        return Answer(FEASIBLE, values, chosen)
+
+    core = fields_of(atom for atom in broken if not atom.fields & free)
+    repairs: list[Answer] = []
+    for atom in broken:
+        if not atom.fields & free:
+            continue
+        answer = solve(clauses, record, free, deadline, (*chosen, atom), sizes)
+        if answer.core != FEASIBLE:
+            core |= answer.core
+        elif sizes is None or len(chosen) >= _MOST_COMPARED:
+            return answer
+        else:
+            repairs.append(answer)
+    if not repairs:
+        return Answer(core, record)
+    return min(repairs, key=lambda repair: np.sum(np.abs(repair.values - record) / sizes))
+
+
+def _first_broken_conditional(
+    clauses: Sequence[Clause], record: Floats, chosen: tuple[Atom, ...]
+) -> Clause | None:
+    """The first conditional clause that fails. One with a chosen atom counts as met."""
     for clause in clauses:
         if (
-            is_linear(clause)
-            or not set(clause).isdisjoint(chosen)
-            or holds(clause, values[:, None])[0]
+            not is_linear(clause)
+            and set(clause).isdisjoint(chosen)
+            and not holds_for(clause, record)
         ):
-            continue
-        core = fields_of(atom for atom in clause if not atom.fields & free)
-        found = []
-        for atom in (own for own in clause if own.fields & free):
-            answer = solve(clauses, record, free, deadline, (*chosen, atom), sizes)
-            core |= answer.core
-            if answer.core == FEASIBLE:
-                if sizes is None or len(chosen) >= _MOST_COMPARED:
-                    return answer
-                found.append((np.sum(np.abs(answer.values - record) / sizes), answer))
-        return min(found, key=itemgetter(0))[1] if found else Answer(core, record)
-    return Answer(FEASIBLE, values, chosen)
+            return clause
+    return None
 
 
-def _linear(atoms: Sequence[Linear], record: Floats, free: int, sizes: Floats | None) -> Answer:
-    """Move the fixed fields as little as possible. If they must move, the duals say which."""
+def _solve_linear(
+    atoms: Sequence[Linear], record: Floats, free: int, sizes: Floats | None
+) -> Answer:
+    """Move the fixed fields as little as possible. If they must move, the duals say which.
+
+    With `sizes`, the fixed fields stay, and the free ones move as little as possible.
+    """
     from scipy.optimize import linprog
 
-    matrix, values = Matrix(atoms), record.copy()
+    matrix = Matrix.of(atoms)
+    values = record.copy()
     if not matrix.broken(record[:, None]).any():
         return Answer(FEASIBLE, values)
-    coefficients, by_row, by_column = _balanced(matrix.coefficients)
+    coefficients, row_factors, column_factors = _balanced(matrix.coefficients)
     with np.errstate(over="ignore"):
-        excess, equal = matrix.excess(record[:, None])[:, 0] * by_row, matrix.equal[:, 0]
+        excess = matrix.excess(record[:, None])[:, 0] * row_factors
     if not np.isfinite(excess).all():  # beyond the solver, so the record is left unsolved
-        return Answer(0, values)
-    fixed = np.array([not free >> field & 1 for field in matrix.used], float)
-    scale = np.abs(excess[(excess > 0) | equal]).max(initial=0) / 1e3 if fixed.any() else 1
+        return Answer(HOPELESS, values)
+    equal = matrix.equal[:, 0]
+    is_fixed = np.array([not free & (1 << field) for field in matrix.used], bool)
+    scale = np.abs(excess[(excess > 0) | equal]).max(initial=0) / _WORST_EXCESS
+    if scale == 0 or not is_fixed.any():
+        scale = 1
+
     # The unknowns are each field's rise and fall, and the room that strict inequalities have.
-    rows, limits = np.c_[coefficients, -coefficients, matrix.strict], -excess / (scale or 1)
-    costs, bounds = fixed, list[tuple[float, float | None]]([(0, None)] * (2 * fixed.size))
-    if sizes is not None:
-        costs = by_column / sizes[matrix.used]
-        costs, bounds = costs / costs.max(), [(0, 0 if own else None) for own in np.tile(fixed, 2)]
-    found = linprog(
-        np.r_[costs, costs, -1e-3 if sizes is None else -1e3],
-        *(rows[~equal], limits[~equal], rows[equal], limits[equal]),
-        bounds=[*bounds, (0, 1 if sizes is None else 1e-4)],
+    left_sides = np.c_[coefficients, -coefficients, matrix.strict]
+    right_sides = -excess / scale
+    if sizes is None:
+        objective = _Objective.for_core(is_fixed)
+    else:
+        objective = _Objective.for_least_move(is_fixed, column_factors / sizes[matrix.used])
+    solution = linprog(
+        objective.costs,
+        A_ub=left_sides[~equal],
+        b_ub=right_sides[~equal],
+        A_eq=left_sides[equal],
+        b_eq=right_sides[equal],
+        bounds=objective.bounds,
     )
-    if found.x is None:
-        return Answer(0, values)
-    rise, fall = found.x[:-1].reshape(2, -1)
-    if fixed @ (rise + fall) < _NOTHING < (found.x[-1] if matrix.strict.any() else 1):
-        values[matrix.used] += (rise - fall) * (1 - fixed) * by_column * (scale or 1)
+    if solution.x is None:
+        return Answer(HOPELESS, values)
+
+    rise, fall = solution.x[:-1].reshape(2, -1)
+    has_room = solution.x[-1] > _NO_MOVE or not matrix.strict.any()
+    if has_room and (rise + fall)[is_fixed].sum() < _NO_MOVE:
+        values[matrix.used] += np.where(is_fixed, 0, rise - fall) * column_factors * scale
         return Answer(FEASIBLE, values)
-    pull = (
-        found.ineqlin.marginals @ coefficients[~equal] + found.eqlin.marginals @ coefficients[equal]
+    duals = (
+        solution.ineqlin.marginals @ coefficients[~equal]
+        + solution.eqlin.marginals @ coefficients[equal]
     )
-    return Answer(
-        sum(1 << field for field in compress(matrix.used, np.abs(pull * fixed) > 1e-12)), values
-    )
+    return Answer(field_set(compress(matrix.used, is_fixed & (np.abs(duals) > _NO_DUAL))), values)
+
+
+class _Objective(NamedTuple):
+    """The costs and bounds of the rises, the falls and the room in strict inequalities."""
+
+    costs: Floats
+    bounds: Sequence[tuple[float, float | None]]
+
+    @classmethod
+    def for_core(cls, is_fixed: Mask) -> Self:
+        """Only fixed fields cost anything to move, and room is never worth moving one for."""
+        costs = is_fixed.astype(float)
+        moves = [(0, None)] * (2 * is_fixed.size)
+        return cls(np.r_[costs, costs, -1e-3], [*moves, (0, 1)])
+
+    @classmethod
+    def for_least_move(cls, is_fixed: Mask, costs: Floats) -> Self:
+        """Fixed fields cannot move, and a little room is worth any move of the others."""
+        costs = costs / costs.max()
+        moves = [(0, 0 if fixed else None) for fixed in is_fixed]
+        return cls(np.r_[costs, costs, -1e3], [*moves, *moves, (0, 1e-4)])
 
 
 def _balanced(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-    """The matrix with its rows and columns scaled towards 1, and their factors.
+    """The matrix with its rows and columns scaled towards 1, and the factors of each.
 
     HiGHS drops small coefficients before it scales anything itself.
     """
-    logs = np.ma.log2(np.abs(coefficients))
-    rows, columns = np.zeros(len(logs)), np.zeros(logs.shape[1])
-    for _ in range(4 * (np.abs(logs).max() > 8)):
-        rows = -(logs + columns).mean(axis=1).filled(0).round()
-        columns = -(logs + rows[:, None]).mean(axis=0).filled(0).round()
-    return coefficients * 2 ** (rows[:, None] + columns), 2**rows, 2**columns
+    powers = np.ma.log2(np.abs(coefficients))
+    row_powers = np.zeros(len(powers))
+    column_powers = np.zeros(powers.shape[1])
+    if np.abs(powers).max() > _BALANCED_POWERS:
+        for _ in range(_BALANCING_ROUNDS):
+            row_powers = -(powers + column_powers).mean(axis=1).filled(0).round()
+            column_powers = -(powers + row_powers[:, None]).mean(axis=0).filled(0).round()
+    balanced = coefficients * 2 ** (row_powers[:, None] + column_powers)
+    return balanced, 2**row_powers, 2**column_powers
 
 
 def satisfiable(clauses: Sequence[Clause], *, exactly: bool = False) -> bool:
     """Whether some record satisfies the clauses. `exactly` tries elimination first."""
-    fields = fields_of(atom for clause in clauses for atom in clause)
-    with suppress(TooHardError):
-        if exactly and fields.bit_count() <= _MOST_TO_ELIMINATE:
-            return Examiner(clauses, np.zeros((fields.bit_length(), 1))).core(0, fields) == FEASIBLE
-    return solve(clauses, np.zeros(fields.bit_length()), fields).core == FEASIBLE
+    fields = fields_of_clauses(clauses)
+    zeros = np.zeros(fields.bit_length())
+    if exactly and fields.bit_count() <= _MOST_FIELDS_TO_ELIMINATE:
+        with suppress(TooHardError):
+            examiner = Examiner.of(clauses, zeros[:, None], Projections.of(clauses))
+            return examiner.core(0, fields) == FEASIBLE
+    return solve(clauses, zeros, fields).core == FEASIBLE
 
 
-def cheapest(
+def lightest_set(
     clauses: Sequence[Clause],
     record: Floats,
     missing: int,
     weights: Floats,
     deadline: float,
-    exact: Callable[[int], int],
+    exact_core: Callable[[int], int],
 ) -> int:
     """The lightest set of fields that repairs a record: the lightest to meet every core.
 
-    `exact` gives the core of a set by elimination, and is asked first.
+    `exact_core` gives the core of a set by elimination, and is asked before the solver.
     """
-    from scipy.optimize import Bounds, LinearConstraint, milp
 
     def core_of(free: int) -> int:
         try:
-            return exact(free)
+            return exact_core(free)
         except TooHardError:
             return solve(clauses, record, free, deadline).core
 
-    broken = [fields_of(own) for own in clauses if not holds(own, record[:, None])[0]]
-    cores, free = [fields for fields in broken if not fields & missing], missing
+    broken = [fields_of(clause) for clause in clauses if not holds_for(clause, record)]
+    cores = [fields for fields in broken if not fields & missing]
     while True:
-        if cores:
-            incidence = [[core >> field & 1 for field in range(weights.size)] for core in cores]
-            found = milp(
-                weights,
-                constraints=LinearConstraint(incidence, lb=1),
-                integrality=np.ones(weights.size, int),
-                bounds=Bounds(0, 1),
-                options={
-                    "mip_rel_gap": 0,
-                    "time_limit": max(min(deadline - time.monotonic(), 1e6), 0),
-                },
-            )
-            if not found.success:
-                raise TimeoutError
-            free = missing | sum(1 << int(field) for field in np.flatnonzero(found.x > 0.5))
+        free = missing | _lightest_cover(cores, weights, deadline)
         # Cores that share no field make the next choice take a long step.
         grown = free
-        while (core := core_of(grown)) != FEASIBLE:
-            if not core:  # the solver has lost its footing
+        most_fields = 2 * free.bit_count() + 8  # a larger set is slow to examine
+        while grown.bit_count() <= most_fields:
+            core = core_of(grown)
+            if core == FEASIBLE:
+                break
+            if core == HOPELESS:  # the rules can be met, so the solver has failed
                 raise TimeoutError
             cores.append(core)
             grown |= core
-            if grown.bit_count() > 2 * free.bit_count() + 8:  # a large set is slow to examine
-                break
         if grown == free:
             return free
+
+
+def _lightest_cover(cores: list[int], weights: Floats, deadline: float) -> int:
+    """The lightest set that has a field of every core."""
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    if not cores:
+        return 0
+    incidence = [[(core >> field) & 1 for field in range(weights.size)] for core in cores]
+    seconds = max(min(deadline - time.monotonic(), _MOST_SECONDS), 0)
+    solution = milp(
+        weights,
+        constraints=LinearConstraint(incidence, lb=1),
+        integrality=np.ones(weights.size, int),
+        bounds=Bounds(0, 1),
+        options={"mip_rel_gap": 0, "time_limit": seconds},
+    )
+    if not solution.success:
+        raise TimeoutError
+    return field_set(np.flatnonzero(solution.x > 0.5))

@@ -13,23 +13,20 @@ SETS = ["bushfire", "bushfire_w", "bushfirem", "bushfirem_w", "hbk", "sepe_pos",
 
 
 def run(edit, name, data, **settings):
-    """Our units, and theirs."""
+    """The edit's table of units, and R's answers in the reference run of that name."""
     table, columns = multivariate(data)
     weight = None if name.startswith("mvbacon") else "w"
-    kept = (
-        table.dropna(how="all", subset=columns)
-        if parameters(f"{name}_{data}").get("rm.missobs")
-        else table
-    )
+    kept = table
+    if parameters(f"{name}_{data}").get("rm.missobs"):
+        kept = table.dropna(how="all", subset=columns)
     units = edit(columns, weight=weight, transform="none", **settings).run(kept).units
     units = units.reindex(table.index).fillna({"status": "excluded"})
     return units, pd.read_csv(shared(f"reference/multivariate/{name}_{data}.csv"))
 
 
 def parameters(name):
-    return json.loads(shared("reference/multivariate/parameters.json").read_text())["runs"][name][
-        "parameters"
-    ]
+    runs = json.loads(shared("reference/multivariate/parameters.json").read_text())["runs"]
+    return runs[name]["parameters"]
 
 
 def assert_same(units, theirs, distances):

@@ -52,25 +52,23 @@ def test_clean_skewed_data_gets_about_the_nominal_share_of_flags(edit, zeros):
 def test_each_finds_far_more_error_than_a_random_order(edit):
     trial = Trial(firms(zeros=0.2), None, firms(seed=1, zeros=0.2), "id")
     planting = Planting(COLUMNS, rate=0.02, kinds=["slip", "tenfold"], seeds=1)
-    assert (
-        evaluate([edit], [trial], planting, review=0.1).indicators.left_at_review[0] < 0.25
-    )  # at random, 0.9
+    indicators = evaluate([edit], [trial], planting, review=0.1).indicators
+    assert indicators.left_at_review[0] < 0.25  # a random order would leave 0.9
 
 
 @pytest.mark.parametrize(
-    "edit", [own for own in ROBUST + TRAINED if own.subjects == tuple(COLUMNS)], ids=repr
+    "edit", [edit for edit in ROBUST + TRAINED if edit.subjects == tuple(COLUMNS)], ids=repr
 )
 def test_the_suspect_fields_and_their_expected_values(edit):
-    table = (true := firms()).copy()
+    true = firms()
+    table = true.copy()
     table.loc[0, "c"] *= 1000
     table.loc[1, ["a", "d"]] *= [0.01, 1000]
     table.loc[2, "b"] *= -1
     units = edit.run(table, firms(seed=1), key="id").units[:3]
-    assert (list(units.fields), list(units.field), units.unit_error[0]) == (
-        ["c", "a, d", "b"],
-        ["c", "d", "b"],
-        1000,
-    )
+    assert list(units.fields) == ["c", "a, d", "b"]
+    assert list(units.field) == ["c", "d", "b"]
+    assert units.unit_error[0] == 1000
     np.testing.assert_allclose(units.expected, [true.c[0], true.d[1], true.b[2]], rtol=0.7)
 
 
@@ -85,7 +83,7 @@ def test_bacons_limits_are_where_the_verdict_changes():
 
 
 def test_a_column_that_is_often_negative_is_judged_with_its_sign():
-    table = firms().assign(d=lambda own: np.random.default_rng(5).normal(0, 50, 1000))
+    table = firms().assign(d=np.random.default_rng(5).normal(0, 50, 1000))
     table.loc[0, "d"] = -1e7
     flags = dq_hb.Bacon(COLUMNS).run(table).flags
     assert (flags.index[0], flags.field[0]) == (0, "d")
@@ -94,7 +92,9 @@ def test_a_column_that_is_often_negative_is_judged_with_its_sign():
 
 @pytest.mark.parametrize("edit", [*ROBUST[:3], ROBUST[4], *TRAINED], ids=repr)
 def test_a_tiny_singular_or_constant_stratum_gets_a_reason(edit):
-    edit = edit.replace(by="kind", **{"classes": ()} if edit.kind == "waid" else {})
+    edit = edit.replace(by="kind")
+    if edit.kind == "waid":
+        edit = edit.replace(classes=())
     table = firms(600)
     table["kind"] = np.repeat(
         ["tiny", "singular", "constant", "partly", "empty", "fine"], [5, 100, 100, 100, 20, 275]
@@ -131,7 +131,8 @@ def test_weights_decide_what_is_normal():
 
 def test_em_finds_the_maximum_likelihood_of_a_monotone_pattern():
     x = np.random.default_rng(0).multivariate_normal([1, 2], [[1, 0.8], [0.8, 2]], 200)
-    seen, w = x[:, 0] < 1.5, np.ones(200)
+    seen = x[:, 0] < 1.5
+    w = np.ones(200)
     slope, intercept = np.polyfit(*x[seen].T, 1)
     variance = np.var(x[seen, 1] - slope * x[seen, 0]) + slope**2 * x[:, 0].var()
     x[~seen, 1] = np.nan
@@ -144,9 +145,8 @@ def test_em_finds_the_maximum_likelihood_of_a_monotone_pattern():
 def test_the_forward_search_and_the_defaults_unmask_hawkins_bradu_and_kass():
     table, columns = multivariate("hbk")
     for kind in (dq_hb.Bacon, dq_hb.TRC, dq_hb.Epidemic):
-        assert sorted(kind(columns, transform="none", alpha=0.001).run(table).flags.index) == list(
-            range(14)
-        )
+        flags = kind(columns, transform="none", alpha=0.001).run(table).flags
+        assert sorted(flags.index) == list(range(14))
     # Only the first ten are off the regression plane.
     flags = dq_hb.ForwardSearch("Y", on=columns, alpha=0.001).run(np.exp(table)).flags
     assert sorted(flags.index) == list(range(10))
@@ -160,7 +160,8 @@ def test_the_epidemic_refuses_a_stratum_past_its_limit(monkeypatch):
 
 @pytest.mark.parametrize("edit", TRAINED + LEARNED[:1], ids=repr)
 def test_training_units_need_not_be_the_same_and_the_survey_may_move_but_not_change_its_unit(edit):
-    prior, table = firms(seed=1).assign(id=lambda own: own.id + 10**6), firms()
+    table = firms()
+    prior = firms(seed=1).assign(id=table.id + 10**6)
     assert edit.run(table.assign(a=table.a * 1.8), prior, key="id").summary.flag_rate < 0.03
     assert edit.run(table.assign(a=table.a * 1000), prior, key="id").summary.flag_rate > 0.95
 
@@ -168,11 +169,9 @@ def test_training_units_need_not_be_the_same_and_the_survey_may_move_but_not_cha
 def test_a_model_learns_what_is_not_linear():
     def curved(seed):
         table = firms(2000, seed)
-        return table.assign(
-            a=table["size"]
-            * np.exp(np.sin(np.log(table["size"])))
-            * np.random.default_rng(seed).lognormal(0, 0.03, 2000)
-        )
+        size = table["size"]
+        noise = np.random.default_rng(seed).lognormal(0, 0.03, 2000)
+        return table.assign(a=size * np.exp(np.sin(np.log(size))) * noise)
 
     widths = {}
     for model in ("linear", "mlp"):
@@ -213,7 +212,8 @@ def test_a_wrong_parameter_of_the_estimator_is_named():
     ids=["learned", "neighbours"],
 )
 def test_imputed_values_are_no_training_data(edit):
-    (current, prior), scores = history(), []
+    current, prior = history()
+    scores = []
     marked = prior[2].index % 3 == 0
     for factor in (1.2, 2):
         spoilt = prior[2].assign(revenue=prior[2].revenue * np.where(marked, factor, 1))

@@ -17,23 +17,25 @@ from tests.support import shared
 from tests.surveys import Office, cli
 
 
+def marked(marks):
+    return set(marks.index[marks])
+
+
 def located(rules, settings=None, **record):
-    marks = dq_hb.Rules(rules, **settings or {}).locate(pd.DataFrame([record])).iloc[0]
+    """The names of the fields that must change in one record."""
+    marks = dq_hb.Rules(rules, **(settings or {})).locate(pd.DataFrame([record])).iloc[0]
     return " ".join(marks.index[marks])
 
 
 def test_as_many_fields_as_banff_in_every_reference_record():
     rules = dq_hb.Rules.load(shared("data/multivariate/retailers_rules.txt"))
     table = pd.read_csv(shared("data/multivariate/retailers.csv"))
-    banff, ours = (
-        pd.read_csv(shared("reference/error_localisation/errorloc_retailers.csv")),
-        rules.locate(table),
-    )
-    assert list(ours.sum(axis=1)) == list(banff.n_fields_total)
-    for (_, marks), options in zip(
-        (ours & table.notna()).iterrows(), banff.all_minimal_observed_sets.fillna(""), strict=True
-    ):
-        assert set(marks.index[marks]) in [set(option.split()) for option in options.split("|")]
+    banff = pd.read_csv(shared("reference/error_localisation/errorloc_retailers.csv"))
+    marks = rules.locate(table)
+    assert list(marks.sum(axis=1)) == list(banff.n_fields_total)
+    wrong = marks & table.notna()
+    for row, options in enumerate(banff.all_minimal_observed_sets.fillna("")):
+        assert marked(wrong.iloc[row]) in [set(option.split()) for option in options.split("|")]
 
     rules = dq_hb.Rules.load(shared("data/multivariate/synthetic_survey_rules.txt"))
     counts = rules.locate(
@@ -57,29 +59,38 @@ cells = st.sampled_from([0, 1, 2, 3, 5, -1, np.nan])
 
 
 def spelt(clause):
-    linear = [
-        " + ".join(f"{n} * {name}" for n, name in zip(row, NAMES, strict=True))
-        + f" {sense} {limit}"
-        for row, sense, limit in clause[0]
-    ]
-    return " or ".join(linear + [f"k == '{category}'" for category in clause[1]])
+    linear_atoms, excuses = clause
+    texts = []
+    for coefficients, sense, limit in linear_atoms:
+        terms = [f"{factor} * {name}" for factor, name in zip(coefficients, NAMES, strict=True)]
+        texts.append(f"{' + '.join(terms)} {sense} {limit}")
+    return " or ".join(texts + [f"k == '{category}'" for category in excuses])
 
 
 def feasible(system, record, free):
-    """By trying every category and every choice of atoms, each with an LP."""
-    bounds = [(None, None) if name in free else (record[name],) * 2 for name in NAMES] + [(0, 1)]
-    for category in "xyz" if "k" in free else record["k"]:
-        for chosen in product(*(own for own, excuses in system if category not in excuses)):
-            rows = [([*row, sense == "<"], limit) for row, sense, limit in chosen]
-            rows += [
-                ([-n for n in row] + [0], -limit) for row, sense, limit in chosen if sense == "=="
-            ]
-            found = (
-                linprog([0, 0, 0, 0, -1], *zip(*rows, strict=True), bounds=bounds) if rows else None
-            )
-            if not found or (found.success and found.x[-1] > 1e-7):
-                return True
+    """Whether the free fields can repair a record, by trying every category and choice of atoms."""
+    bounds = [(None, None) if name in free else (record[name], record[name]) for name in NAMES]
+    categories = "xyz" if "k" in free else record["k"]
+    for category in categories:
+        binding = [linear_atoms for linear_atoms, excuses in system if category not in excuses]
+        if any(can_all_hold(chosen, bounds) for chosen in product(*binding)):
+            return True
     return False
+
+
+def can_all_hold(linear_atoms, bounds):
+    """Solve a linear programme whose last unknown is the room in the strict inequalities."""
+    if not linear_atoms:
+        return True
+    rows, limits = [], []
+    for coefficients, sense, limit in linear_atoms:
+        rows.append([*coefficients, 1 if sense == "<" else 0])
+        limits.append(limit)
+        if sense == "==":
+            rows.append([-factor for factor in coefficients] + [0])
+            limits.append(-limit)
+    solution = linprog([0, 0, 0, 0, -1], rows, limits, bounds=[*bounds, (0, 1)])
+    return solution.success and solution.x[-1] > 1e-7
 
 
 @pytest.mark.parametrize("by_solver", [False, True])
@@ -92,7 +103,8 @@ def feasible(system, record, free):
     weights=st.lists(st.sampled_from([1, 1, 2, 3.5]), min_size=5, max_size=5),
 )
 def test_minimal_and_feasible_against_brute_force(by_solver, system, records, weights):
-    names, table = [*NAMES, "k"], pd.DataFrame(records, columns=[*NAMES, "k"])
+    names = [*NAMES, "k"]
+    table = pd.DataFrame(records, columns=names)
     weights = dict(zip(names, weights, strict=True))
     try:
         rules = dq_hb.Rules([*map(spelt, system), "k in ('x', 'y', 'z')"], weights=weights)
@@ -102,16 +114,19 @@ def test_minimal_and_feasible_against_brute_force(by_solver, system, records, we
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cores, "_MOST_BRANCHES", 0 if by_solver else 2000)
         marks = rules.locate(table)
-    subsets = sorted(
-        (set(own) for n in range(6) for own in combinations(names, n)),
-        key=lambda own: sum(map(weights.get, own)),
-    )
-    for (_, record), (_, own) in zip(table.iterrows(), marks.iterrows(), strict=True):
-        ours, missing = set(own.index[own]), set(record.index[record.isna()])
+
+    def weight_of(fields):
+        return sum(weights[name] for name in fields)
+
+    subsets = [set(fields) for size in range(6) for fields in combinations(names, size)]
+    subsets.sort(key=weight_of)
+    for row, record in table.iterrows():
+        changed = marked(marks.loc[row])
+        missing = marked(record.isna())
         best = next(free for free in subsets if missing <= free and feasible(system, record, free))
-        assert missing <= ours
-        assert feasible(system, record, ours)
-        assert sum(map(weights.get, ours)) == sum(map(weights.get, best))
+        assert missing <= changed
+        assert feasible(system, record, changed)
+        assert weight_of(changed) == weight_of(best)
 
 
 def test_the_search_and_the_solver_agree_on_36_linked_variables(monkeypatch):
@@ -237,7 +252,8 @@ def test_tolerance_is_for_sums_and_weights_choose_the_field():
     ],
 )
 def test_sums_that_overflow(rule, record, broken):
-    table, rules = pd.DataFrame([record], columns=["a", "b", "c"]), dq_hb.Rules(rule)
+    table = pd.DataFrame([record], columns=["a", "b", "c"])
+    rules = dq_hb.Rules(rule)
     flags = rules.run(table).flags
     assert list(flags.broken) == ([rule] if broken else [])
     assert flags.score.between(1, 100).all()
@@ -289,7 +305,5 @@ def test_a_survey_is_reviewed_by_the_suspect_field(tmp_path):
         "--format",
         "json",
     )
-    assert (run.code, [(row["id"], row["fields"]) for row in json.loads(run.out)]) == (
-        1,
-        [("B", "social")],
-    )
+    assert run.code == 1
+    assert [(row["id"], row["fields"]) for row in json.loads(run.out)] == [("B", "social")]

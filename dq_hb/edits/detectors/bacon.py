@@ -6,20 +6,33 @@ from pydantic import Field
 
 from dq_hb.edits.detectors.detection import Detection
 from dq_hb.edits.detectors.detector import Detector
-from dq_hb.edits.detectors.run import Stratum
+from dq_hb.edits.detectors.stratum import Stratum
 from dq_hb.stats.multivariate import bacon
 
 
 class Bacon(Detector):
     """Flag units that are far, by Mahalanobis distance, from a clean subset that is grown outwards.
 
-    Gaps are handled by EM, which makes this BEM. It breaks down if over a third of a stratum is
-    wrong, or if the stratum is of several distinct kinds of unit.
+    This is BACON (Billor, Hadi and Velleman, 2000). Gaps are handled by EM, which makes it BEM
+    (Béguin and Hulliger, 2008). It breaks down if over a third of a stratum is wrong, or if the
+    stratum is of several distinct kinds of unit.
 
     Attributes:
         like: Start and scale as R's modi (BEM) or robustX (mvBACON) does.
         start: With `like`, what the first subset is nearest to.
-        collect: With `like`, its units for each column. The default is 3 or 4, as in R.
+        collect: With `like`, how many units the first subset has for each column. The default is
+            3 for modi and 4 for robustX, as in R.
+
+    Examples:
+        The first firm's wages are ordinary for the survey, but not for a firm of five people.
+
+        >>> import pandas as pd
+        >>> import dq_hb
+        >>> staff = range(5, 45)
+        >>> firms = pd.DataFrame({"staff": staff, "wages": [n * (47 + n % 7) for n in staff]})
+        >>> firms.loc[0, "wages"] = 2000
+        >>> dq_hb.Bacon(["staff", "wages"]).run(firms).flags.index.tolist()
+        [0]
     """
 
     kind: ClassVar[str] = "bacon"
@@ -36,7 +49,8 @@ class Bacon(Detector):
             raise ValueError("start and collect go with like")
 
     def detect(self, stratum: Stratum) -> Detection:
-        model, distances, cutoff = bacon.fit(
-            stratum.x, stratum.w, self.alpha, self.like, self.start, self.collect
+        """Measure each unit's distance from the clean subset of its stratum."""
+        fit = bacon.fit(
+            stratum.values, stratum.weights, self.alpha, self.like, self.start, self.collect
         )
-        return Detection.by_distance(distances, cutoff, model, exact=not self.like)
+        return Detection.by_distance(fit.distances, fit.cutoff, fit.model, exact=not self.like)

@@ -1,7 +1,8 @@
 """A detector applied to one period, a stratum at a time."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,125 +10,129 @@ import pandas as pd
 from dq_hb.data.panel import Panel
 from dq_hb.data.strata import Strata
 from dq_hb.data.table import ALL, Rows
-from dq_hb.edits.detectors.detection import Detection
+from dq_hb.edits.detectors.detection import Detection, Explanation
 from dq_hb.edits.detectors.scale import Scale
+from dq_hb.edits.detectors.settings import DetectorSettings
+from dq_hb.edits.detectors.stratum import Stratum, Training, training_by_stratum
 from dq_hb.engine.judgement import Columns, Judgement, named_sets
-from dq_hb.engine.reasons import Reason, mark
+from dq_hb.engine.reasons import Reason, Reasons, has_reason, is_accepted, is_excluded, mark
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
-from dq_hb.stats.multivariate.gaussian import SingularError
-
-if TYPE_CHECKING:
-    from dq_hb.edits.detectors.detector import Detector
+from dq_hb.stats.multivariate.gaussian import SingularError, has_values
 
 # A column with fewer values than this in a stratum takes no part there.
 _LEAST_VALUES = 10
 
+Detect = Callable[[Stratum], Detection]
+
 
 @dataclass(frozen=True)
-class Stratum:
-    """Some units, each with at least one value, on the detector's scale.
+class DetectorRun:
+    """One period's values, and the verdicts that `judge_strata` fills in.
 
     Attributes:
-        rows: Their places in the panel.
-        columns: Which of the edit's columns `x` has.
-        training: The same columns of the stratum's units in earlier periods, and their weights.
-        empty: The weights of its other units, which have no value.
+        values: As reported, with a row per unit and a column for each of the edit's.
+        scaled: The values on the detector's scale.
+        skipped: For each stratum, the reason why it was not judged, if it was not.
+        detections: For each stratum that was judged, by its code, its units and what was found.
+        statistics: The columns that the method adds to the result.
     """
 
+    settings: DetectorSettings
     panel: Panel
-    rows: Ints
-    columns: Ints
-    x: Floats
-    w: Floats
-    training: tuple[Floats, Floats]
-    empty: Floats
+    strata: Strata
+    scale: Scale
+    values: Floats
+    scaled: Floats
+    weights: Floats
+    reasons: Reasons
+    score: Floats
+    skipped: Reasons
+    detections: dict[int, tuple[Stratum, Detection]] = field(default_factory=dict)
+    statistics: Columns = field(default_factory=dict)
 
+    @classmethod
+    def prepare(cls, settings: DetectorSettings, panel: Panel) -> Self:
+        """Read the columns, and set aside the units that no detector could judge."""
+        strata = panel.strata(settings.by)
+        values = np.array([panel.values(name) for name in settings.columns]).T
+        scale = Scale.of(values, settings.transform)
+        scaled = scale.forward(values)
 
-def is_small(x: Floats) -> bool:
-    return len(x) < max(_LEAST_VALUES, 3 * x.shape[1] + 2) or not x.shape[1]
+        reasons = np.zeros(len(panel), np.uint8)
+        mark(reasons, np.isinf(values).any(axis=1), Reason.INFINITE)
+        mark(reasons, ~has_values(values), Reason.MISSING)
+        mark(reasons, ~has_values(scaled), Reason.ZERO)
+        if settings.lags and not panel.earlier(settings.lags):
+            mark(reasons, ALL, Reason.NO_BASELINE)
 
-
-class DetectorRun:
-    def __init__(self, edit: "Detector", panel: Panel) -> None:
-        self.edit, self.panel, self.strata = edit, panel, panel.strata(edit.by)
-        self.values = np.array([panel.values(name) for name in edit.columns]).T
-        self.scale = Scale.of(self.values, edit.transform)
-        self.x, self.reasons = self.scale.forward(self.values), np.zeros(len(panel), np.uint8)
-        mark(self.reasons, np.isinf(self.values).sum(axis=1) > 0, Reason.INFINITE)
-        mark(self.reasons, np.isnan(np.fmax.reduce(self.values, axis=1)), Reason.MISSING)
-        mark(self.reasons, np.isnan(np.fmax.reduce(self.x, axis=1)), Reason.ZERO)
-        if edit.lags and not panel.earlier(edit.lags):
-            mark(self.reasons, ALL, Reason.NO_BASELINE)
-        self.w = (
-            panel.weights(edit.weight, self.reasons == 0) if edit.weight else np.ones(len(panel))
+        if settings.weight:
+            weights = panel.weights(settings.weight, is_accepted(reasons))
+        else:
+            weights = np.ones(len(panel))
+        return cls(
+            settings=settings,
+            panel=panel,
+            strata=strata,
+            scale=scale,
+            values=values,
+            scaled=scaled,
+            weights=weights,
+            reasons=reasons,
+            score=np.full(len(panel), np.nan),
+            skipped=np.zeros(strata.groups.count, np.uint8),
         )
-        self.score = np.full(len(panel), np.nan)
-        self.found: dict[int, tuple[Stratum, Detection]] = {}
-        self.own: Columns = {}
-        self.skipped = np.zeros(self.strata.groups.count, np.uint8)
-        training = self._training()
-        for code, rows in enumerate(split(self.strata.groups.codes, self.strata.groups.count)):
-            empty = np.nan_to_num(self.w[rows[np.isnan(self.x[rows]).all(axis=1)]])
-            if (rows := rows[self.reasons[rows] == 0]).size:
-                self._judge(
-                    code,
-                    rows,
-                    empty,
-                    training.get(self.strata.names[code], []) if edit.lags else [],
-                )
 
-    def _training(self) -> dict[str, list[Floats]]:
-        """Each stratum's units in each earlier period, with their weights last."""
-        edit, parts = self.edit, dict[str, list[Floats]]()
-        for table in self.panel.earlier(edit.lags).values():
-            x = self.scale.forward(np.array([table.observed(name) for name in edit.columns]).T)
-            w = table.numbers(edit.weight) if edit.weight else np.ones(len(table))
-            strata, weighted = Strata.of(table, edit.by), np.c_[x, w]
-            for name, rows in zip(
-                strata.names, split(strata.groups.codes, strata.groups.count), strict=True
-            ):
-                parts.setdefault(name, []).append(
-                    weighted[rows[np.isfinite(w[rows]) & (w[rows] > 0)]]
-                )
-        return parts
+    def judge_strata(self, detect: Detect) -> None:
+        """Give a verdict to every unit that has none yet."""
+        earlier = training_by_stratum(self.settings, self.panel, self.scale)
+        groups = self.strata.groups
+        for code, stratum_rows in enumerate(split(groups.codes, groups.count)):
+            rows = stratum_rows[is_accepted(self.reasons[stratum_rows])]
+            if not rows.size:
+                continue
+            blank_rows = stratum_rows[~has_values(self.scaled[stratum_rows])]
+            periods = earlier.get(self.strata.names[code], []) if earlier else []
+            training = Training.pooled(periods, len(self.settings.columns))
+            try:
+                stratum = self._stratum(rows, blank_rows, training)
+                if _is_small(stratum.training.values if self.settings.lags else stratum.values):
+                    self._skip(code, rows, Reason.SMALL_STRATUM)
+                    continue
+                # A unit stays missing if its only values are in columns that take no part.
+                self.reasons[rows] = Reason.MISSING
+                if stratum.rows.size:
+                    self._record(code, stratum, detect(stratum))
+            except SingularError:
+                self._skip(code, rows, Reason.SINGULAR)
 
-    def _judge(self, code: int, rows: Ints, empty: Floats, earlier: list[Floats]) -> None:
-        training = np.vstack([np.empty((0, self.x.shape[1] + 1)), *earlier])
-        # In a fixed order, so that sampling from them does not depend on the files' order.
-        training = training[np.lexsort(training.T)]
-        fitted = training[:, :-1] if self.edit.lags else self.x[rows]
-        enough = (~np.isnan(fitted)).sum(axis=0) >= _LEAST_VALUES
-        varies = np.fmax.reduce(fitted, initial=-np.inf) > np.fmin.reduce(fitted, initial=np.inf)
-        columns = np.flatnonzero(enough & varies)
-        x, taught = self.x[rows][:, columns], training[:, columns]
-        has, had = (~np.isnan(own).all(axis=1) for own in (x, taught))
-        stratum = Stratum(
-            self.panel,
-            rows[has],
-            columns,
-            x[has],
-            self.w[rows[has]],
-            (taught[had], training[had, -1]),
-            empty,
+    def _stratum(self, rows: Ints, blank_rows: Ints, training: Training) -> Stratum:
+        columns = _usable_columns(training.values if self.settings.lags else self.scaled[rows])
+        values = self.scaled[rows][:, columns]
+        present = has_values(values)
+        return Stratum(
+            panel=self.panel,
+            rows=rows[present],
+            columns=columns,
+            values=values[present],
+            weights=self.weights[rows[present]],
+            training=training.on_columns(columns),
+            blank_weights=np.nan_to_num(self.weights[blank_rows]),
         )
-        try:
-            if enough.any() and not columns.size:
-                raise SingularError
-            if is_small(stratum.training[0] if self.edit.lags else stratum.x):
-                self.reasons[rows] = self.skipped[code] = Reason.SMALL_STRATUM
-                return
-            self.reasons[rows[~has]] = Reason.MISSING
-            found = self.edit.detect(stratum) if has.any() else None
-        except SingularError:
-            self.reasons[rows] = self.skipped[code] = Reason.SINGULAR
-            return
-        if found:
-            self.found[code] = stratum, found
-            self.score[stratum.rows] = found.statistic / found.cutoff
-            self.reasons[stratum.rows[found.statistic > found.cutoff]] = Reason.OUTLIER
-            for name, values in found.own.items():
-                self.own.setdefault(name, np.full(len(self.panel), np.nan))[stratum.rows] = values
+
+    def _skip(self, code: int, rows: Ints, reason: Reason) -> None:
+        self.reasons[rows] = reason
+        self.skipped[code] = reason
+
+    def _record(self, code: int, stratum: Stratum, detection: Detection) -> None:
+        self.detections[code] = stratum, detection
+        self.score[stratum.rows] = detection.statistic / detection.cutoff
+        self.reasons[stratum.rows] = Reason.ACCEPTED
+        self.reasons[stratum.rows[detection.statistic > detection.cutoff]] = Reason.OUTLIER
+        for name, values in detection.result_columns.items():
+            if name not in self.statistics:
+                self.statistics[name] = np.full(len(self.panel), np.nan)
+            self.statistics[name][stratum.rows] = values
 
     @property
     def judgement(self) -> Judgement:
@@ -136,59 +141,91 @@ class DetectorRun:
         )
 
     def suspects(self, rows: Rows) -> Mask:
-        suspects = self._explain(rows)[0] & (self.reasons[rows] == Reason.OUTLIER)[:, None]
-        return np.transpose(suspects | np.isinf(self.values[rows]))
+        return self._explain(rows).suspects.T
 
-    def _explain(self, rows: Rows) -> tuple[Mask, Ints, Floats]:
-        """The suspect fields, the first of them, and its expected value and limits, as scaled."""
+    def _explain(self, rows: Rows) -> Explanation:
+        """Put the strata's explanations together. An infinite value is always a suspect."""
         rows = np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows
-        suspects, figures = (
-            np.zeros((rows.size, self.x.shape[1]), bool),
-            np.full((3, rows.size), np.nan),
-        )
-        first, codes = np.isinf(self.values[rows]).argmax(axis=1), self.strata.groups.codes[rows]
+        infinite = np.isinf(self.values[rows])
+        suspects = np.zeros(infinite.shape, bool)
+        main_suspect = infinite.argmax(axis=1)
+        figures = np.full((3, rows.size), np.nan)
+
         judged = np.flatnonzero(~np.isnan(self.score[rows]))
-        for code, own in enumerate(split(codes[judged], self.skipped.size)):
-            if (own := judged[own]).size:
-                stratum, found = self.found[code]
-                places = stratum.rows.searchsorted(rows[own])
-                blamed, worst, figures[:, own] = found.explain(stratum.x, places, self.edit.alpha)
-                suspects[np.ix_(own, stratum.columns)], first[own] = blamed, stratum.columns[worst]
-        return suspects, first, figures
+        groups = self.strata.groups
+        for code, in_stratum in enumerate(split(groups.codes[rows[judged]], groups.count)):
+            if not in_stratum.size:
+                continue
+            units = judged[in_stratum]
+            stratum, detection = self.detections[code]
+            places = stratum.rows.searchsorted(rows[units])
+            explanation = detection.explain(stratum.values, places, self.settings.alpha)
+            suspects[np.ix_(units, stratum.columns)] = explanation.suspects
+            main_suspect[units] = stratum.columns[explanation.main_suspect]
+            figures[:, units] = explanation.figures
+        suspects &= has_reason(self.reasons[rows], Reason.OUTLIER)[:, None]
+        return Explanation(suspects | infinite, main_suspect, figures)
 
     def columns(self, rows: Rows) -> Columns:
-        suspects, first, figures = self._explain(rows)
-        names, reasons = self.edit.columns, self.reasons[rows]
-        expected, lower, upper = Scale(self.scale.transform, self.scale.size[first]).back(figures)
-        suspects = (suspects & (reasons == Reason.OUTLIER)[:, None]) | np.isinf(self.values[rows])
-        return {
-            "value": self.values[rows][np.arange(first.size), first],
+        suspects, main_suspect, figures = self._explain(rows)
+        expected, lower, upper = self.scale.of_columns(main_suspect).back(figures)
+        names = self.settings.columns
+        # The last of these stands for a unit that was not judged.
+        field_names = np.array([*names, None])
+        columns = {
+            "value": self.values[rows][np.arange(main_suspect.size), main_suspect],
             "reference": expected,
             "expected": expected,
             "lower": lower,
             "upper": upper,
             "score": self.score[rows],
-            "field": np.array([*names, None])[np.where(reasons < Reason.MISSING, first, -1)],
+            "field": field_names[np.where(is_excluded(self.reasons[rows]), -1, main_suspect)],
             "fields": named_sets(suspects.T, names, ", "),
-        } | {name: self.own.get(name, self.score * np.nan)[rows] for name in self.edit.statistics}
+        }
+        for name in self.settings.statistics:
+            if name in self.statistics:
+                columns[name] = self.statistics[name][rows]
+            else:
+                columns[name] = np.full(main_suspect.size, np.nan)
+        return columns
 
     def bounds(self) -> pd.DataFrame:
-        units, cutoff = np.zeros(self.skipped.size, int), np.full(self.skipped.size, np.nan)
-        for code, (stratum, found) in self.found.items():
-            units[code], cutoff[code] = stratum.rows.size, found.cutoff
+        units = np.zeros(self.strata.groups.count, int)
+        cutoff = np.full(self.strata.groups.count, np.nan)
+        for code, (stratum, detection) in self.detections.items():
+            units[code] = stratum.rows.size
+            cutoff[code] = detection.cutoff
         return self.strata.table(units=units, cutoff=cutoff)
 
     def notes(self) -> list[str]:
-        partial = np.zeros(self.skipped.size, bool)
-        partial[
-            [code for code, (own, _) in self.found.items() if own.columns.size < self.x.shape[1]]
-        ] = True
+        small = has_reason(self.skipped, Reason.SMALL_STRATUM)
+        singular = has_reason(self.skipped, Reason.SINGULAR)
+        lacks_column = np.zeros(self.strata.groups.count, bool)
+        for code, (stratum, _) in self.detections.items():
+            lacks_column[code] = stratum.columns.size < len(self.settings.columns)
         events = {
-            "Too few units for so many columns, so not judged": self.skipped
-            == Reason.SMALL_STRATUM,
-            "A column is fixed by the others, so not judged": self.skipped == Reason.SINGULAR,
-            "Judged without a column that is constant or nearly empty": partial,
+            "Too few units for so many columns, so not judged": small,
+            "A column is fixed by the others, so not judged": singular,
+            "Judged without a column that is constant or nearly empty": lacks_column,
         }
         return [
-            f"{event}: {self.strata.naming(own)}." for event, own in events.items() if own.any()
+            f"{event}: {self.strata.naming(affected)}."
+            for event, affected in events.items()
+            if affected.any()
         ]
+
+
+def _usable_columns(values: Floats) -> Ints:
+    """The columns that have enough values, and vary. It is singular if all such are constant."""
+    has_enough = (~np.isnan(values)).sum(axis=0) >= _LEAST_VALUES
+    varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
+    columns = np.flatnonzero(has_enough & varies)
+    if has_enough.any() and not columns.size:
+        raise SingularError
+    return columns
+
+
+def _is_small(values: Floats) -> bool:
+    units, columns = values.shape
+    # BACON's correction for small samples divides by units - 3 * columns - 1.
+    return not columns or units < max(_LEAST_VALUES, 3 * columns + 2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypedDict, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,14 @@ from dq_hb.engine.judgement import Judgement
 from dq_hb.engine.model import Converted
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import DefinitionError, UncheckedWarning, listing, located, suggest
+from dq_hb.logic.atoms import UNNAMED
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats
 
 F = TypeVar("F", pd.DataFrame, pl.DataFrame)
 
 
-def _one_a_line(rules: Any) -> Any:
+def _split_into_lines(rules: Any) -> Any:
     if not isinstance(rules, str):
         return rules
     lines = (line.strip() for line in rules.splitlines())
@@ -34,17 +35,30 @@ def _one_a_line(rules: Any) -> Any:
 
 
 _RuleTexts = Annotated[
-    tuple[str, ...] | dict[str, str], BeforeValidator(_one_a_line), Field(min_length=1)
+    tuple[str, ...] | dict[str, str], BeforeValidator(_split_into_lines), Field(min_length=1)
 ]
 
 
 @lru_cache(64)
 def _rule_set(rules: tuple[tuple[str, str], ...], tolerance: float) -> RuleSet:
-    return RuleSet(dict(rules), tolerance)
+    return RuleSet.parse(dict(rules), tolerance)
+
+
+class _Settings(TypedDict, total=False):
+    tolerance: float
+    weights: dict[str, float]
+    time_limit: float
 
 
 class RulesEdit(Edit):
-    """Checks records against rules, and locates their errors. `dq_hb.Rules` adds `repair`."""
+    """Checks records against rules, and locates their errors. `dq_hb.Rules` adds `repair`.
+
+    Attributes:
+        rules: The rules as a list, as text with one to a line, or by name.
+        tolerance: How far rounding may leave a sum from what a rule says, in the reported unit.
+        weights: How reliable some fields are. The default is 1, and the lightest set is changed.
+        time_limit: The seconds that localising may take for hard records, in all.
+    """
 
     flags_are_certain: ClassVar[bool] = True
 
@@ -56,15 +70,22 @@ class RulesEdit(Edit):
     time_limit: float = Field(default=60, ge=0, allow_inf_nan=False)
 
     def model_post_init(self, context: Any, /) -> None:
-        for name in self.weights.keys() - self.logic.fields:
-            raise ValueError(f"no rule has the field {name!r}. {suggest(name, self.logic.fields)}")
+        fields = self.logic.fields  # this also refuses rules that are unreadable or contradictory
+        for name in self.weights:
+            if name not in fields:
+                raise ValueError(f"no rule has the field {name!r}. {suggest(name, fields)}")
 
     def __hash__(self) -> int:
         return hash((tuple(self.rules), self.tolerance))
 
     @classmethod
-    def load(cls, path: str | PathLike[str], **settings: Any) -> Self:
-        """Read a text file with a rule on each line. A line that starts with # is a comment."""
+    def load(cls, path: str | PathLike[str], **settings: Unpack[_Settings]) -> Self:
+        """Read a text file with a rule on each line. A line that starts with # is a comment.
+
+        Args:
+            path: The file, in UTF-8.
+            **settings: Any of `tolerance`, `weights` and `time_limit`.
+        """
         with located(path):
             try:
                 return cls(Path(path).read_text(encoding="utf-8-sig"), **settings)
@@ -73,38 +94,47 @@ class RulesEdit(Edit):
 
     @property
     def logic(self) -> RuleSet:
+        """The parsed rules. One that was given no name is named by its text."""
         named = self.rules if isinstance(self.rules, dict) else {rule: rule for rule in self.rules}
         return _rule_set(tuple(named.items()), self.tolerance)
 
     @property
     def subject(self) -> str:
+        """The first field that the rules name."""
         return self.logic.fields[0]
 
     @property
     def subjects(self) -> tuple[str, ...]:
+        """Every field that the rules name."""
         return tuple(self.logic.fields)
 
     @property
     def number_columns(self) -> tuple[str, ...]:
+        """The fields that the rules use as numbers."""
         return tuple(name for name in self.subjects if name not in self.label_columns)
 
     @property
     def label_columns(self) -> tuple[str, ...]:
+        """The fields that the rules compare with text."""
         return tuple(self.logic.fields[field] for field in self.logic.categories)
 
     @property
     def helped_by(self) -> tuple[str, ...]:
+        """The fields, whose earlier values help to tell which of them is wrong."""
         return self.subjects
 
     @property
     def field_weights(self) -> Floats:
+        """The weight of each field, in the order of `subjects`."""
         return np.array([self.weights.get(name, 1.0) for name in self.subjects])
 
     @property
     def default_name(self) -> str:
+        """What reports call its check, unless the suite names that."""
         return "rules"
 
     def describe(self) -> str:
+        """What the edit demands, as a sentence without its full stop."""
         return f"every record must satisfy {listing(list(self.rules), most=3)}"
 
     def redundant(self) -> dict[str, list[str]]:
@@ -115,10 +145,10 @@ class RulesEdit(Edit):
         """The fields as numbers, a row each. A category that no rule names is -1."""
         records = np.empty((len(self.subjects), len(table)))
         for field, name in enumerate(self.subjects):
-            if known := self.logic.categories.get(field):
+            if categories := self.logic.categories.get(field):
                 texts = as_text(table.labels([name]).to_series())
                 codes = texts.replace_strict(
-                    known, range(len(known)), default=-1, return_dtype=pl.Float64
+                    categories, range(len(categories)), default=UNNAMED, return_dtype=pl.Float64
                 )
                 records[field] = np.where(texts.is_null(), np.nan, codes)
             else:
@@ -126,27 +156,33 @@ class RulesEdit(Edit):
         return records
 
     def judge(self, panel: Panel) -> Judgement:
-        return RulesRun(self, panel).judgement
+        """Flag a record if a value that it has must change, and exclude one that only has gaps."""
+        return self._localise(panel).judgement
 
     def locate(self, table: F) -> F:
         """A table like this one, true in the lightest set of cells that can repair each record.
 
         Missing values of the rules' fields are among them. A record that is not solved within the
         time limit has all of its linked fields marked, and an `UncheckedWarning` names it.
+
+        Args:
+            table: A pandas or Polars table with a row per record.
         """
-        run = RulesRun(self, Panel(table))
-        for note in run.unsolved_note():
-            warnings.warn(note, UncheckedWarning, 2)
-        marks, unmarked = (
-            dict(zip(self.subjects, run.change, strict=True)),
-            np.zeros(len(table), bool),
-        )
+        run = self._localise(Panel(table))
+        if run.unsolved_note:
+            warnings.warn(run.unsolved_note, UncheckedWarning, 2)
+        marks = dict(zip(self.subjects, run.to_change, strict=True))
+        unmarked = np.zeros(len(table), bool)
         cells = {name: marks.get(name, unmarked) for name in table.columns}
-        return (
-            pd.DataFrame(cells, table.index)
-            if isinstance(table, pd.DataFrame)
-            else pl.DataFrame(cells)
-        )
+        if isinstance(table, pd.DataFrame):
+            return pd.DataFrame(cells, table.index)
+        return pl.DataFrame(cells)
+
+    def _localise(self, panel: Panel) -> RulesRun:
+        records = self.records(panel.table)
+        if panel.scope is not None:
+            records[:, ~panel.scope] = np.nan
+        return RulesRun.of(self.logic, panel, records, self.field_weights, self.time_limit)
 
 
 def hard_rules(suite: Suite) -> RulesEdit | None:
@@ -159,14 +195,15 @@ def hard_rules(suite: Suite) -> RulesEdit | None:
         and check.mostly == 1
         and not check.row_condition
     ]
+    if not edits:
+        return None
+    if len(edits) == 1:
+        return edits[0]
     if len({edit.tolerance for edit in edits}) > 1:
         raise DefinitionError("hard rules with different tolerances cannot be met as one set")
-    if len(edits) < 2:
-        return next(iter(edits), None)
-    texts = [
-        text
-        for edit in edits
-        for text in (edit.rules.values() if isinstance(edit.rules, dict) else edit.rules)
-    ]
-    weights = {name: weight for edit in edits for name, weight in edit.weights.items()}
+    texts: list[str] = []
+    weights: dict[str, float] = {}
+    for edit in edits:
+        texts += edit.rules.values() if isinstance(edit.rules, dict) else edit.rules
+        weights |= edit.weights
     return edits[0].replace(rules=texts, weights=weights)

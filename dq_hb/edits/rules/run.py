@@ -1,8 +1,9 @@
 """Rules applied to one period."""
 
 import time
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
@@ -14,42 +15,52 @@ from dq_hb.engine.reasons import Reason
 from dq_hb.errors import counted, listing
 from dq_hb.logic.atoms import members
 from dq_hb.logic.choice import localise
+from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
 
-if TYPE_CHECKING:
-    from dq_hb.edits.rules.edit import RulesEdit
 
-
+@dataclass(frozen=True)
 class RulesRun:
-    """A record is flagged if a value that it has must change, and excluded if it only has gaps."""
+    """Some records with their errors located. Tables have a row per field, a column per record.
 
-    def __init__(self, edit: "RulesEdit", panel: Panel) -> None:
-        self.edit, self.logic, self.records = edit, edit.logic, edit.records(panel.table)
-        if panel.scope is not None:
-            self.records[:, ~panel.scope] = np.nan
-        deadline, blame = time.monotonic() + edit.time_limit, Blame(self.logic, panel, self.records)
-        self.change, self.unsolved = localise(
-            self.logic, self.records, edit.field_weights, deadline, blame
-        )
-        self.wrong = self.change & ~np.isnan(self.records)
-        verdicts = [
-            np.isinf(self.records).any(axis=0),
-            self.wrong.any(axis=0),
-            self.change.any(axis=0),
-        ]
-        reasons = [Reason.INFINITE, Reason.BROKEN_RULE, Reason.MISSING]
-        self.reasons = np.select(verdicts, reasons).astype(np.uint8)
+    Attributes:
+        to_change: The cells that must change for every rule to hold, missing ones included.
+        wrong: Those of them that have a value.
+        unsolved: The records that time ran out for.
+    """
+
+    rules: RuleSet
+    records: Floats
+    to_change: Mask
+    wrong: Mask
+    unsolved: Mask
+
+    @classmethod
+    def of(
+        cls, rules: RuleSet, panel: Panel, records: Floats, weights: Floats, time_limit: float
+    ) -> Self:
+        """Locate the errors in a panel's records."""
+        deadline = time.monotonic() + time_limit
+        blame = Blame(rules, panel, records)
+        to_change, unsolved = localise(rules, records, weights, deadline, blame)
+        wrong = to_change & ~np.isnan(records)
+        return cls(rules, records, to_change, wrong, unsolved)
 
     @property
     def judgement(self) -> Judgement:
-        return Judgement(self.reasons, self.columns, notes=self.notes, suspects=self.suspects)
+        reasons = np.zeros(self.records.shape[1], np.uint8)
+        # Each reason overrides those before it.
+        reasons[self.to_change.any(axis=0)] = Reason.MISSING
+        reasons[self.wrong.any(axis=0)] = Reason.BROKEN_RULE
+        reasons[np.isinf(self.records).any(axis=0)] = Reason.INFINITE
+        return Judgement(reasons, self.columns, notes=self.notes, suspects=self.suspects)
 
     def suspects(self, rows: Rows) -> Mask:
         return self.wrong[:, rows]
 
     @cached_property
-    def _sizes(self) -> Floats:
-        """Each field's mean absolute value."""
+    def _mean_sizes(self) -> Floats:
+        """Each field's mean absolute value, or 1 if it has none."""
         known = np.isfinite(self.records)
         # Dividing first keeps the sum of the largest floats finite.
         shares = np.abs(self.records) / known.sum(axis=1, keepdims=True)
@@ -57,55 +68,61 @@ class RulesRun:
         return np.where(sizes > 0, sizes, 1)
 
     def columns(self, rows: Rows) -> Columns:
-        records, wrong, names = self.records[:, rows], self.wrong[:, rows], self.edit.subjects
-        flagged, units = wrong.any(axis=0), np.arange(wrong.shape[1])
-        field = wrong.argmax(axis=0)
-        numeric = flagged & ~np.isin(field, list(self.logic.categories))
-        value = np.where(numeric, records[field, units], np.nan)
-        lower, upper = self._limits(
-            records, self.change[:, rows], field, np.flatnonzero(numeric & ~self.unsolved[rows])
-        )
+        """The figures of each record's first wrong field."""
+        records = self.records[:, rows]
+        wrong = self.wrong[:, rows]
+        flagged = wrong.any(axis=0)
+        first_wrong = wrong.argmax(axis=0)
+        is_number = flagged & ~np.isin(first_wrong, list(self.rules.categories))
+        value = np.where(is_number, records[first_wrong, np.arange(first_wrong.size)], np.nan)
+
+        solved = np.flatnonzero(is_number & ~self.unsolved[rows])
+        lower, upper = self._limits(records, self.to_change[:, rows], first_wrong, solved)
         expected = np.clip(value, lower, upper)
-        sizes = self._sizes[field]
-        beyond = np.nan_to_num(np.abs(value / sizes - expected / sizes), nan=1)
+        sizes = self._mean_sizes[first_wrong]
+        relative_error = np.nan_to_num(np.abs(value / sizes - expected / sizes), nan=1)
         return {
             "value": value,
             "reference": np.full(value.shape, np.nan),
             "expected": expected,
             "lower": lower,
             "upper": upper,
-            "score": flagged * (1 + np.maximum(beyond, 2 * ON_BOUND)),
-            "field": np.where(flagged, np.array(names, object)[field], None),
-            "fields": named_sets(wrong, names, ", "),
-            "broken": named_sets(self.logic.broken(records), [*self.logic.rules], "; "),
+            "score": np.where(flagged, 1 + np.maximum(relative_error, 2 * ON_BOUND), 0),
+            "field": np.where(flagged, np.array(self.rules.fields, object)[first_wrong], None),
+            "fields": named_sets(wrong, self.rules.fields, ", "),
+            "broken": named_sets(self.rules.broken(records), list(self.rules.rules), "; "),
         }
 
-    def _limits(self, records: Floats, change: Mask, field: Ints, units: Ints) -> Floats:
-        """The values that one field could take, where only linear rules have a say."""
-        limits = np.full((2, field.size), np.nan)
-        for free, alike in self.logic.by_gaps(change[:, units]):
-            for own in members(0 if free & self.logic.conditional else free):
-                if (rows := units[alike][field[units[alike]] == own]).size:
-                    found = self.logic.interval(records[:, rows], own, free)
-                    limits[:, rows] = np.nan if found is None else found
+    def _limits(self, records: Floats, to_change: Mask, first_wrong: Ints, units: Ints) -> Floats:
+        """The range open to some units' first wrong field, where only linear rules have a say."""
+        limits = np.full((2, first_wrong.size), np.nan)
+        for free, places in self.rules.by_gaps(to_change[:, units]):
+            if free & self.rules.conditional_fields:
+                continue
+            alike = units[places]
+            for field in members(free):
+                rows = alike[first_wrong[alike] == field]
+                if rows.size:
+                    interval = self.rules.interval(records[:, rows], field, free)
+                    limits[:, rows] = np.nan if interval is None else interval
         return limits
 
-    def unsolved_note(self) -> list[str]:
+    @property
+    def unsolved_note(self) -> str | None:
         rows = np.flatnonzero(self.unsolved)
-        note = (
+        if not rows.size:
+            return None
+        return (
             f"{counted(rows.size, 'record')} could not be solved within time_limit, and so every "
             f"field linked to a broken rule is marked: row {listing(rows.tolist())} (from 0)."
         )
-        return [note] if rows.size else []
 
     def notes(self) -> list[str]:
-        redundant = [
-            f"The rule {name!r} is redundant: it "
-            + (
-                f"follows from {listing([*map(repr, others)], most=8)}."
-                if others
-                else "always holds."
-            )
-            for name, others in self.logic.redundant.items()
-        ]
-        return self.unsolved_note() + redundant
+        notes = [self.unsolved_note] if self.unsolved_note else []
+        for name, implied_by in self.rules.redundant.items():
+            if implied_by:
+                why = f"follows from {listing([repr(other) for other in implied_by], most=8)}"
+            else:
+                why = "always holds"
+            notes.append(f"The rule {name!r} is redundant: it {why}.")
+        return notes

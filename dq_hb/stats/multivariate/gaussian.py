@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,16 +10,35 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import Groups, distinct
 
+# A spread or an eigenvalue below this share of its scale is only rounding.
+_NEGLIGIBLE = 1e-12
+# EM has settled once a step changes the scatter by less than this share.
+_SETTLED = 1e-11
+
 
 class SingularError(ArithmeticError):
     """Some variable is constant, or is fixed by the others."""
 
 
+def has_values(x: Floats) -> Mask:
+    """Whether each unit has any value at all."""
+    largest: Floats = np.fmax.reduce(x, axis=1, initial=np.nan)
+    return ~np.isnan(largest)
+
+
 class Sample:
-    """Units sorted into their patterns of gaps, so that each pattern needs one inverse."""
+    """Units sorted into their patterns of gaps, so that each pattern needs one inverse.
+
+    Attributes:
+        observed: Which cells of `x` have a value.
+        patterns: The different rows of `observed`.
+        codes: Each unit's pattern.
+        counts: How many values each unit has.
+    """
 
     def __init__(self, x: Floats) -> None:
-        self.x, self.observed = x, ~np.isnan(x)
+        self.x = x
+        self.observed = ~np.isnan(x)
         patterns, self.codes = distinct(self.observed.T)
         self.patterns: Mask = patterns.T
         self.counts = self.patterns.sum(axis=1)[self.codes]
@@ -29,41 +49,50 @@ class Sample:
             return np.asarray(vectors @ matrices[0])
 
         def product(rows: slice) -> Floats:
-            own: Floats = np.einsum("nij,nj->ni", matrices[self.codes[rows]], vectors[rows])
-            return own
+            return np.asarray(np.einsum("nij,nj->ni", matrices[self.codes[rows]], vectors[rows]))
 
         return np.vstack(by_blocks(product, len(vectors), width=self.x.shape[1] ** 2))
 
 
 @dataclass(frozen=True)
 class Gaussian:
+    """A normal distribution. Making one with a singular scatter raises `SingularError`."""
+
     centre: Floats
     scatter: Floats
 
     def __post_init__(self) -> None:
         spreads = np.sqrt(np.diag(self.scatter))
-        if not (np.isfinite(self.scatter).all() and (spreads > 1e-12 * np.abs(self.centre)).all()):
+        varies = spreads > _NEGLIGIBLE * np.abs(self.centre)
+        if not (np.isfinite(self.scatter).all() and varies.all()):
             raise SingularError
-        if np.linalg.eigvalsh(self.scatter / np.outer(spreads, spreads))[0] < 1e-12:
+        correlations = self.scatter / np.outer(spreads, spreads)
+        if np.linalg.eigvalsh(correlations)[0] < _NEGLIGIBLE:
             raise SingularError
 
     def precisions(self, patterns: Mask) -> Floats:
         """For each pattern, the inverse of the scatter of its variables, and zero elsewhere."""
         both = patterns[:, :, None] & patterns[:, None, :]
-        return np.where(both, np.linalg.inv(np.where(both, self.scatter, np.eye(both.shape[1]))), 0)
+        padded = np.where(both, self.scatter, np.eye(both.shape[1]))
+        return np.where(both, np.linalg.inv(padded), 0)
 
-    def _pulls(self, sample: Sample) -> tuple[Floats, Floats]:
-        residuals = np.where(sample.observed, sample.x - self.centre, 0)
-        return residuals, sample.times(self.precisions(sample.patterns), residuals)
+    def _residuals(self, sample: Sample) -> Floats:
+        return np.where(sample.observed, sample.x - self.centre, 0)
+
+    def _times_precision(self, sample: Sample, residuals: Floats) -> Floats:
+        return sample.times(self.precisions(sample.patterns), residuals)
 
     def distances(self, sample: Sample) -> Floats:
         """Squared Mahalanobis distances, on the variables that each unit has."""
-        distances: Floats = np.einsum("ni,ni->n", *self._pulls(sample))
-        return distances
+        residuals = self._residuals(sample)
+        return np.asarray(
+            np.einsum("ni,ni->n", residuals, self._times_precision(sample, residuals))
+        )
 
     def filled(self, sample: Sample) -> Floats:
         """The values, with each gap at its expectation given the unit's other values."""
-        expected = self.centre + self._pulls(sample)[1] @ self.scatter
+        weighted = self._times_precision(sample, self._residuals(sample))
+        expected = self.centre + weighted @ self.scatter
         return np.where(sample.observed, sample.x, expected)
 
     def uncertainty(self, patterns: Mask) -> Floats:
@@ -71,9 +100,10 @@ class Gaussian:
         return self.scatter - self.scatter @ self.precisions(patterns) @ self.scatter
 
     def surprises(self, sample: Sample) -> Floats:
-        """Each value's gap from what the unit's others lead one to expect, in standard errors."""
+        """How far each value is from what the unit's others suggest, in standard errors."""
         diagonals = np.einsum("gii->gi", self.precisions(sample.patterns))[sample.codes]
-        return self._pulls(sample)[1] / np.sqrt(np.where(sample.observed, diagonals, 1))
+        weighted = self._times_precision(sample, self._residuals(sample))
+        return weighted / np.sqrt(np.where(sample.observed, diagonals, 1))
 
     @cached_property
     def _whitening(self) -> Floats:
@@ -81,7 +111,7 @@ class Gaussian:
         return np.asarray((vectors / np.sqrt(values)) @ vectors.T)
 
     def sphered(self, x: Floats) -> Floats:
-        """The units with their gaps filled, where the model is a standard normal one."""
+        """The units with their gaps filled, transformed so that the model is standard normal."""
         return (self.filled(Sample(x)) - self.centre) @ self._whitening
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
@@ -89,38 +119,70 @@ class Gaussian:
 
 
 def independent(x: Floats, w: Floats) -> Gaussian:
-    """Each variable's own mean and variance, as a start for EM."""
+    """Each variable's mean and variance, with no correlation, as a start for EM."""
     known = ~np.isnan(x)
-    totals, counts = w @ known, known.sum(axis=0)
+    totals = w @ known
+    counts = known.sum(axis=0)
     centre = w @ np.nan_to_num(x) / totals
     variances = w @ np.nan_to_num(x - centre) ** 2 / totals * counts / (counts - 1)
     return Gaussian(centre, np.diag(variances))
 
 
+class _PatternSums(NamedTuple):
+    """All that EM needs of the units: weighted sums about an origin, for each pattern of gaps."""
+
+    patterns: Mask
+    origin: Floats
+    weights: Floats
+    values: Floats
+    products: Floats
+
+    @classmethod
+    def of(cls, sample: Sample, w: Floats, origin: Floats) -> Self:
+        groups = Groups(sample.codes, len(sample.patterns))
+        counted = sample.observed & (w > 0)[:, None]
+        variables = np.ascontiguousarray(np.where(counted, sample.x - origin, 0).T)
+        weighted = variables * w
+        return cls(
+            patterns=sample.patterns,
+            origin=origin,
+            weights=groups.sum(w),
+            values=np.array([groups.sum(variable) for variable in weighted]).T,
+            products=groups.products(weighted, variables),
+        )
+
+
 def em(sample: Sample, w: Floats, model: Gaussian, steps: int) -> Gaussian:
     """Improve a model by EM, until it settles or for so many steps. Units may have no weight."""
-    patterns, origin = sample.patterns, model.centre
-    groups = Groups(sample.codes, len(patterns))
-    # Each pattern's sums are all that the steps need.
-    x = np.ascontiguousarray(np.where(sample.observed & (w > 0)[:, None], sample.x - origin, 0).T)
-    weighted, totals = x * w, groups.sum(w)
-    sums, products = np.array([*map(groups.sum, weighted)]).T, groups.products(weighted, x)
-    for _ in range(steps if not patterns.all() else 1):
-        centres = patterns * (model.centre - origin)
-        firsts = sums - totals[:, None] * centres
-        seconds = (
-            products - sums[:, :, None] * centres[:, None] - centres[:, :, None] * firsts[:, None]
-        )
-        slopes = model.scatter @ model.precisions(patterns)
-        shift = np.einsum("gij,gj->i", slopes, firsts) / totals.sum()
-        unknown = totals[:, None, None] * (model.scatter - slopes @ model.scatter)
-        scatter = (slopes @ seconds @ slopes.mT + unknown).sum(axis=0) / totals.sum() - np.outer(
-            shift, shift
-        )
-        before, model = model, Gaussian(model.centre + shift, (scatter + scatter.T) / 2)
-        if np.abs(np.linalg.solve(before.scatter, model.scatter) - np.eye(len(x))).max() < 1e-11:
+    sums = _PatternSums.of(sample, w, model.centre)
+    if sample.patterns.all():  # with no gaps, the first step is exact
+        return _em_step(sums, model)
+    for _ in range(steps):
+        before = model
+        model = _em_step(sums, before)
+        change = np.linalg.solve(before.scatter, model.scatter) - np.eye(model.centre.size)
+        if np.abs(change).max() < _SETTLED:
             break
     return model
+
+
+def _em_step(sums: _PatternSums, model: Gaussian) -> Gaussian:
+    total_weight = sums.weights.sum()
+    # Each pattern's moments, about the model's centre instead of the origin.
+    centres = sums.patterns * (model.centre - sums.origin)
+    first_moments = sums.values - sums.weights[:, None] * centres
+    second_moments = (
+        sums.products
+        - sums.values[:, :, None] * centres[:, None]
+        - centres[:, :, None] * first_moments[:, None]
+    )
+    # The regression of all of the variables on those that each pattern has.
+    slopes = model.scatter @ model.precisions(sums.patterns)
+    shift = np.einsum("gij,gj->i", slopes, first_moments) / total_weight
+    explained = slopes @ second_moments @ slopes.mT
+    unexplained = sums.weights[:, None, None] * (model.scatter - slopes @ model.scatter)
+    scatter = (explained + unexplained).sum(axis=0) / total_weight - np.outer(shift, shift)
+    return Gaussian(model.centre + shift, (scatter + scatter.T) / 2)
 
 
 def as_if_complete(distances: Floats, counts: Floats, p: int, *, exact: bool) -> Floats:
@@ -132,13 +194,16 @@ def as_if_complete(distances: Floats, counts: Floats, p: int, *, exact: bool) ->
     from scipy.special import chdtrc, chdtri
 
     scaled: Floats = distances * p / counts
-    if exact and (rows := np.flatnonzero(counts < p)).size:
+    if not exact:
+        return scaled
+    incomplete = np.flatnonzero(counts < p)
+    if incomplete.size:
         # Inverting the tail is slow, so it is tabulated. Far out, the two grow alike.
         grid = np.geomspace(1e-4, 1000, 4000)
-        for count in np.unique(counts[rows]):
-            own = rows[counts[rows] == count]
-            extra = np.interp(distances[own], grid, chdtri(p, chdtrc(count, grid)) - grid)
-            scaled[own] = distances[own] + extra
+        for count in np.unique(counts[incomplete]):
+            rows = incomplete[counts[incomplete] == count]
+            extra = np.interp(distances[rows], grid, chdtri(p, chdtrc(count, grid)) - grid)
+            scaled[rows] = distances[rows] + extra
     return scaled
 
 
@@ -149,13 +214,24 @@ def blame(model: Gaussian, x: Floats, alpha: float) -> tuple[Mask, Ints]:
     """
     from scipy.special import chdtri
 
-    x, suspects, first = x.copy(), np.zeros(x.shape, bool), None
-    rows, limits = np.arange(len(x)), chdtri(np.arange(x.shape[1] + 1), alpha)
-    while first is None or rows.size:
+    x = x.copy()
+    suspects = np.zeros(x.shape, bool)
+    cutoff_by_count = chdtri(np.arange(x.shape[1] + 1), alpha)
+
+    def set_aside_worst(rows: Ints) -> Ints:
         sample = Sample(x[rows])
-        worst = np.where(sample.observed, np.abs(model.surprises(sample)), -1).argmax(axis=1)
-        first = worst if first is None else first
-        suspects[rows, worst], x[rows, worst] = True, np.nan
+        worst: Ints = np.where(sample.observed, np.abs(model.surprises(sample)), -1).argmax(axis=1)
+        suspects[rows, worst] = True
+        x[rows, worst] = np.nan
+        return worst
+
+    def still_outlying(rows: Ints) -> Ints:
         rest = Sample(x[rows])
-        rows = rows[(rest.counts > 0) & (model.distances(rest) > limits[rest.counts])]
-    return suspects, first
+        is_outlying: Mask = model.distances(rest) > cutoff_by_count[rest.counts]
+        return rows[np.flatnonzero(is_outlying & (rest.counts > 0))]
+
+    rows: Ints = np.arange(len(x))
+    main_suspect = set_aside_worst(rows)
+    while (rows := still_outlying(rows)).size:
+        set_aside_worst(rows)
+    return suspects, main_suspect

@@ -8,6 +8,10 @@ from dq_hb.stats.multivariate.gaussian import Gaussian, Sample
 
 # Up to so many pairs, every one is measured.
 _MOST_PAIRS = 50_000_000
+# A tree's search is approximate, so it proposes twice as many donors as are wanted, or this many.
+_LEAST_PROPOSED = 20
+# Added to the donors' variances, so that their scatter is never singular.
+_RIDGE = 1e-6
 
 
 def nearest(recipients: Floats, donors: Floats, k: int) -> tuple[Ints, Floats]:
@@ -16,15 +20,17 @@ def nearest(recipients: Floats, donors: Floats, k: int) -> tuple[Ints, Floats]:
     For many pairs, one tree proposes the donors, from where the recipient would be with its gaps
     filled in. A tree for each pattern of gaps would be exact, but there are hundreds of patterns.
     """
-    k, known, values = min(k, len(donors)), ~np.isnan(recipients), np.nan_to_num(recipients)
+    k = min(k, len(donors))
+    known = ~np.isnan(recipients)
+    values = np.nan_to_num(recipients)
     if len(recipients) * len(donors) <= _MOST_PAIRS or not donors.shape[1]:
-        proposed = _by_every_pair(values, 1.0 * known, donors, k)
+        proposed = _by_every_pair(values, known.astype(float), donors, k)
     else:
-        proposed = _by_tree(recipients, donors, min(max(2 * k, 20), len(donors)))
+        proposed = _by_tree(recipients, donors, min(max(2 * k, _LEAST_PROPOSED), len(donors)))
 
     def measure(rows: slice) -> Floats:
-        gaps = (donors[proposed[rows]] - values[rows, None]) * known[rows, None]
-        distances: Floats = np.sqrt(np.einsum("rkv,rkv->rk", gaps, gaps))
+        differences = (donors[proposed[rows]] - values[rows, None]) * known[rows, None]
+        distances: Floats = np.sqrt(np.einsum("rkv,rkv->rk", differences, differences))
         return distances
 
     distances = np.vstack(by_blocks(measure, len(values), width=k * donors.shape[1] + 1))
@@ -36,7 +42,8 @@ def _by_every_pair(values: Floats, known: Floats, donors: Floats, k: int) -> Int
     squares = (donors**2).T
 
     def block(rows: slice) -> Ints:
-        distances = known[rows] @ squares - 2 * values[rows] @ donors.T  # but for a constant
+        # The squared distances, less the recipient's squared length, which changes no order.
+        distances = known[rows] @ squares - 2 * values[rows] @ donors.T
         return np.sort(np.argpartition(distances, k - 1, axis=1)[:, :k], axis=1)
 
     return np.vstack(by_blocks(block, len(values), width=len(donors)))
@@ -45,9 +52,10 @@ def _by_every_pair(values: Floats, known: Floats, donors: Floats, k: int) -> Int
 def _by_tree(recipients: Floats, donors: Floats, k: int) -> Ints:
     from scipy.spatial import KDTree
 
-    scatter = np.atleast_2d(np.cov(donors.T)) + 1e-6 * np.eye(donors.shape[1])
+    scatter = np.atleast_2d(np.cov(donors.T)) + _RIDGE * np.eye(donors.shape[1])
     filled = Gaussian(donors.mean(axis=0), scatter).filled(Sample(recipients))
-    # A tree cuts along the axes, so it does far better once those are the data's own.
-    axes = np.linalg.eigh(scatter)[1]
+    # A tree cuts along the axes, so it does far better once those are the principal ones.
+    axes = np.linalg.eigh(scatter).eigenvectors
     tree = KDTree(donors @ axes, balanced_tree=False)
-    return np.asarray(tree.query(filled @ axes, np.arange(1, k + 1), eps=0.5, workers=THREADS)[1])
+    _, proposed = tree.query(filled @ axes, np.arange(1, k + 1), eps=0.5, workers=THREADS)
+    return np.asarray(proposed)
