@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from dq_hb.data.id_map import remap
 from dq_hb.data.panel import Panel
@@ -89,17 +90,30 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    # The hosts take seconds to import, so each adapter loads on first use.
-    if name in (
-        "dagster",
-        "evaluation",
-        "gx",
-        "imputation",
-        "pandera",
-        "report",
-        "spark",
-        "survey",
-    ):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The hosts take seconds to import, so each of these loads on first use.
+_LAZY_MODULES = (
+    "dagster",
+    "evaluation",
+    "gx",
+    "imputation",
+    "pandera",
+    "report",
+    "spark",
+    "survey",
+)
+
+if TYPE_CHECKING:
+    from dq_hb import dagster as dagster
+    from dq_hb import evaluation as evaluation
+    from dq_hb import gx as gx
+    from dq_hb import imputation as imputation
+    from dq_hb import pandera as pandera
+    from dq_hb import report as report
+    from dq_hb import spark as spark
+    from dq_hb import survey as survey
+else:
+    # Type checkers must not see this, or they would accept any misspelt name.
+    def __getattr__(name: str) -> ModuleType:
+        if name in _LAZY_MODULES:
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -45,7 +45,7 @@ class UncheckedWarning(UserWarning):
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Say where a fault is."""
+    """Put the place before the message of any of our errors that the block raises."""
     try:
         yield
     except DqHbError as error:

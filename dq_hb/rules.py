@@ -13,6 +13,15 @@ class Rules(RulesEdit):
         tolerance: How far rounding may leave a sum from what a rule says, in the reported unit.
         weights: How reliable some fields are. The default is 1, and the lightest set is changed.
         time_limit: The seconds that localising may take for hard records, in all.
+
+    Examples:
+        >>> import pandas as pd
+        >>> rules = Rules(["goods + services == total", "goods >= 0"], weights={"total": 2})
+        >>> firms = pd.DataFrame({"goods": [40, -25], "services": [60, 30], "total": [100, 55]})
+        >>> rules.run(firms).flags.field.tolist()
+        ['goods']
+        >>> rules.repair(firms).goods.tolist() == [40, 25]
+        True
     """
 
     kind: ClassVar[str] = "rules"

@@ -29,18 +29,21 @@ def with_cells(column: pl.Series, rows: Sequence[int] | Ints, new: pl.Series) ->
     else:
         new = as_text(new)
         kind = _type_for(column, new)
+    # Polars scatters text only in the order of the rows.
     order = pl.Series(rows, dtype=pl.Int64).arg_sort()
     rows_in_order = pl.Series(rows, dtype=pl.Int64).gather(order)
     return column.cast(kind).clone().scatter(rows_in_order, new.cast(kind).gather(order))
 
 
 def _type_for(column: pl.Series, new: pl.Series) -> pl.DataType:
-    scale = getattr(column.dtype, "scale", 0)
+    """The narrowest type that holds a column of integers or decimals, and some new values."""
+    scale = column.dtype.scale if isinstance(column.dtype, pl.Decimal) else 0
     decimals = max([scale, *(len(text.partition(".")[2]) for text in new.drop_nulls())])
-    kinds = [column.dtype, pl.Int64()] if column.dtype.is_integer() else [column.dtype]
-    for kind in kinds if decimals == scale else ():
-        if all(part.cast(kind, strict=False).count() == part.count() for part in (column, new)):
-            return kind
+    if decimals == scale:
+        candidates = [column.dtype, pl.Int64()] if column.dtype.is_integer() else [column.dtype]
+        for kind in candidates:
+            if all(part.cast(kind, strict=False).count() == part.count() for part in (column, new)):
+                return kind
     if column.dtype.is_integer() and fits_float(column):
         return pl.Float64()
     return pl.Decimal(_MOST_DIGITS, decimals)

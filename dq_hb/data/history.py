@@ -11,16 +11,18 @@ from dq_hb.stats.levels import Claims
 
 
 def claims_of(baselines: Collection[Baseline], column: str, units: Rows = ALL) -> Claims:
-    """A row per baseline, and a column for each of the units.
+    """A figure's earlier values, with a row per baseline and a column for each of the units.
 
     A period in which the figure was not collected yet is blank, but one must have it.
     """
+    nearest = next(iter(baselines))
     if not any(baseline.table.has(column) for baseline in baselines):
-        next(iter(baselines)).values(column)  # raises the error that suggests another name
-    shape = len(baselines), next(iter(baselines)).rows[units].size
+        nearest.values(column)  # raises the error that suggests another name
+    shape = len(baselines), nearest.rows[units].size
     claims = Claims(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool))
     for place, baseline in enumerate(baselines):
-        if not (table := baseline.table).has(column):
+        table = baseline.table
+        if not table.has(column):
             continue
         values = baseline.take(provenance.claimed(table, column), units, np.nan)
         claims.values[place] = np.where(np.isinf(values), np.nan, values)

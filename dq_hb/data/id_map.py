@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from dq_hb.data import provenance
-from dq_hb.data.table import Frame, Table, as_text, unit_name, unit_names
+from dq_hb.data.table import Frame, Table, as_text, key_columns, unit_name, unit_names
 from dq_hb.errors import DefinitionError
 
 
@@ -21,26 +21,36 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
         prior: The earlier period.
         id_map: The new id for each old one. A composite id is a tuple, or is spelt 14328/CA.
         key: The columns that identify a unit.
+
+    Examples:
+        >>> import pandas as pd
+        >>> prior = pd.DataFrame({"id": ["a", "b", "c"], "sales": [5, 7, 9]})
+        >>> remap(prior, {"b": "a"}, key="id").sort("id").rows()
+        [('a', 12.0), ('c', 9.0)]
     """
-    key = [key] if isinstance(key, str) else list(key)
+    key = key_columns(key)
     table = Table(provenance.respondents(prior), "the prior table")
     marks = provenance.merged_marks(table)
     names = [name for name in table.columns if name not in (*key, *marks)]
     amounts = [name for name in names if table.is_numeric(name)]
     keys = pl.DataFrame([as_text(column) for column in table.labels(key)])
-    others = table.labels([name for name in names if name not in amounts])
+    labels = table.labels([name for name in names if name not in amounts])
     values = [pl.Series(name, table.numbers(name), nan_to_null=True) for name in amounts]
-    frame = keys.hstack([*others, *values, *(column for column, _ in marks.values())])
+    frame = keys.hstack([*labels, *values, *(column for column, _ in marks.values())])
 
-    new = {unit_name(_parts(old, key)): _parts(target, key) for old, target in id_map.items()}
-    ids = unit_names(keys)
-    moved = ids.is_in(list(new))
-    targets = pl.DataFrame([new[old] for old in ids.filter(moved)], keys.schema, orient="row")
-    receiving = ~moved & ids.is_in(unit_names(targets).implode())
-    merged = pl.concat([frame.filter(receiving), frame.filter(moved).with_columns(targets)])
+    new_keys = {unit_name(_parts(old, key)): _parts(new, key) for old, new in id_map.items()}
+    units = unit_names(keys)
+    moved = units.is_in(list(new_keys))
+    targets = pl.DataFrame(
+        [new_keys[old] for old in units.filter(moved)], keys.schema, orient="row"
+    )
+    receiving = ~moved & units.is_in(unit_names(targets).implode())
+
+    # A receiving unit comes first, so that the merged one keeps its labels.
+    parts = pl.concat([frame.filter(receiving), frame.filter(moved).with_columns(targets)])
     sums = [pl.when(~pl.col(name).has_nulls()).then(pl.col(name).sum()) for name in amounts]
-    merged = merged.group_by(key, maintain_order=True).agg(
-        pl.col(others.columns).first(), *sums, *(merge for _, merge in marks.values())
+    merged = parts.group_by(key, maintain_order=True).agg(
+        pl.col(labels.columns).first(), *sums, *(merge for _, merge in marks.values())
     )
     return pl.concat([frame.filter(~moved & ~receiving), merged])
 

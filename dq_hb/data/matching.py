@@ -1,7 +1,10 @@
 """Find each unit's row in an earlier period, exactly, by its key."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dq_hb.data.table import as_text, joined
 from dq_hb.errors import DataError, counted, listing
@@ -48,59 +51,86 @@ def match(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) ->
 
     Sorting hashes is several times as fast as a hash join, whose table outgrows the cache.
     Hashes only propose pairs and the keys decide, so the answer is exact whatever they do.
+    `names` are what messages call the two tables.
     """
     _require_keys(current, names[0])
     _require_keys(prior, names[1])
     current, prior = _comparable(current, prior)
-    size, total = len(current), len(current) + len(prior)
-    # Each entry is the top of a key's hash with the row's number, prior rows last, below it.
-    low_bits = 2 ** total.bit_length() - 1
-    packed, found = np.empty(total, np.int64), np.full(size, -1)
+    prior_rows, crowded = _propose_pairs(_sorted_entries(current, prior), len(current))
+    if len(prior):
+        by_blocks(partial(_drop_false_pairs, current, prior, prior_rows), len(current))
+    if crowded.size:  # collisions or repeated keys: few rows, left to a plain join
+        in_current = crowded[crowded < len(current)]
+        in_prior = crowded[crowded >= len(current)] - len(current)
+        pairs = _join(current[in_current], prior[in_prior], names)
+        prior_rows[in_current] = np.append(in_prior, -1)[pairs]
+    return prior_rows
+
+
+def _row_bits(rows: int) -> int:
+    """A mask of the low bits that can hold the number of any row."""
+    return (1 << rows.bit_length()) - 1
+
+
+def _sorted_entries(current: pl.DataFrame, prior: pl.DataFrame) -> NDArray[np.int64]:
+    """Each row as the top of its key's hash above its number. Prior rows are numbered last."""
+    entries = np.empty(len(current) + len(prior), np.int64)
+    row_bits = _row_bits(entries.size)
 
     def pack(keys: pl.DataFrame, first: int, rows: slice) -> None:
-        own = packed[first:][rows]
-        np.bitwise_and(_hashes(keys[rows]).view(np.int64), ~low_bits, out=own)
-        own |= np.arange(first + rows.start, first + rows.stop)
+        block = entries[first:][rows]
+        np.bitwise_and(_hashes(keys[rows]).view(np.int64), ~row_bits, out=block)
+        block |= np.arange(first + rows.start, first + rows.stop)
+
+    jobs = [(current, 0, rows) for rows in blocks(len(current))]
+    jobs += [(prior, len(current), rows) for rows in blocks(len(prior))]
+    in_threads(lambda job: pack(*job), jobs, entries.size)
+    sort(entries)
+    return entries
+
+
+def _propose_pairs(entries: NDArray[np.int64], current_rows: int) -> tuple[Positions, Ints]:
+    """Pair the rows where a hash belongs to one row of each table, and to no other.
+
+    Returns each current row's prior row or -1, and the numbers of the rows in any other crowd.
+    """
+    row_bits = _row_bits(entries.size)
+    prior_rows = np.full(current_rows, -1)
 
     def pair(block: slice) -> Ints:
-        """Note the pairs that start in a block, and give the rows of any other shared hash."""
+        # The window has a neighbour on each side, so that a crowd is seen across blocks.
         start = max(block.start - 1, 0)
-        window = packed[start : block.stop + 2]
-        same = np.zeros(window.size + 1, bool)
-        np.less_equal((window[1:] ^ window[:-1]).view(np.uint64), low_bits, out=same[1:-1])
-        links = np.flatnonzero(same[1:][block.start - start : block.stop - start])
-        links += block.start - start
-        ours, theirs = window.take(links) & low_bits, window[1:].take(links) & low_bits
-        # A hash that one row of each table has, and no other row, proposes a pair.
-        crowded = same.take(links) | same[2:].take(links) | (ours >= size) | (theirs < size)
-        crowd = np.concatenate([ours[crowded], theirs[crowded]])
-        if crowd.size:
-            ours, theirs = ours[~crowded], theirs[~crowded]
-        found[ours] = theirs - size
-        return crowd
+        window = entries[start : block.stop + 2]
+        like_previous = np.zeros(window.size + 1, bool)
+        differences = (window[1:] ^ window[:-1]).view(np.uint64)
+        np.less_equal(differences, row_bits, out=like_previous[1:-1])
+        firsts = np.flatnonzero(like_previous[1:][block.start - start : block.stop - start])
+        firsts += block.start - start
+        left = window.take(firsts) & row_bits
+        right = window[1:].take(firsts) & row_bits
+        has_third = like_previous.take(firsts) | like_previous[2:].take(firsts)
+        is_crowded = has_third | (left >= current_rows) | (right < current_rows)
+        crowded = np.concatenate([left[is_crowded], right[is_crowded]])
+        if crowded.size:
+            left, right = left[~is_crowded], right[~is_crowded]
+        prior_rows[left] = right - current_rows
+        return crowded
 
-    def verify(rows: slice) -> None:
-        proposed = prior[np.maximum(found[rows], 0).astype(np.uint32)]
-        for ours, theirs in zip(current[rows], proposed, strict=True):
-            found[rows][ours.ne_missing(theirs).arg_true().to_numpy()] = -1
+    return prior_rows, np.unique(np.concatenate(by_blocks(pair, entries.size)))
 
-    parts = [(current, 0, rows) for rows in blocks(size)]
-    in_threads(
-        lambda part: pack(*part), parts + [(prior, size, own) for own in blocks(len(prior))], total
-    )
-    sort(packed)
-    crowd = np.unique(np.concatenate(by_blocks(pair, total)))
-    if len(prior):
-        by_blocks(verify, size)
-    if crowd.size:  # collisions or repeated keys: few rows, left to a plain join
-        left, right = crowd[crowd < size], crowd[crowd >= size] - size
-        found[left] = np.append(right, -1)[_join(current[left], prior[right], names)]
-    return found
+
+def _drop_false_pairs(
+    current: pl.DataFrame, prior: pl.DataFrame, prior_rows: Positions, block: slice
+) -> None:
+    proposed = prior[np.maximum(prior_rows[block], 0).astype(np.uint32)]
+    for now, before in zip(current[block], proposed, strict=True):
+        prior_rows[block][now.ne_missing(before).arg_true().to_numpy()] = -1
 
 
 def _join(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Ints:
     _refuse_repeats(current, names[0])
     _refuse_repeats(prior, names[1])
+    # A name that is longer than any key column's cannot be one of them.
     row = "row of " + "".join(prior.columns)
     numbered = prior.with_columns(pl.int_range(pl.len()).alias(row))
     pairs = current.join(
@@ -111,14 +141,14 @@ def _join(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) ->
 
 def _comparable(current: pl.DataFrame, prior: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give both sides one type, so that 123, 123.0 and "123" are the same unit."""
-    for ours, theirs in zip(current, prior, strict=True):
-        if ours.dtype == theirs.dtype:
+    for now, before in zip(current, prior, strict=True):
+        if now.dtype == before.dtype:
             continue
-        if ours.dtype.is_integer() and theirs.dtype.is_integer():
-            ours, theirs = ours.cast(pl.Int128), theirs.cast(pl.Int128)
+        if now.dtype.is_integer() and before.dtype.is_integer():
+            now, before = now.cast(pl.Int128), before.cast(pl.Int128)
         else:
-            ours, theirs = as_text(ours).str.strip_chars(), as_text(theirs).str.strip_chars()
-        current, prior = current.with_columns(ours), prior.with_columns(theirs)
+            now, before = as_text(now).str.strip_chars(), as_text(before).str.strip_chars()
+        current, prior = current.with_columns(now), prior.with_columns(before)
     return current, prior
 
 
@@ -134,12 +164,13 @@ def likely_mismatch(entries: pl.DataFrame, exits: pl.DataFrame) -> str | None:
     """The difference in spelling, if any, that keeps most entries from matching exits."""
     sides = [pl.DataFrame([as_text(column) for column in keys]) for keys in (entries, exits)]
     for cause, respell in _SPELLINGS.items():
-        ours, theirs = (joined(keys.select(respell)) for keys in sides)
-        same = ours.is_in(theirs.implode()).arg_true()
+        entering, leaving = (joined(keys.select(respell)) for keys in sides)
+        same = entering.is_in(leaving.implode()).arg_true()
         if len(same) > min(len(entries), len(exits)) / 2:
-            here, there = entries[same[0]], exits[int(theirs.index_of(ours[same[0]]) or 0)]
+            entry = entries[same[0]]
+            twin = exits[int(leaving.index_of(entering[same[0]]) or 0)]
             return (
                 f"{counted(len(same), 'key')} would match but for {cause}, such as "
-                f"{joined(here)[0]!r} and {joined(there)[0]!r}."
+                f"{joined(entry)[0]!r} and {joined(twin)[0]!r}."
             )
     return None

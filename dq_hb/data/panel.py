@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Final, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,18 @@ from numpy.typing import NDArray
 
 from dq_hb.data import matching, provenance
 from dq_hb.data.strata import Strata
-from dq_hb.data.table import Frame, Rows, Table, unit_names
+from dq_hb.data.table import Frame, Rows, Table, key_columns, unit_names
+from dq_hb.data.table import Key as Key
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
 from dq_hb.stats.blocks import gather, in_threads
 
 T = TypeVar("T")
 S = TypeVar("S", bound=np.generic)
-Key: TypeAlias = str | Sequence[str] | None
 Prior: TypeAlias = Frame | Mapping[int, Frame] | None
+# An earlier table is kept under its lag or, if it was given without one, as the lone table.
+Slot: TypeAlias = int | Literal["lone"]
+LONE: Final = "lone"
 
 
 class EarlierTable(Table):
@@ -36,6 +39,10 @@ class Baseline:
     """An earlier period, and each current unit's row in it (-1 for a new unit).
 
     Attributes:
+        table: The earlier period's own rows.
+        keys: Their keys.
+        current_keys: The keys of the current period.
+        rows: For each current unit, its row in `table`.
         absent: The current rows that only stand for units which sent none.
     """
 
@@ -47,11 +54,13 @@ class Baseline:
 
     @cached_property
     def entries(self) -> Ints:
+        """The current rows whose unit the earlier period lacks."""
         return np.flatnonzero(self.rows < 0)
 
     @cached_property
     def exits(self) -> Ints:
         """Rows of the earlier period whose unit responded then, and has not now."""
+        # The spare last place takes the -1 of new units.
         gone = np.append(~provenance.absent(self.table), False)
         gone[np.delete(self.rows, self.absent)] = False
         return np.flatnonzero(gone)
@@ -94,11 +103,33 @@ class Baseline:
         return values
 
 
-class Panel:
-    """The current table and its earlier periods. Matching and strata are worked out once.
+def _by_slot(prior: Prior) -> Mapping[Any, Frame]:
+    # A mapping is not copied, since it may load its tables only when they are asked for.
+    if isinstance(prior, Mapping):
+        return prior
+    return {} if prior is None else {LONE: prior}
 
-    Messages call the tables `name` and, by lag, `prior_names`. `titles` are those of the earlier
-    periods in a calendar.
+
+class Panel:
+    """The current table and its earlier periods, as an edit's `judge` receives them.
+
+    Matching and strata are worked out on first use, and a suite's edits share them.
+
+    Args:
+        current: The period to judge, with a row per unit.
+        prior: A mapping from lag to table, or a lone table, which serves an edit's nearest lag.
+        key: The columns that identify a unit.
+        name: What messages call the current table.
+        prior_names: By lag, what messages call the earlier tables.
+        titles: By lag, what a sentence calls the earlier periods, such as "October 2020".
+
+    Examples:
+        >>> import pandas as pd
+        >>> current = pd.DataFrame({"id": ["a", "b"], "sales": [12, 7]})
+        >>> prior = pd.DataFrame({"id": ["b", "c"], "sales": [5, 9]})
+        >>> panel = Panel(current, prior, key="id")
+        >>> panel.values("sales").tolist(), panel.earlier_values("sales").tolist()
+        ([12.0, 7.0], [nan, 5.0])
     """
 
     def __init__(
@@ -111,82 +142,100 @@ class Panel:
         prior_names: Mapping[int, str] | None = None,
         titles: Mapping[int, str] | None = None,
     ) -> None:
-        self.table = Table(current, name)
-        self._prior_names, self._titles = prior_names or {}, titles or {}
-        self.key = (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
-        self.scope: Mask | None = None
-        # The rows that only stand for units which sent none.
-        self.absent = np.flatnonzero(provenance.absent(self.table))
-        self._prior = prior
-        self._overall: Mapping[str, Any] | None = None
-        self._baselines: dict[int, Baseline | None] = {}
-        self._strata: dict[tuple[str, ...], Strata] = {}
-        self._known_unique: set[tuple[str, ...]] = set()
         if isinstance(prior, Mapping) and not all(
             isinstance(lag, int | np.integer) for lag in prior
         ):
             raise DefinitionError("prior should map lags to tables, such as {1: september}")
-
-    @property
-    def keys(self) -> pl.DataFrame:
-        return self.table.labels(self.key)
-
-    def __len__(self) -> int:
-        return len(self.table)
+        self.table = Table(current, name)
+        self.key = key_columns(key)
+        # The units that a row condition has chosen, or None for all.
+        self.scope: Mask | None = None
+        # The rows that only stand for units which sent none.
+        self.absent = np.flatnonzero(provenance.absent(self.table))
+        self._has_lone_table = not isinstance(prior, Mapping | None)
+        self._frames = _by_slot(prior)
+        self._prior_names: dict[Slot, str] = {LONE: (prior_names or {}).get(0, "the prior table")}
+        self._prior_names.update((prior_names or {}).items())
+        self._titles = titles or {}
+        self._overall: Mapping[str, Any] | None = None
+        self._baselines: dict[Slot, Baseline | None] = {}
+        self._strata: dict[tuple[str, ...], Strata] = {}
+        self._known_unique: set[tuple[str, ...]] = set()
 
     @classmethod
     def part(
         cls,
         current: pl.DataFrame,
-        earlier: Mapping[int, tuple[pl.DataFrame, Mask]],
+        earlier: Mapping[Slot, tuple[pl.DataFrame, Mask]],
         key: Sequence[str],
         overall: Mapping[str, Any] | None,
     ) -> Self:
-        """Some units of a survey that was matched elsewhere.
+        """Some units of a survey that was matched elsewhere, as on a Spark cluster.
 
         Args:
             current: The units.
-            earlier: By lag, their earlier values row for row, and which of them were there.
-                Lag 0 is one table that serves whatever the lag.
+            earlier: For each period, their values row for row, and which of them were there.
             key: The key columns.
             overall: The figures of the whole survey that edits ask for, or None if this is it.
         """
-        panel = cls(current, None if 0 in earlier else {}, key)
-        panel._overall, panel._known_unique = overall, {panel.key}
-        for lag, (values, present) in earlier.items():
+        panel = cls(current, key=key)
+        panel._has_lone_table = LONE in earlier
+        panel._overall = overall
+        panel._known_unique.add(panel.key)
+        for slot, (values, present) in earlier.items():
+            table = EarlierTable(values, "the prior table")
             rows = np.where(present, np.arange(len(current)), -1)
-            panel._baselines[lag] = Baseline(
-                EarlierTable(values, "the prior table"), panel.keys, panel.keys, rows, panel.absent
-            )
+            panel._baselines[slot] = Baseline(table, panel.keys, panel.keys, rows, panel.absent)
         return panel
+
+    def __len__(self) -> int:
+        return len(self.table)
 
     @property
-    def is_part(self) -> bool:
-        return self._overall is not None
+    def keys(self) -> pl.DataFrame:
+        """The key columns of the current table."""
+        return self.table.labels(self.key)
 
-    def overall(self, name: str, compute: Callable[[], T]) -> T:
-        """A figure of the whole survey, which a part of it cannot work out for itself."""
-        figure: T = compute() if self._overall is None else self._overall[name]
-        return figure
+    def values(self, column: str) -> Floats:
+        """Each unit's current number, or NaN if it is blank or a row condition leaves it out."""
+        values = self.table.numbers(column)
+        return values if self.scope is None else np.where(self.scope, values, np.nan)
 
-    def within(self, scope: Mask) -> Self:
-        """The same panel, with the values of units outside the scope hidden."""
-        panel = copy.copy(self)
-        panel.scope = scope
-        return panel
+    def earlier_values(self, column: str, lag: int = 1) -> Floats:
+        """Each unit's trusted number so many periods earlier, or NaN if it has none.
 
-    def revised(self, current: Frame) -> Self:
-        """The same units in the same order, with some values changed."""
-        panel = copy.copy(self)
-        panel.table, panel._strata = Table(current, self.table.name), {}
-        return panel
+        An edit that calls this must have the lag among its `lags`.
+        """
+        baseline = self.history([lag]).get(lag)
+        return baseline.values(column) if baseline else np.full(len(self), np.nan)
+
+    def strata(self, by: tuple[str, ...]) -> Strata:
+        """Units grouped by some columns. A missing value is a stratum of its own."""
+        if by not in self._strata:
+            self._strata[by] = Strata.of(self.table, by)
+        return self._strata[by]
+
+    def weights(self, column: str, needed: Mask) -> Floats:
+        """Sampling weights, which must be positive for every unit that needs one."""
+        weights = self.table.numbers(column)
+        unusable = np.flatnonzero(needed & ~((weights > 0) & np.isfinite(weights)))
+        if unusable.size:
+            row = unusable[0]
+            unit = f"unit {unit_names(self.keys[unusable[:1]])[0]}" if self.key else f"row {row}"
+            raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[row]}")
+        return weights
+
+    def require_unique_keys(self) -> None:
+        """Refuse a current table in which two rows have one key."""
+        if self.key and self.key not in self._known_unique:
+            matching.require_unique(self.keys, self.table.name)
+            self._known_unique.add(self.key)
 
     @property
     def lags(self) -> list[int]:
         """The lags for which tables were given by name. A lone table has none."""
-        if not isinstance(self._prior, Mapping):
-            return []
-        return sorted({*self._prior, *(lag for lag, known in self._baselines.items() if known)})
+        matched = [slot for slot, baseline in self._baselines.items() if baseline]
+        return sorted({slot for slot in [*self._frames, *matched] if slot != LONE})
 
     def nearest_lags(self, count: int = 1) -> list[int]:
         """The lags of the latest given periods. A lone table is taken for the last period."""
@@ -196,50 +245,24 @@ class Panel:
         """What a sentence calls an earlier period."""
         return self._titles.get(lag, "the prior period" if lag == 1 else f"{lag} periods earlier")
 
-    def with_lone_table_at(self, lag: int) -> Self:
-        """The same panel, in which a lone earlier table serves that lag and no other."""
-        if self._prior is None or isinstance(self._prior, Mapping):
-            return self
-        panel = copy.copy(self)
-        panel._prior, panel._baselines = {lag: self._prior}, {}
-        panel._prior_names = {lag: self._prior_names.get(0, "the prior table")}
-        return panel
-
-    def with_stand_in(self, lag: int, other: int) -> Self:
-        """The same panel, in which the period at the `other` lag serves for a missing one."""
-        assert isinstance(self._prior, Mapping)
-        panel = copy.copy(self)
-        panel._prior = {n: table for n, table in self._prior.items() if n != other}
-        panel._prior[lag] = self._prior[other]
-        panel._prior_names = {**self._prior_names, lag: self._prior_names[other]}
-        panel._titles = {**self._titles, lag: self.title(other)}
-        panel._baselines = {n: known for n, known in self._baselines.items() if n != other}
-        panel._baselines[lag] = self.history([other]).get(other)
-        return panel
-
-    def values(self, column: str) -> Floats:
-        values = self.table.numbers(column)
-        return values if self.scope is None else np.where(self.scope, values, np.nan)
+    def history(self, lags: Iterable[int]) -> dict[int, Baseline]:
+        """By lag, those of some earlier periods that were given, matched and nearest first."""
+        history = {}
+        for lag, slot in self._slots(lags).items():
+            if slot not in self._baselines:
+                self._baselines[slot] = self._match(slot)
+            if baseline := self._baselines[slot]:
+                history[lag] = baseline
+        return history
 
     def baselines(self, lags: Sequence[int]) -> list[Baseline]:
-        """Those of the earlier periods that were given, nearest first."""
+        """Those of some earlier periods that were given, matched and nearest first."""
         return list(self.history(lags).values())
 
-    def history(self, lags: Iterable[int]) -> dict[int, Baseline]:
-        """The same, by lag. One table serves as the nearest, whatever its lag."""
-        lags = sorted(lags)
-        given = lags if isinstance(self._prior, Mapping) else [0] * bool(lags)
-        for lag in given:
-            if lag not in self._baselines:
-                self._baselines[lag] = self._match(lag)
-        found = zip(lags, map(self._baselines.get, given), strict=False)
-        return {lag: baseline for lag, baseline in found if baseline}
-
     def earlier(self, lags: Sequence[int]) -> dict[int, EarlierTable]:
-        """The same periods as whole tables, with no matching."""
-        given = sorted(lags) if isinstance(self._prior, Mapping) else [0] * bool(lags)
-        found = zip(sorted(lags), map(self._table, given), strict=False)
-        return {lag: table for lag, table in found if table}
+        """By lag, those of some earlier periods that were given, as whole unmatched tables."""
+        tables = {lag: self._table(slot) for lag, slot in self._slots(lags).items()}
+        return {lag: table for lag, table in tables.items() if table}
 
     def panels_before(self, count: int, lags: Sequence[int]) -> list["Panel"]:
         """Those of the last few periods that were given, each with its own earlier `lags`."""
@@ -255,42 +278,75 @@ class Panel:
             if back <= count
         ]
 
-    def _table(self, lag: int) -> EarlierTable | None:
-        frame = self._prior.get(lag) if isinstance(self._prior, Mapping) else self._prior
-        name = f"the prior table at lag {lag}" if lag else "the prior table"
+    @property
+    def is_part(self) -> bool:
+        """Whether these are only some of the survey's units."""
+        return self._overall is not None
+
+    def overall(self, name: str, compute: Callable[[], T]) -> T:
+        """A figure of the whole survey, which a part of it cannot work out for itself."""
+        figure: T = compute() if self._overall is None else self._overall[name]
+        return figure
+
+    def within(self, scope: Mask) -> Self:
+        """A copy in which the values of units outside the scope are hidden."""
+        panel = copy.copy(self)
+        panel.scope = scope
+        return panel
+
+    def revised(self, current: Frame) -> Self:
+        """A copy that has the same units in the same order, with some values changed."""
+        panel = copy.copy(self)
+        panel.table = Table(current, self.table.name)
+        panel._strata = {}
+        return panel
+
+    def with_lone_table_at(self, lag: int) -> Self:
+        """A copy in which a lone earlier table serves that lag and no other."""
+        if not (self._has_lone_table and self._frames):
+            return self
+        panel = copy.copy(self)
+        panel._has_lone_table = False
+        panel._frames = {lag: self._frames[LONE]}
+        panel._prior_names = {lag: self._prior_names[LONE]}
+        panel._baselines = {}
+        return panel
+
+    def with_stand_in(self, lag: int, other: int) -> Self:
+        """A copy in which the period at the `other` lag serves for a missing one."""
+        panel = copy.copy(self)
+        kept = {slot: frame for slot, frame in self._frames.items() if slot != other}
+        panel._frames = kept | {lag: self._frames[other]}
+        panel._prior_names = {**self._prior_names, lag: self._prior_names[other]}
+        panel._titles = {**self._titles, lag: self.title(other)}
+        panel._baselines = {slot: known for slot, known in self._baselines.items() if slot != other}
+        panel._baselines[lag] = self.history([other]).get(other)
+        return panel
+
+    def _slots(self, lags: Iterable[int]) -> dict[int, Slot]:
+        """Where to look for each lag's table. A lone table serves just the nearest."""
+        if self._has_lone_table:
+            return dict.fromkeys(sorted(lags)[:1], LONE)
+        return {lag: lag for lag in sorted(lags)}
+
+    def _table(self, slot: Slot) -> EarlierTable | None:
+        frame = self._frames.get(slot)
         if frame is None:
             return None
-        table = EarlierTable(frame, self._prior_names.get(lag, name))
+        table = EarlierTable(frame, self._prior_names.get(slot, f"the prior table at lag {slot}"))
         if table.has(provenance.exclusion_marker()):
             return EarlierTable(provenance.respondents(table.frame), table.name)
         return table
 
-    def _match(self, lag: int) -> Baseline | None:
-        if not (table := self._table(lag)):
+    def _match(self, slot: Slot) -> Baseline | None:
+        earlier = self._table(slot)
+        if not earlier:
             return None
         if not self.key:
             raise DefinitionError("key is needed to match units with an earlier period")
-        ours, keys = in_threads(lambda own: own.labels(self.key), [self.table, table], len(table))
-        rows = matching.match(ours, keys, (self.table.name, table.name))
+        current_keys, earlier_keys = in_threads(
+            lambda table: table.labels(self.key), [self.table, earlier], len(earlier)
+        )
+        rows = matching.match(current_keys, earlier_keys, (self.table.name, earlier.name))
         self._known_unique.add(self.key)
-        return Baseline(table, keys, ours, rows, self.absent)
-
-    def require_unique_keys(self) -> None:
-        if self.key and self.key not in self._known_unique:
-            matching.require_unique(self.keys, self.table.name)
-            self._known_unique.add(self.key)
-
-    def strata(self, by: tuple[str, ...]) -> Strata:
-        """Units grouped by some columns. A missing value is a stratum of its own."""
-        if by not in self._strata:
-            self._strata[by] = Strata.of(self.table, by)
-        return self._strata[by]
-
-    def weights(self, column: str, needed: Mask) -> Floats:
-        """Sampling weights, which must be positive for every unit that needs one."""
-        weights = self.table.numbers(column)
-        bad = np.flatnonzero(needed & ~((weights > 0) & np.isfinite(weights)))
-        if bad.size:
-            unit = f"unit {unit_names(self.keys[bad[:1]])[0]}" if self.key else f"row {bad[0]}"
-            raise DataError(f"weight {column!r} must be positive, but {unit} has {weights[bad[0]]}")
-        return weights
+        return Baseline(earlier, earlier_keys, current_keys, rows, self.absent)

@@ -30,6 +30,8 @@ _UNSET = ["", "false", "0", "no"]
 
 
 class Provenance(IntEnum):
+    """Where one value comes from."""
+
     REPORTED = 0
     CONFIRMED = 1
     CORRECTED = 2
@@ -40,13 +42,13 @@ class Provenance(IntEnum):
 
 def of(table: Table, column: str) -> NDArray[np.uint8]:
     """The `Provenance` of each value of a column of numbers."""
-    found = np.zeros(len(table), np.uint8)
-    found[decided(table, column)] = Provenance.CORRECTED
-    found[confirmed(table, column)] = Provenance.CONFIRMED
-    found[undecided(table, column)] = Provenance.UNDECIDED
-    found[imputed(table, column)] = Provenance.IMPUTED
-    found[np.isnan(table.numbers(column))] = Provenance.ABSENT
-    return found
+    sources = np.zeros(len(table), np.uint8)
+    sources[decided(table, column)] = Provenance.CORRECTED
+    sources[confirmed(table, column)] = Provenance.CONFIRMED
+    sources[undecided(table, column)] = Provenance.UNDECIDED
+    sources[imputed(table, column)] = Provenance.IMPUTED
+    sources[np.isnan(table.numbers(column))] = Provenance.ABSENT
+    return sources
 
 
 def imputed(table: Table, column: str) -> Mask:
@@ -142,7 +144,7 @@ def value_markers(columns: Iterable[str]) -> list[str]:
 
 
 def markers(columns: Iterable[str]) -> list[str]:
-    """Those names, and that of the marks of absent units."""
+    """The names of some columns' markers, and of the column that marks absent units."""
     return [*value_markers(columns), _ABSENT]
 
 
@@ -159,11 +161,9 @@ def merged_marks(table: Table) -> dict[str, tuple[pl.Series, pl.Expr]]:
     marks = {}
     for name in table.columns:
         mark = pl.col(name)
-        if name.endswith((_IMPUTED, _UNDECIDED)) and name.rpartition(" ")[0] in table.columns:
+        if _is_marker(table, name, (_IMPUTED, _UNDECIDED)):
             merged = mark.max()
-        elif name == _ABSENT or name.removesuffix(_DECIDED).removesuffix(_INAPPLICABLE) in set(
-            table.columns
-        ) - {name}:
+        elif name == _ABSENT or _is_marker(table, name, (_DECIDED, _INAPPLICABLE)):
             merged = pl.when(~mark.has_nulls()).then(mark.first())
         else:
             continue
@@ -173,7 +173,7 @@ def merged_marks(table: Table) -> dict[str, tuple[pl.Series, pl.Expr]]:
 
 
 def mark_imputed(table: pl.DataFrame, column: str, methods: pl.Series) -> pl.DataFrame:
-    """`methods` has a name for each value that was imputed now. Earlier marks stay."""
+    """Mark the values that `methods` names an imputer for. Earlier marks stay."""
     if column + _IMPUTED in table.columns:
         earlier = pl.Series(imputed(Table(table, "the table"), column))
         kept = pl.when(earlier).then(pl.col(column + _IMPUTED).cast(pl.String))
@@ -206,7 +206,7 @@ def without_idle_marks(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def mark_absent(table: pl.DataFrame, first: int) -> pl.DataFrame:
-    """The rows from `first` on stand for units that sent none."""
+    """Mark the rows from `first` on as standing for units that sent none."""
     return table.with_columns((pl.int_range(pl.len()) >= first).alias(_ABSENT))
 
 
@@ -241,6 +241,12 @@ def reported_name(column: str) -> str:
     return column + _REPORTED
 
 
+def _is_marker(table: Table, name: str, suffixes: Sequence[str]) -> bool:
+    return any(
+        name.endswith(suffix) and table.has(name.removesuffix(suffix)) for suffix in suffixes
+    )
+
+
 def _is_set(table: Table, marker: str) -> Mask:
     if not table.has(marker):
         return np.zeros(len(table), bool)
@@ -255,6 +261,7 @@ def _is_set(table: Table, marker: str) -> Mask:
 
 def _without(table: Table, column: str, marker_columns: list[str]) -> Floats:
     numbers = table.numbers(column)
-    for marker in filter(table.has, marker_columns):
-        numbers = np.where(_is_set(table, marker), np.nan, numbers)
+    for marker in marker_columns:
+        if table.has(marker):
+            numbers = np.where(_is_set(table, marker), np.nan, numbers)
     return numbers

@@ -26,23 +26,24 @@ class Strata:
 
     @classmethod
     def of(cls, table: Table, by: tuple[str, ...]) -> Self:
-        """A missing value is a stratum of its own."""
+        """Group a table's units by some columns. A missing value is a stratum of its own."""
         if not by:
             return cls(Groups.single(len(table)), {})
         groups, levels = _factorise(table.series(by[0]))
         labels = {by[0]: levels}
         for column in by[1:]:
-            more, levels = _factorise(table.series(column))
-            groups, pairs = _factorise(
-                pd.Series(groups.codes.astype(int) * more.count + more.codes)
-            )
-            earlier, own = np.divmod(pairs.to_numpy(), max(more.count, 1))
-            labels = {name: pd.Series(known.array[earlier]) for name, known in labels.items()}
-            labels[column] = pd.Series(levels.array[own])
+            # Each stratum so far is split by the next column, and the pairs are numbered anew.
+            splits, levels = _factorise(table.series(column))
+            pair_codes = groups.codes.astype(int) * splits.count + splits.codes
+            groups, pairs = _factorise(pd.Series(pair_codes))
+            parent, level = np.divmod(pairs.to_numpy(), max(splits.count, 1))
+            labels = {name: pd.Series(known.array[parent]) for name, known in labels.items()}
+            labels[column] = pd.Series(levels.array[level])
         return cls(groups, labels)
 
     @cached_property
     def names(self) -> list[str]:
+        """Each stratum as people write it, such as CA/retail."""
         if not self.labels:
             return ["the whole survey"]
         return joined(Table(pd.DataFrame(self.labels), "strata").labels([*self.labels])).to_list()
@@ -56,21 +57,22 @@ class Strata:
 
     def fit(self, fit: Callable[[Groups], Fences], min_units: int) -> tuple[Fences, Mask]:
         """Each stratum's fit, and which strata were so small that they took the whole survey's."""
-        own = fit(self.groups)
-        pooled = (own.units < min_units) & bool(self.labels)
+        fences = fit(self.groups)
+        pooled = (fences.units < min_units) & bool(self.labels)
         if not pooled.any():
-            return own, pooled
+            return fences, pooled
         whole = fit(Groups.single(self.groups.codes.size))
-        figures = (np.where(pooled, *pair) for pair in zip(whole[1:], own[1:], strict=True))
-        return Fences(own.units, *figures), pooled
+        figures = (np.where(pooled, *pair) for pair in zip(whole[1:], fences[1:], strict=True))
+        return Fences(fences.units, *figures), pooled
 
     def pooling_note(self, pooled: Mask, min_units: int) -> list[str]:
+        """A sentence on the strata that took the whole survey's fit, if any did."""
         event = f"Fewer than {min_units} usable units, so judged against the whole survey's bounds"
         return [f"{event}: {self.naming(pooled)}."] if pooled.any() else []
 
     def table(self, **figures: ArrayLike) -> pd.DataFrame:
         """A row per stratum, in the order of their names: its labels, and then the figures."""
-        labels = [own.rename(name) for name, own in self.labels.items()]
+        labels = [column.rename(name) for name, column in self.labels.items()]
         table = pd.concat([*labels, pd.DataFrame(figures)], axis=1)
         return table.iloc[np.argsort(self.names)].reset_index(drop=True)
 
@@ -82,8 +84,12 @@ def _factorise(column: "pd.Series[Any]") -> tuple[Groups, "pd.Series[Any]"]:
         codes, levels = column.array[rows].factorize(False)
         return narrow(codes, len(levels)), pd.Series(levels)
 
-    parts = by_blocks(within, len(column))
-    overall, levels = pd.concat([own for _, own in parts]).array.factorize(False)
-    numbers = np.split(narrow(overall, len(levels)), np.cumsum([len(own) for _, own in parts]))
-    pieces = in_threads(lambda n: numbers[n].take(parts[n][0]), range(len(parts)), len(column))
-    return Groups(np.concatenate(pieces), len(levels)), pd.Series(levels)
+    block_codes, block_levels = zip(*by_blocks(within, len(column)), strict=True)
+    every_level: pd.Series[Any] = pd.concat(block_levels)
+    overall, levels = every_level.array.factorize(False)
+    ends = np.cumsum([len(known) for known in block_levels])
+    renumberings = np.split(narrow(overall, len(levels)), ends)
+    codes = in_threads(
+        lambda block: renumberings[block].take(block_codes[block]), range(len(ends)), len(column)
+    )
+    return Groups(np.concatenate(codes), len(levels)), pd.Series(levels)

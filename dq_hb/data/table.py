@@ -13,13 +13,19 @@ from dq_hb.errors import DataError, suggest
 from dq_hb.stats import Floats, Ints, Mask
 
 Frame: TypeAlias = pd.DataFrame | pl.DataFrame | pl.LazyFrame
+Key: TypeAlias = str | Sequence[str] | None
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
 NO_ROWS: Ints = np.zeros(0, np.intp)
 
 
+def key_columns(key: Key) -> tuple[str, ...]:
+    """The columns of a key, however it was written."""
+    return (key,) if isinstance(key, str) else tuple(dict.fromkeys(key or ()))
+
+
 class Table:
-    """A user's table, and what to call it in messages."""
+    """A user's pandas or Polars table, and what to call it in messages."""
 
     def __init__(self, frame: Frame, name: str) -> None:
         if isinstance(frame, pl.LazyFrame):
@@ -39,10 +45,12 @@ class Table:
 
     @cached_property
     def columns(self) -> list[str]:
+        """The names of the columns, and of a pandas table's index levels."""
         levels = self.frame.index.names if isinstance(self.frame, pd.DataFrame) else []
         return [str(name) for name in [*self.frame.columns, *levels] if name is not None]
 
     def has(self, name: str) -> bool:
+        """Whether there is such a column."""
         return name in self.columns
 
     def _column(self, name: str) -> "pd.Series[Any] | pl.Series":
@@ -66,6 +74,7 @@ class Table:
         return result
 
     def pandas(self) -> pd.DataFrame:
+        """The whole table for pandas. Do not change it."""
         return self.frame if isinstance(self.frame, pd.DataFrame) else self.frame.to_pandas()
 
     def labels(self, names: Sequence[str]) -> pl.DataFrame:
@@ -75,6 +84,7 @@ class Table:
         return pl.DataFrame([self._labels[name] for name in names])
 
     def is_numeric(self, name: str) -> bool:
+        """Whether a column has a type of number. Numbers that are held as text do not count."""
         column = self._column(name)
         if isinstance(column, pl.Series):
             return column.dtype.is_numeric()
@@ -97,16 +107,18 @@ class Table:
         if not self.is_numeric(name):
             text = as_text(_as_labels(column)).str.strip_chars()
             column = text.cast(pl.Float64, strict=False)
-            if len(bad := (column.is_null() & text.is_not_null()).arg_true()):
+            unreadable = (column.is_null() & text.is_not_null()).arg_true()
+            if len(unreadable):
                 raise DataError(
                     f"column {name!r} of {self.name} should hold numbers, but row "
-                    f"{bad[0]} (counting from 0) has {text[bad[0]]!r}"
+                    f"{unreadable[0]} (counting from 0) has {text[unreadable[0]]!r}"
                 )
         if isinstance(column, pl.Series):
             return column.cast(pl.Float64).to_numpy()
         return column.to_numpy(np.float64, na_value=np.nan)
 
     def is_empty(self, name: str) -> bool:
+        """Whether every cell of a column is blank."""
         return not self.labels([name]).to_series().count()
 
     def index(self, rows: Rows, key: Sequence[str]) -> "pd.Index[Any]":
@@ -140,9 +152,9 @@ def as_text(column: pl.Series) -> pl.Series:
 def joined(labels: pl.DataFrame) -> pl.Series:
     """Each row's labels as people write them, such as 14328/CA."""
     parts = pl.DataFrame([as_text(column).fill_null("") for column in labels])
-    return (parts if parts.width == 1 else parts.select(pl.concat_str(pl.all(), separator="/")))[
-        :, 0
-    ]
+    if parts.width > 1:
+        parts = parts.select(pl.concat_str(pl.all(), separator="/"))
+    return parts.to_series()
 
 
 def unit_names(keys: pl.DataFrame) -> pl.Series:
@@ -151,9 +163,10 @@ def unit_names(keys: pl.DataFrame) -> pl.Series:
         return joined(keys)
     parts = []
     for part in map(as_text, keys):
-        if (odd := part.str.contains('[/"]').fill_null(False)).any():
+        ambiguous = part.str.contains('[/"]').fill_null(False)
+        if ambiguous.any():
             quoted = '"' + part.str.replace_all('"', '""', literal=True) + '"'
-            part = quoted.zip_with(odd, part).alias(part.name)
+            part = quoted.zip_with(ambiguous, part).alias(part.name)
         parts.append(part)
     return joined(pl.DataFrame(parts))
 

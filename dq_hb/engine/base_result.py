@@ -1,6 +1,8 @@
 """The cases in which having no flags is no pass, on one machine and on a cluster alike."""
 
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from dq_hb.engine.blanks import Blanks, mostly_blank
 from dq_hb.engine.declaration import Declaration
 from dq_hb.engine.reasons import Reason, Status
 from dq_hb.engine.summary import Counts, count_with
+from dq_hb.errors import UncheckedWarning
 
 
 class Overlap(NamedTuple):
@@ -86,10 +89,17 @@ class BaseResult(ABC):
             return None
         if Reason.TOO_FEW_UNITS.verdict in counts:
             return "Too few usable units to fit bounds: see min_units."
-        # A unit that is zero in both periods has no ratio, but nothing is wrong with it.
         if self.count(Status.ACCEPTED) or self.count(Status.FLAGGED):
             return None
+        # A unit that is zero in both periods has no ratio, but nothing is wrong with it.
         if Reason.BOTH_ZERO.verdict in counts:
             return None
         reasons = ", ".join(f"{units:,} {verdict.reason}" for verdict, units in counts.items())
         return f"No unit could be judged ({reasons or 'the table is empty'})."
+
+
+def warn_of_unchecked(results: Mapping[str, BaseResult]) -> None:
+    """Warn the user's code, which called our caller, of each edit that had nothing to judge by."""
+    for name, result in results.items():
+        if result.unchecked:
+            warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, stacklevel=3)

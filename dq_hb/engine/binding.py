@@ -35,6 +35,16 @@ def using(prior: Prior, *, key: Key = None, name: str = DEFAULT_NAME) -> Iterato
         prior: A table, a mapping from lag to table, or `{}` in a survey's first period.
         key: The key, for checks that do not name their own.
         name: What the checks' `prior` setting calls these periods.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import pandera.pandas as pa
+        >>> import dq_hb
+        >>> schema = pa.DataFrameSchema(checks=dq_hb.pandera.as_check(dq_hb.Ratio("sales", max=2)))
+        >>> last_month = pd.DataFrame({"id": [1, 2], "sales": [10, 50]})
+        >>> with using(last_month, key="id"):
+        ...     len(schema.validate(pd.DataFrame({"id": [1, 2], "sales": [11, 48]})))
+        2
     """
     token = _bound.set({**_bound.get(), name: _Binding(prior, key)})
     try:
@@ -45,7 +55,9 @@ def using(prior: Prior, *, key: Key = None, name: str = DEFAULT_NAME) -> Iterato
 
 def bound_key(prior: Prior | str, key: Key) -> Key:
     """A check's own key, or else the one that was supplied with its earlier periods."""
-    return key or (_bound.get().get(prior, _Binding()).key if isinstance(prior, str) else None)
+    if key or not isinstance(prior, str):
+        return key or None
+    return _bound.get().get(prior, _Binding()).key
 
 
 def bound_prior(edit: Edit, prior: Prior | str) -> Prior:

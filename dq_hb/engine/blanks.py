@@ -24,17 +24,20 @@ class Blanks(NamedTuple):
 
 
 def blanks(panel: Panel, columns: Sequence[str]) -> list[Blanks]:
+    """Count each column's blanks, among the units that should have a value."""
     # Even an edit that reads no earlier period can learn from one that a column is sparse.
     nearest = panel.baselines(panel.nearest_lags()) if panel.key else []
-    found = []
+    counts = []
     for name in columns:
-        units = np.ones(len(panel), bool) if panel.scope is None else panel.scope
-        units = units & ~provenance.inapplicable(panel.table, name)
-        if known := bool(nearest) and nearest[0].has_numbers(name):
-            units = units & ~np.isnan(nearest[0].values(name))
-        blank = np.isnan(panel.table.numbers(name)[units])
-        found.append(Blanks(name, int(blank.sum()), blank.size, known))
-    return found
+        expected = ~provenance.inapplicable(panel.table, name)
+        if panel.scope is not None:
+            expected &= panel.scope
+        had_values = bool(nearest) and nearest[0].has_numbers(name)
+        if had_values:
+            expected &= ~np.isnan(nearest[0].values(name))
+        is_blank = np.isnan(panel.table.numbers(name)[expected])
+        counts.append(Blanks(name, int(is_blank.sum()), is_blank.size, had_values))
+    return counts
 
 
 def mostly_blank(columns: Iterable[Blanks]) -> str | None:

@@ -13,8 +13,10 @@ from dq_hb.data import provenance
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import Rows, Table
 from dq_hb.engine.edit import EDITS, Edit
-from dq_hb.engine.judgement import Columns, Judgement
-from dq_hb.engine.reasons import Reason, mark
+from dq_hb.engine.judgement import UNGRADED_SCORE, Columns, Judgement
+from dq_hb.engine.model import require_known_fields
+from dq_hb.engine.reasons import Reason, is_accepted, mark
+from dq_hb.engine.tripwire import is_edit_type
 from dq_hb.errors import DataError, suggest
 from dq_hb.stats import Mask
 
@@ -37,10 +39,12 @@ class BuiltIn(Edit):
         known = registry.list_registered_expectation_implementations()
         if self.type not in known:
             known += [edit.expectation_type() for edit in EDITS.values()]
-            raise ValueError(f"unknown expectation {self.type!r}. {suggest(self.type, known)}")
+            hint = suggest(self.type, known)
+            if is_edit_type(self.type):
+                hint += " If the edit is a plugin's, install that or name it under `plugins`."
+            raise ValueError(f"unknown expectation {self.type!r}. {hint}")
         expectation = registry.get_expectation_impl(self.type)
-        for name in self.kwargs.keys() - expectation.__fields__.keys():
-            raise ValueError(f"unknown field {name!r}. {suggest(name, expectation.__fields__)}")
+        require_known_fields(self.kwargs, expectation.__fields__)
         try:
             expectation(**self.kwargs)
         except pydantic.ValidationError as error:
@@ -61,8 +65,8 @@ class BuiltIn(Edit):
     def number_columns(self) -> tuple[str, ...]:
         limits = (self.kwargs.get("min_value"), self.kwargs.get("max_value"))
         measures = any(word in self.type for word in ("values_to_be_between", "mean", "sum"))
-        numeric = self.subject and measures and any(isinstance(x, int | float) for x in limits)
-        return (self.subject,) if numeric else ()
+        has_numeric_limit = any(isinstance(limit, int | float) for limit in limits)
+        return (self.subject,) if self.subject and measures and has_numeric_limit else ()
 
     @property
     def default_name(self) -> str:
@@ -80,24 +84,26 @@ class BuiltIn(Edit):
             frame = frame.drop(columns=provenance.markers([]))
         scope = np.arange(len(panel)) if panel.scope is None else np.flatnonzero(panel.scope)
         with _ONE_AT_A_TIME:
-            success, found = self._validate(frame.iloc[scope])
-
+            success, details = self._validate(frame.iloc[scope])
+        unexpected_rows = details.get("unexpected_index_list") or []
         reasons = np.zeros(len(panel), np.uint8)
-        reasons[found.get("unexpected_index_list") or []] = Reason.UNEXPECTED
+        reasons[unexpected_rows] = Reason.UNEXPECTED
         # Only expectations on rows count elements. Others count missing members of a set.
-        if "element_count" in found and found.get("missing_count"):
+        if "element_count" in details and details.get("missing_count"):
             mark(reasons, self._ignored_rows(frame), Reason.MISSING)
-        numeric = self.subject in table.columns and table.is_numeric(self.subject)
-        value = table.numbers(self.subject) if numeric else np.full(len(panel), np.nan)
+        is_numeric = table.has(self.subject) and table.is_numeric(self.subject)
+        value = table.numbers(self.subject) if is_numeric else np.full(len(panel), np.nan)
 
         def columns(rows: Rows) -> Columns:
             unknown = np.full(value[rows].shape, np.nan)
             blank = dict.fromkeys(("reference", "expected", "lower", "upper"), unknown)
-            return {"value": value[rows], **blank, "score": 2.0 * (reasons[rows] > 0)}
+            score = np.where(is_accepted(reasons[rows]), 0, UNGRADED_SCORE)
+            return {"value": value[rows], **blank, "score": score}
 
-        whole = not success and not found.get("unexpected_index_list")
-        failure = f"Observed: {found.get('observed_value', 'otherwise')}." if whole else None
-        return Judgement(reasons, columns, failure=failure)
+        if success or unexpected_rows:
+            return Judgement(reasons, columns)
+        observed = details.get("observed_value", "otherwise")
+        return Judgement(reasons, columns, failure=f"Observed: {observed}.")
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """The table as GX would see it, by position, with any index level that is asked for."""
@@ -131,7 +137,9 @@ class BuiltIn(Edit):
             {"result_format": {"result_format": "COMPLETE", "partial_unexpected_count": 0}},
         )
         raised: Any = outcome.exception_info or {}
-        for info in [raised] if "raised_exception" in raised else raised.values():
+        # GX reports one exception by itself, and several by metric.
+        reports = [raised] if "raised_exception" in raised else raised.values()
+        for info in reports:
             if info["raised_exception"]:
                 raise DataError(f"{self.type}: {info['exception_message']}")
         return bool(outcome.success), outcome.result

@@ -13,12 +13,15 @@ from dq_hb.engine.base_result import BaseResult
 from dq_hb.engine.condition import Condition
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.model import Converted, Model, default
+from dq_hb.engine.reasons import Status
 from dq_hb.engine.result import Result
 from dq_hb.errors import describe
 from dq_hb.stats import Mask
 
 
 class Outcome(StrEnum):
+    """How a check went. Only "passed" is a pass: an unchecked edit had nothing to judge by."""
+
     PASSED = "passed"
     FAILED = "failed"
     UNCHECKED = "unchecked"
@@ -45,6 +48,12 @@ class Check(Model):
         mostly: The share of judged units that must be accepted for the check to pass.
         row_condition: Limits the edit, and its fit, to some units.
         description: Replaces the edit's own sentence.
+
+    Examples:
+        >>> import dq_hb
+        >>> check = Check(dq_hb.Range("staff", min=0), severity="critical")
+        >>> check.label, check.hard
+        ('staff_range', True)
     """
 
     edit: SerializeAsAny[Edit] = Field(kw_only=False)
@@ -61,7 +70,7 @@ class Check(Model):
     def _hard_for_a_delivery(cls, fields: Any) -> Any:
         edit = fields.get("edit") if isinstance(fields, dict) else None
         if isinstance(edit, Edit) and edit.judges_delivery:
-            return {"severity": "critical"} | fields
+            return {"severity": Severity.CRITICAL} | fields
         return fields
 
     def model_post_init(self, context: Any, /) -> None:
@@ -70,6 +79,7 @@ class Check(Model):
 
     @property
     def hard(self) -> bool:
+        """Whether a failure blocks the period."""
         return self.severity is Severity.CRITICAL
 
     @property
@@ -80,24 +90,27 @@ class Check(Model):
     @property
     def label(self) -> str:
         """The name, in the letters, digits and underscores that every host accepts."""
-        return (
-            re.sub(r"[^A-Za-z0-9]+", "_", self.name or self.edit.default_name).strip("_") or "edit"
-        )
+        name = self.name or self.edit.default_name
+        return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_") or "edit"
 
     def describe(self) -> str:
+        """What the check demands, as a sentence."""
         return self.description or f"{self.edit.describe()}."
 
-    def outcome(self, tally: BaseResult, decided: int = 0) -> Outcome:
-        flagged = tally.count("flagged")
-        judged = tally.count("accepted") + flagged
-        if tally.failure or (judged and (judged - flagged + decided) / judged < self.mostly):
+    def outcome(self, result: BaseResult, decided: int = 0) -> Outcome:
+        """Whether a result passes, once a reviewer has settled so many of its flags."""
+        accepted = result.count(Status.ACCEPTED)
+        judged = accepted + result.count(Status.FLAGGED)
+        if result.failure or (judged and (accepted + decided) / judged < self.mostly):
             return Outcome.FAILED
-        return Outcome.UNCHECKED if tally.unchecked else Outcome.PASSED
+        return Outcome.UNCHECKED if result.unchecked else Outcome.PASSED
 
     def scoped(self, panel: Panel) -> Panel:
+        """The panel, limited to the units that meet the row condition."""
         return panel.within(self.row_condition.holds(panel.table)) if self.row_condition else panel
 
     def apply(self, panel: Panel) -> Result:
+        """Run the edit on units that are already matched."""
         return self.edit.apply(self.scoped(panel))
 
     def attempt(self, panel: Panel) -> "Finding":
@@ -113,6 +126,9 @@ class Finding:
     """How one check went: its result, or why there is none.
 
     Attributes:
+        check: The check.
+        result: What its edit found, unless that could not run.
+        error: Why it could not run.
         decided: How many of the flags a reviewer has settled.
         accepted: Whether a reviewer has let the delivery through, although this check stops it.
     """
@@ -125,6 +141,7 @@ class Finding:
 
     @property
     def outcome(self) -> Outcome:
+        """Whether the check passes, given the decisions."""
         if not self.result:
             return Outcome.COULD_NOT_RUN
         if self.accepted and self.check.edit.judges_delivery:
@@ -146,7 +163,9 @@ class Finding:
     @property
     def blocks(self) -> bool:
         """A hard edit failed or stopped the delivery, or some edit could not run."""
-        return not self.result or self.stops or (self.check.hard and self.outcome is Outcome.FAILED)
+        if not self.result or self.stops:
+            return True
+        return self.check.hard and self.outcome is Outcome.FAILED
 
 
 def suspect_cells(findings: Iterable[Finding]) -> dict[str, Mask]:

@@ -40,13 +40,14 @@ def with_parameters(column: pl.Series, values: Sequence[object], *, ordered: boo
     pairs = []
     for kind, spellings in texts.items():
         parameters = pl.Series(spellings)
-        ours, theirs = _read_both(column, parameters, kind)
-        for text in parameters.filter(theirs.is_null()):
+        left, right = _read_both(column, parameters, kind)
+        if right.has_nulls():
+            text = parameters.filter(right.is_null())[0]
             raise DataError(f"column {column.name!r} needs {kind} to compare with, not {text!r}")
-        _require_readable(column, ours, kind, ordered=ordered)
+        _require_readable(column, left, kind, ordered=ordered)
         if kind is Kind.DATE and _has_zone(parameters) and not _has_zone(column):
             raise DataError(f"column {column.name!r} has no time zone, but {spellings[0]!r} has")
-        pairs.append((ours, theirs))
+        pairs.append((left, right))
     return pairs
 
 
@@ -68,10 +69,10 @@ def with_column(column: pl.Series, other: pl.Series, *, ordered: bool) -> Pair:
         kind = Kind.TEXT
     if column.dtype == other.dtype and kind is _kind_of(column):
         return column, other
-    ours, theirs = _read_both(column, other, kind)
-    _require_readable(column, ours, kind, ordered=ordered)
-    _require_readable(other, theirs, kind, ordered=ordered)
-    return ours, theirs
+    left, right = _read_both(column, other, kind)
+    _require_readable(column, left, kind, ordered=ordered)
+    _require_readable(other, right, kind, ordered=ordered)
+    return left, right
 
 
 def _kind_of(column: pl.Series) -> Kind:
@@ -196,5 +197,5 @@ def _moments(column: pl.Series, *, in_utc: bool) -> pl.Series:
             if not moment.tzinfo:
                 raise DataError(f"{text!r} has no time zone, but the values beside it have")
             moment = moment.astimezone(UTC)
-        moments.append(moment and moment.replace(tzinfo=None))
+        moments.append(moment.replace(tzinfo=None) if moment else None)
     return column.replace_strict(texts, pl.Series(moments, dtype=pl.Datetime("us")), default=None)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.data.panel import Panel
-from dq_hb.data.table import NO_ROWS
+from dq_hb.data.table import ALL, NO_ROWS
 from dq_hb.engine.edit import ColumnEdit
 from dq_hb.engine.last_trusted import reference_at
 from dq_hb.engine.pairs import Pairs
@@ -14,7 +14,12 @@ from dq_hb.engine.reasons import Reason, mark, screen
 
 
 class Comparison(ColumnEdit):
-    """An edit that compares a column with its earlier value, or with another column."""
+    """An edit that compares a column with its earlier value, or with another column.
+
+    Attributes:
+        against: Another column to compare with, in place of an earlier period.
+        lag: How many periods back the reference is.
+    """
 
     against: str | None = None
     lag: int = Field(default=1, ge=1)
@@ -35,8 +40,11 @@ class Comparison(ColumnEdit):
 
     @property
     def default_name(self) -> str:
-        suffix = f"_{self.against}" if self.against else f"_lag_{self.lag}" * (self.lag > 1)
-        return super().default_name + suffix
+        if self.against:
+            return f"{super().default_name}_{self.against}"
+        if self.lag > 1:
+            return f"{super().default_name}_lag_{self.lag}"
+        return super().default_name
 
     @property
     def reference_name(self) -> str:
@@ -46,7 +54,8 @@ class Comparison(ColumnEdit):
     def pairs(self, panel: Panel) -> Pairs:
         """Each unit's value and reference, and a reason where the pair cannot be compared."""
         value = panel.values(self.column)
-        reasons, stand_ins = screen(value), NO_ROWS
+        reasons = screen(value)
+        stand_ins = NO_ROWS
         if self.against:
             reference = panel.values(self.against)
             mark(reasons, np.isinf(reference), Reason.INFINITE)
@@ -54,5 +63,5 @@ class Comparison(ColumnEdit):
             reference, stand_ins = reference_at(panel, self.column, self.lag, reasons)
         else:
             reference = np.full(value.shape, np.nan)
-            mark(reasons, slice(None), Reason.NO_BASELINE)
+            mark(reasons, ALL, Reason.NO_BASELINE)
         return Pairs.of(value, reference, reasons, stand_ins)

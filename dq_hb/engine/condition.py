@@ -79,17 +79,18 @@ class Condition(Model):
         return names + tuple(name for part in self.conditions for name in part.columns)
 
     def holds(self, table: Table) -> Mask:
+        """Which rows of a table meet the condition."""
         if not self.column:
             join = np.logical_and if self.type == "and" else np.logical_or
             return reduce(join, (part.holds(table) for part in self.conditions))
-        ours = table.labels([self.column.name]).to_series()
+        left = table.labels([self.column.name]).to_series()
         if not self.operator:
-            return (ours.is_null() == self.is_null).to_numpy()
+            return (left.is_null() == self.is_null).to_numpy()
         with located("row_condition"):
             if self.other_column:
-                theirs = table.labels([self.other_column.name]).to_series()
-                return _against_column(ours, self.operator, theirs)
-            return _against_values(ours, self.operator, self._values)
+                right = table.labels([self.other_column.name]).to_series()
+                return _against_column(left, self.operator, right)
+            return _against_values(left, self.operator, self._values)
 
 
 def _against_values(column: pl.Series, sign: str, values: list[object]) -> Mask:
@@ -97,9 +98,9 @@ def _against_values(column: pl.Series, sign: str, values: list[object]) -> Mask:
     # An empty column's type is an accident, and says nothing about the parameter.
     if column.count():
         ordered = sign in _ORDERINGS
-        for ours, theirs in with_parameters(column, values, ordered=ordered):
-            found = _COMPARE[sign](ours, theirs) if ordered else ours.is_in(theirs.implode())
-            held |= found.fill_null(False).to_numpy()
+        for left, right in with_parameters(column, values, ordered=ordered):
+            matches = _COMPARE[sign](left, right) if ordered else left.is_in(right.implode())
+            held |= matches.fill_null(False).to_numpy()
     return ~held if sign in ("!=", "NOT_IN") else held
 
 
@@ -107,6 +108,6 @@ def _against_column(column: pl.Series, sign: str, other: pl.Series) -> Mask:
     present = column.is_not_null() & other.is_not_null()
     if not present.any():
         return present.to_numpy()
-    ours, theirs = with_column(column, other, ordered=sign in _ORDERINGS)
-    held: pl.Series = _COMPARE[sign](ours, theirs)
+    left, right = with_column(column, other, ordered=sign in _ORDERINGS)
+    held: pl.Series = _COMPARE[sign](left, right)
     return (held.fill_null(sign == "!=") & present).to_numpy()

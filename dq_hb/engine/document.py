@@ -15,7 +15,8 @@ def read_value(source: Path | str) -> Any:
     except OSError as error:
         raise DefinitionError(f"cannot be read: {error.strerror}") from None
     except YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", error)
         place = f"line {mark.line + 1}: " if mark else ""
         raise DefinitionError(f"{place}not valid YAML or JSON: {problem}") from None
 
@@ -31,6 +32,7 @@ def write_document(path: Path, document: dict[str, Any]) -> None:
     from ruamel.yaml import YAML
 
     yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width = None, 100
+    yaml.default_flow_style = None
+    yaml.width = 100
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(document, path)

@@ -1,7 +1,6 @@
 """What every edit has in common."""
 
 import re
-import warnings
 from abc import abstractmethod
 from typing import Any
 
@@ -9,14 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame
+from dq_hb.data.table import NO_ROWS, Frame
+from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.declaration import Declaration
 from dq_hb.engine.judgement import Judgement
 from dq_hb.engine.model import Several
 from dq_hb.engine.reasons import Reason
 from dq_hb.engine.registry import Registry
 from dq_hb.engine.result import Result
-from dq_hb.errors import DefinitionError, UncheckedWarning
+from dq_hb.errors import DefinitionError
 from dq_hb.stats import Ints
 
 # Every edit by its kind. The adapters build their checks and expectations from this.
@@ -47,7 +47,7 @@ class Edit(Declaration):
 
     @abstractmethod
     def judge(self, panel: Panel) -> Judgement:
-        """Give every unit a verdict. Floating-point warnings are off."""
+        """Give every unit a verdict, usually with `Judgement.of`. NumPy's warnings are off."""
 
     def apply(self, panel: Panel) -> Result:
         """Run on units that are already matched."""
@@ -66,8 +66,10 @@ class Edit(Declaration):
 
     def _empty_rows(self, panel: Panel) -> Ints:
         """The rows of absent units that have been given nothing for this edit to judge."""
-        rows = panel.absent[:0] if self.judges_blanks else panel.absent
-        for name in set(self.subjects) & set(self.number_columns) if rows.size else ():
+        if self.judges_blanks or not panel.absent.size:
+            return NO_ROWS
+        rows = panel.absent
+        for name in set(self.subjects) & set(self.number_columns):
             rows = rows[np.isnan(panel.table.numbers(name)[rows])]
         return rows
 
@@ -81,13 +83,28 @@ class Edit(Declaration):
             key: The column or columns that identify a unit.
         """
         result = self.apply(Panel(current, prior, key))
-        if result.unchecked:
-            warnings.warn(f"{self.default_name}: {result.unchecked}", UncheckedWarning, 2)
+        warn_of_unchecked({self.default_name: result})
         return result
 
 
 class ColumnEdit(Edit):
-    """An edit of one column."""
+    """The base of an edit of one column.
+
+    Attributes:
+        column: The column to judge.
+
+    Examples:
+        >>> import pandas as pd
+        >>> class Even(ColumnEdit):
+        ...     def describe(self):
+        ...         return f"{self.column} must be even"
+        ...
+        ...     def judge(self, panel):
+        ...         value = panel.values(self.column)
+        ...         return Judgement.of(value, flagged={"odd": value % 2 == 1})
+        >>> Even("shoes").run(pd.DataFrame({"shoes": [4, 7]})).summary.reasons
+        {'odd': 1}
+    """
 
     column: str = Field(kw_only=False)
 
@@ -97,7 +114,11 @@ class ColumnEdit(Edit):
 
 
 class ColumnsEdit(Edit):
-    """An edit whose flags may point at any of several columns."""
+    """The base of an edit whose flags may point at any of several columns.
+
+    Attributes:
+        columns: The columns to judge.
+    """
 
     columns: Several[str] = Field(min_length=1, kw_only=False)
 

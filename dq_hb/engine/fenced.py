@@ -5,14 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dq_hb.data.panel import Panel
+from dq_hb.data.strata import Strata
 from dq_hb.data.table import ALL, Rows
 from dq_hb.engine.judgement import Columns, Judgement
 from dq_hb.engine.limits import judge_limits
 from dq_hb.engine.pairs import Pairs
 from dq_hb.engine.parameters import Side
-from dq_hb.engine.reasons import Reason, Reasons, mark
+from dq_hb.engine.reasons import Reason, Reasons, is_accepted, is_excluded, mark
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.fences import Fences
 from dq_hb.stats.groups import Groups
@@ -23,8 +25,15 @@ FAR_CLUSTER = (
 )
 
 
+class _StratumLimits(NamedTuple):
+    fences: Fences
+    pooled: Mask
+    lower: Floats
+    upper: Floats
+
+
 class Fencing(NamedTuple):
-    """An edit's settings.
+    """How an edit fits its fences and flags what lies outside them.
 
     Attributes:
         fit: Fits the fences, at a given width, to the values of some groups.
@@ -41,13 +50,14 @@ class Fencing(NamedTuple):
 
     def judge(self, panel: Panel, reasons: Reasons, value: Floats) -> Judgement:
         """Judge the values themselves."""
-        fitted = np.where(reasons == 0, value, np.nan)
+        fitted = np.where(is_accepted(reasons), value, np.nan)
         flag = partial(judge_limits, panel, reasons, value)
         return self._judge(panel, reasons, fitted, 1, flag)
 
     def judge_ratios(self, panel: Panel, pairs: Pairs) -> Judgement:
         """Judge the ratios of the values to their references."""
-        fitted, flag = pairs.ratios_to_fit(), partial(pairs.judge_limits, panel)
+        fitted = pairs.ratios_to_fit()
+        flag = partial(pairs.judge_limits, panel)
         return pairs.as_reported(self._judge(panel, pairs.reasons, fitted, pairs.reference, flag))
 
     def _judge(
@@ -61,42 +71,55 @@ class Fencing(NamedTuple):
         """Fit fences to `fitted`, and give them to `flag` as limits, multiplied by `base`."""
         strata = panel.strata(self.by)
 
-        def fences(width: float) -> tuple[Fences, Mask, Floats, Floats]:
-            own, pooled = strata.fit(lambda groups: self.fit(fitted, groups, width), self.min_units)
-            lower, upper = own.limits(width, width)
-            lower = np.full_like(lower, -np.inf) if self.side == "upper" else lower
-            return (
-                own,
-                pooled,
-                lower,
-                np.full_like(upper, np.inf) if self.side == "lower" else upper,
-            )
+        fitted_limits = self._limits(strata, fitted, self.width)
+        fences, pooled = fitted_limits.fences, fitted_limits.pooled
 
         def for_units(figures: Floats) -> Floats:
-            own = figures.take(strata.groups.codes)
-            return np.where(np.isinf(own), own, own * base)
+            per_unit = figures.take(strata.groups.codes)
+            return np.where(np.isinf(per_unit), per_unit, per_unit * base)
 
-        fit, pooled, lower, upper = fences(self.width)
         if np.count_nonzero(~np.isnan(fitted)) < self.min_units:
             mark(reasons, ALL, Reason.TOO_FEW_UNITS)
-        limits = flag(for_units(lower), for_units(upper))
-        expected = for_units(fit.median)
-        wide = [*map(for_units, fences(self.error_width)[2:])] if self.error_width else None
+        limit_columns = flag(for_units(fitted_limits.lower), for_units(fitted_limits.upper))
+        expected = for_units(fences.median)
+        if self.error_width:
+            wide = self._limits(strata, fitted, self.error_width)
+            wide_lower, wide_upper = for_units(wide.lower), for_units(wide.upper)
 
         def columns(rows: Rows) -> Columns:
-            figures = limits(rows) | {"expected": expected[rows]}
-            if wide:
-                value, judged = figures["value"], reasons[rows] < Reason.MISSING
-                beyond = (value < wide[0][rows]) | (value > wide[1][rows])
-                figures["likely_error"] = beyond & (figures["score"] > 1) & judged
+            figures = limit_columns(rows) | {"expected": expected[rows]}
+            if self.error_width:
+                value = figures["value"]
+                beyond = (value < wide_lower[rows]) | (value > wide_upper[rows])
+                figures["likely_error"] = (
+                    beyond & (figures["score"] > 1) & ~is_excluded(reasons[rows])
+                )
             return figures
 
+        def bounds() -> pd.DataFrame:
+            return strata.table(
+                units=fences.units,
+                median=fences.median,
+                lower=fitted_limits.lower,
+                upper=fitted_limits.upper,
+                pooled=pooled,
+            )
+
         def notes() -> list[str]:
-            used = fit.units > 0
+            used = fences.units > 0
             notes = strata.pooling_note(pooled & used, self.min_units)
-            if (split := fit.far_cluster & used).any():
-                notes.append(f"{FAR_CLUSTER}: {strata.naming(split)}.")
+            clustered = fences.far_cluster & used
+            if clustered.any():
+                notes.append(f"{FAR_CLUSTER}: {strata.naming(clustered)}.")
             return notes
 
-        figures = {"units": fit.units, "median": fit.median, "lower": lower, "upper": upper}
-        return Judgement(reasons, columns, lambda: strata.table(**figures, pooled=pooled), notes)
+        return Judgement(reasons, columns, bounds, notes)
+
+    def _limits(self, strata: Strata, values: Floats, width: float) -> _StratumLimits:
+        fences, pooled = strata.fit(lambda groups: self.fit(values, groups, width), self.min_units)
+        lower, upper = fences.limits(width, width)
+        if self.side == "upper":
+            lower = np.full_like(lower, -np.inf)
+        if self.side == "lower":
+            upper = np.full_like(upper, np.inf)
+        return _StratumLimits(fences, pooled, lower, upper)

@@ -39,6 +39,8 @@ Boundary = Callable[[Floats, Rows], Floats]
 
 # Rounding in the arithmetic must not flag a value that lies on its bound.
 ON_BOUND = 1e-11
+# The score of a flag whose edit has no measure of how far out it is.
+UNGRADED_SCORE = 2.0
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,9 @@ class Judgement:
         given = {"reference": reference, "expected": expected, "lower": lower, "upper": upper}
         figures = {name: _per_unit(given[name], value.size, name, float) for name in given}
         flags = is_flagged(reasons)
-        scores = _per_unit(2.0 * flags if score is None else score, value.size, "score", float)
+        if score is None:
+            score = np.where(flags, UNGRADED_SCORE, 0)
+        scores = _per_unit(score, value.size, "score", float)
         # Ranking and tuning rely on a score being above 1 exactly where there is a flag.
         figures["score"] = np.where(flags, np.fmax(scores, 1 + ON_BOUND), np.clip(scores, 0, 1))
 

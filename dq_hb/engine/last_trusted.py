@@ -7,7 +7,7 @@ import numpy as np
 from dq_hb.data.history import claims_of
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import NO_ROWS
-from dq_hb.engine.reasons import Reason, Reasons, mark
+from dq_hb.engine.reasons import Reason, Reasons, is_accepted, mark
 from dq_hb.stats import Floats, Ints
 from dq_hb.stats.groups import median
 from dq_hb.stats.levels import believed
@@ -30,18 +30,30 @@ def reference_at(panel: Panel, column: str, lag: int, reasons: Reasons) -> Refer
     as the survey's median moved between the two.
     """
     [baseline] = panel.baselines([lag])
-    reference, stand_ins = baseline.values(column), NO_ROWS
-    if (lags := reserve_lags(panel, lag)) and (holes := np.isnan(reference) & (reasons == 0)).any():
-        units, history = np.flatnonzero(holes), panel.history([lag, *lags])
-        values = believed(claims_of(history.values(), column, units))
-        by_lag, found = dict(zip(history, values, strict=True)), np.full(units.size, np.nan)
-        for other in [lag, *filter(history.__contains__, lags)]:
-            if (usable := np.isnan(found) & ~np.isnan(by_lag[other])).any():
-                factor = 1 if other == lag else _movement(panel, column, lag, other)
-                found[usable] = by_lag[other][usable] * factor
-        reference[units], stand_ins = found, units[~np.isnan(found)]
+    reference = baseline.values(column)
+    stand_ins = NO_ROWS
+    if reserve_lags(panel, lag):
+        lacking = np.flatnonzero(np.isnan(reference) & is_accepted(reasons))
+        if lacking.size:
+            reference[lacking] = _stand_in_values(panel, column, lag, lacking)
+            stand_ins = lacking[~np.isnan(reference[lacking])]
     mark(reasons, baseline.entries[np.isnan(reference[baseline.entries])], Reason.NEW_UNIT)
     return Reference(reference, stand_ins)
+
+
+def _stand_in_values(panel: Panel, column: str, lag: int, units: Ints) -> Floats:
+    preferred = [lag, *reserve_lags(panel, lag)]
+    history = panel.history(preferred)
+    by_lag = dict(zip(history, believed(claims_of(history.values(), column, units)), strict=True))
+    values = np.full(units.size, np.nan)
+    for other in preferred:
+        if other not in by_lag:
+            continue
+        usable = np.isnan(values) & ~np.isnan(by_lag[other])
+        if usable.any():
+            movement = 1 if other == lag else _movement(panel, column, lag, other)
+            values[usable] = by_lag[other][usable] * movement
+    return values
 
 
 def reserve_lags(panel: Panel, lag: int) -> list[int]:
@@ -59,8 +71,8 @@ def movement_ratios(baseline: Baseline, other: Baseline, column: str) -> Floats:
     """Each unit's ratio between two earlier periods, or NaN unless both values are positive."""
     if not other.table.has(column):
         return np.full(baseline.rows.size, np.nan)
-    ours, theirs = baseline.values(column), other.values(column)
-    return np.where((ours > 0) & (theirs > 0) & np.isfinite(ours + theirs), ours / theirs, np.nan)
+    end, start = baseline.values(column), other.values(column)
+    return np.where((end > 0) & (start > 0) & np.isfinite(end + start), end / start, np.nan)
 
 
 def _movement(panel: Panel, column: str, lag: int, other: int) -> float:

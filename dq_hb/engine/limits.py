@@ -13,6 +13,8 @@ from dq_hb.stats import Floats
 
 # A limit that was calculated may be off by this share of the value.
 _ROUNDING = 1e-14
+# What `Panel.overall` calls the mean absolute value of the column.
+MEAN_SIZE = "mean size"
 
 
 def judge_limits(
@@ -37,7 +39,7 @@ def judge_limits(
         sizes = np.abs(value[np.isfinite(value)])
         return float(sizes.mean()) if sizes.size else 0
 
-    scale = cache(lambda: panel.overall("mean size", mean_size) or 1)
+    scale = cache(lambda: panel.overall(MEAN_SIZE, mean_size) or 1)
 
     def columns(rows: Rows) -> Columns:
         beyond = np.maximum(lower[rows] - value[rows], value[rows] - upper[rows])

@@ -1,6 +1,6 @@
 """The base of everything that users write down: frozen, strict, and plain about mistakes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -33,6 +33,7 @@ else:
 
 
 def as_sequence(value: Any) -> Any:
+    """A list or tuple as it is, nothing for None, and any other value as the only item."""
     if value is None:
         return ()
     return value if isinstance(value, list | tuple) else (value,)
@@ -50,6 +51,12 @@ def default(value: object) -> Any:
 
 # The default of a `Several` field.
 EMPTY: Any = ()
+
+
+def require_known_fields(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise DefinitionError(f"unknown field {name!r}. {suggest(str(name), known)}")
 
 
 class Model(BaseModel):
@@ -75,9 +82,8 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_fields(cls, fields: Any) -> Any:
-        for name in fields if isinstance(fields, Mapping) else ():
-            if name not in cls.model_fields:
-                raise ValueError(f"unknown field {name!r}. {suggest(str(name), cls.model_fields)}")
+        if isinstance(fields, Mapping):
+            require_known_fields(fields, cls.model_fields)
         return fields
 
     def settings(self) -> dict[str, Any]:
@@ -86,7 +92,8 @@ class Model(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, validated like a new one."""
-        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self)(**given | changes)
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())

@@ -9,7 +9,7 @@ from dq_hb.data.panel import Panel
 from dq_hb.data.table import NO_ROWS, Rows
 from dq_hb.engine.judgement import Columns, Judgement
 from dq_hb.engine.limits import judge_limits
-from dq_hb.engine.reasons import Reason, Reasons, mark, name_zeros
+from dq_hb.engine.reasons import Reason, Reasons, has_reason, is_accepted, mark, name_zeros
 from dq_hb.stats import Floats, Ints, Mask
 
 # Each column that a mirror negates, and the column that it then becomes.
@@ -45,9 +45,13 @@ class Pairs:
         cls, value: Floats, reference: Floats, reasons: Reasons, stand_ins: Ints = NO_ROWS
     ) -> "Pairs":
         """Pair reported figures, setting aside those with no reference and those both zero."""
-        odd = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
-        mark(reasons, odd[~np.isfinite(reference[odd])], Reason.MISSING)
-        mark(reasons, odd[(reference[odd] == 0) & (value[odd] == 0)], Reason.BOTH_ZERO)
+        not_positive = np.flatnonzero(~((reference > 0) & (reference < np.inf)))
+        mark(reasons, not_positive[~np.isfinite(reference[not_positive])], Reason.MISSING)
+        mark(
+            reasons,
+            not_positive[(reference[not_positive] == 0) & (value[not_positive] == 0)],
+            Reason.BOTH_ZERO,
+        )
         mirrored = reference < 0
         if mirrored.any():
             value, reference = np.where(mirrored, _negated(value), value), np.abs(reference)
@@ -58,7 +62,9 @@ class Pairs:
 
     def ratios_to_fit(self) -> Floats:
         """The ratio of each pair that was reported as two positive values, and else NaN."""
-        usable = (self.reasons == 0) & (self.value > 0) & (self.reference > 0) & ~self.mirrored
+        usable = (
+            is_accepted(self.reasons) & (self.value > 0) & (self.reference > 0) & ~self.mirrored
+        )
         usable[self.stand_ins] = False
         return np.where(usable, self.value / self.reference, np.nan)
 
@@ -72,7 +78,7 @@ class Pairs:
         limits = judge_limits(panel, reasons, value, lower, upper)
         name_zeros(reasons, value, reference)
         if keep_sign:
-            rows = np.flatnonzero((reasons == Reason.LOW.value) & (value < 0))
+            rows = np.flatnonzero(has_reason(reasons, Reason.LOW) & (value < 0))
             reasons[rows] = np.where(
                 reference[rows] == 0, Reason.ROSE_FROM_ZERO, Reason.CHANGED_SIGN
             )
@@ -88,12 +94,13 @@ class Pairs:
         if not self.mirrored.any():
             return judgement
         reasons = judgement.reasons.copy()
-        reasons[self.mirrored & (judgement.reasons == Reason.LOW.value)] = Reason.HIGH
-        reasons[self.mirrored & (judgement.reasons == Reason.HIGH.value)] = Reason.LOW
+        reasons[self.mirrored & has_reason(judgement.reasons, Reason.LOW)] = Reason.HIGH
+        reasons[self.mirrored & has_reason(judgement.reasons, Reason.HIGH)] = Reason.LOW
 
         def mirror(make: Callable[[Rows], Columns]) -> Callable[[Rows], Columns]:
             def columns(rows: Rows) -> Columns:
-                judged, mirrored = make(rows), self.mirrored[rows]
+                judged = make(rows)
+                mirrored = self.mirrored[rows]
                 return judged | {
                     image: np.where(mirrored, _negated(judged[name]), judged[image])
                     for name, image in _MIRROR_IMAGES.items()

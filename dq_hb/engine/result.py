@@ -153,7 +153,8 @@ class Result(BaseResult):
         weights = np.ones(len(self.panel)) if weights is None else np.nan_to_num(weights, nan=1)
         for name in set(self.edit.subjects) & set(self.edit.number_columns):
             in_column = columns["field"] == name if "field" in columns else ALL
-            values, places = self.panel.table.numbers(name) * weights, rows[in_column]
+            values = self.panel.table.numbers(name) * weights
+            places = rows[in_column]
             reported = columns["value"][in_column] * weights[places]
             reported[np.isnan(reported)] = 0
             expected = columns["expected"][in_column] * weights[places]

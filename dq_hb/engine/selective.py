@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dq_hb.data.table import key_columns
 from dq_hb.engine.check import Check, Finding
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.judgement import Columns
 from dq_hb.engine.result import Result
+from dq_hb.engine.result_tables import require_free_names
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, suspicion
@@ -21,6 +24,7 @@ from dq_hb.stats.groups import Groups, median
 
 Domains = Sequence[str | Sequence[str]]
 _SAMPLE = 20_000  # enough units to tell an edit's usual gap
+# So that an edit whose gaps are nearly all zero does not find every other one suspicious.
 _LEAST_SPREAD = 0.002
 
 
@@ -41,6 +45,19 @@ def select(
         weight: A column of sampling weights.
         domains: The breakdowns for which totals are published besides the overall one, such as
             `["state", ["state", "sector"]]`.
+
+    Returns:
+        A row per unit: its key, its `priority`, the `column` that adds most to that, whether it is
+        `flagged`, and the `error_left` in any total once it has been reviewed.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import dq_hb
+        >>> prior = pd.DataFrame({"id": ["small", "large", "fine"], "sales": [2, 900, 100]})
+        >>> current = prior.assign(sales=[60, 2700, 100])
+        >>> result = dq_hb.Ratio("sales", max=2).run(current, prior, key="id")
+        >>> select(result, budget=2).id.tolist()
+        ['large', 'small']
     """
     if isinstance(result, Result):
         finding = Finding(Check(cast(Edit, result.edit)), result)
@@ -87,67 +104,80 @@ class Selection:
         rows: Ints | None = None,
         decided: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        found = [(own.check, own.result) for own in findings if own.result]
-        self._found = [(check, result) for check, result in found if check.asks_for_review]
-        if not self._found:
+        self._results = [
+            (finding.check, finding.result)
+            for finding in findings
+            if finding.result and finding.check.asks_for_review
+        ]
+        if not self._results:
             raise DataError("no edit that asks for review could run, so no unit can be ranked")
         # In a review, only the soft edits have the values as they were reported.
-        self.panel = min(self._found, key=lambda own: own[0].hard)[1].panel
+        soft = [result for check, result in self._results if not check.hard]
+        self.panel = soft[0].panel if soft else self._results[0][1].panel
         self.rows = np.arange(len(self.panel)) if rows is None else rows
-        self._weight, self._decided = weight, decided or {}
+        self._weight = weight
+        self._decided = decided or {}
         breakdowns = [domains] if isinstance(domains, str) else domains
-        self._domains = [(), *((by,) if isinstance(by, str) else tuple(by) for by in breakdowns)]
+        self._domains = [(), *map(key_columns, breakdowns)]
 
-    def _open(self, check: Check, column: str) -> Mask:
+    def _is_open(self, check: Check, column: str) -> Mask:
         """Which of the rows the check still has a say on. No decision settles a hard edit."""
         return ~np.isin(self.rows, () if check.hard else self._decided.get(column, ()))
 
-    def _flagged(self, *, hard: bool) -> Mask:
+    def _flagged(self, *, hard_only: bool) -> Mask:
         flagged = np.zeros(self.rows.size, bool)
-        for check, result in self._found:
-            if check.hard or not hard:
-                flagged |= result.is_flagged(self.rows) & np.any(
-                    [self._open(check, own) for own in check.edit.subjects], axis=0
-                )
+        for check, result in self._results:
+            if check.hard or not hard_only:
+                is_open = [self._is_open(check, column) for column in check.edit.subjects]
+                flagged |= result.is_flagged(self.rows) & np.any(is_open, axis=0)
         return flagged
 
     @cached_property
     def _totals(self) -> list[_Total]:
+        size = self.rows.size
         by_column: dict[str, list[_Opinion]] = {}
         with np.errstate(all="ignore"):
-            opinions = in_threads(
-                lambda own: _Opinion.of(*own, self.rows), self._found, self.rows.size
-            )
-            for opinion in opinions:
+            for opinion in in_threads(
+                lambda pair: _Opinion.of(*pair, self.rows), self._results, size
+            ):
                 edit = opinion.check.edit
-                for column in filter(edit.number_columns.__contains__, edit.subjects):
-                    by_column.setdefault(column, []).append(opinion)
-            totals = in_threads(lambda own: self._of(*own), [*by_column.items()], self.rows.size)
-        return [total for own in totals for total in own]
+                for column in edit.subjects:
+                    if column in edit.number_columns:
+                        by_column.setdefault(column, []).append(opinion)
+            totals = in_threads(
+                lambda column: self._totals_of(column, by_column[column]), [*by_column], size
+            )
+        return list(chain.from_iterable(totals))
 
-    def _of(self, column: str, opinions: list[_Opinion]) -> list[_Total]:
-        table, rows = self.panel.table, self.rows
-        weights = np.ones(len(table))
-        for name in filter(None, {self._weight, *(own.check.edit.mean_weight for own in opinions)}):
-            weights *= np.abs(np.nan_to_num(table.numbers(name), nan=1))
-        values, errors = table.numbers(column).copy(), []
+    def _totals_of(self, column: str, opinions: list[_Opinion]) -> list[_Total]:
+        values = self.panel.table.numbers(column).copy()
+        errors = []
         for check, error, expected, field in opinions:
-            own = True if field is None else field == column
-            errors.append(np.where(own & self._open(check, column), error, 0))
-            # So that one huge error does not make all others look small.
-            flagged = own & np.isfinite(expected)
-            values[rows[flagged]] = expected[flagged]
+            in_column = True if field is None else field == column
+            errors.append(np.where(in_column & self._is_open(check, column), error, 0))
+            # Flags count at their expected values, or one huge error would dwarf all others.
+            flagged = in_column & np.isfinite(expected)
+            values[self.rows[flagged]] = expected[flagged]
+        weights = self._weights(opinions)
         # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
-        amount = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0) * weights[rows]
-        sizes, totals = np.abs(np.nan_to_num(values, posinf=0, neginf=0)) * weights, []
-        for by in self._domains:
-            groups = self.panel.strata(by).groups
-            codes = groups.codes[rows]
-            own, total = Groups(codes, groups.count), groups.sum(sizes)
-            # A total that should be zero is all error.
-            total = np.where(total > 0, total, own.sum(np.nan_to_num(amount, posinf=0)))
-            totals.append(_Total(column, own, np.where(amount > 0, amount / total[codes], 0)))
-        return totals
+        mean_error = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0) * weights[self.rows]
+        sizes = np.abs(np.nan_to_num(values, posinf=0, neginf=0)) * weights
+        return [self._total_by(by, column, sizes, mean_error) for by in self._domains]
+
+    def _weights(self, opinions: list[_Opinion]) -> Floats:
+        weights = np.ones(len(self.panel))
+        for name in {self._weight, *(opinion.check.edit.mean_weight for opinion in opinions)}:
+            if name:
+                weights *= np.abs(np.nan_to_num(self.panel.table.numbers(name), nan=1))
+        return weights
+
+    def _total_by(self, by: tuple[str, ...], column: str, sizes: Floats, errors: Floats) -> _Total:
+        every_unit = self.panel.strata(by).groups
+        groups = Groups(every_unit.codes[self.rows], every_unit.count)
+        totals = every_unit.sum(sizes)
+        # A total that should be zero is all error.
+        totals = np.where(totals > 0, totals, groups.sum(np.nan_to_num(errors, posinf=0)))
+        return _Total(column, groups, np.where(errors > 0, errors / totals[groups.codes], 0))
 
     @cached_property
     def priority(self) -> Floats:
@@ -158,32 +188,35 @@ class Selection:
     def order(self) -> Ints:
         """Places in `rows`: failures of hard edits, and then the rest, each by priority."""
         order = descending(self.priority)
-        return order[np.argsort(~self._flagged(hard=True)[order], kind="stable")]
+        return order[np.argsort(~self._flagged(hard_only=True)[order], kind="stable")]
 
     def _error_left(self) -> Floats:
         """The largest expected error in any total before each review, and after the last."""
         worst = np.zeros(self.rows.size + 1)
         for total in self._totals:
             backwards = self.order[::-1]
+            # An infinite share would make the running sums NaN.
             shares = pd.Series(np.minimum(total.share[backwards], 1e300))
             left = shares.groupby(total.groups.codes[backwards]).cumsum().to_numpy()
             np.maximum(worst[1:], np.maximum.accumulate(left), out=worst[1:])
         return worst[::-1]
 
     def table(self, budget: int | None = None, error: float | None = None) -> pd.DataFrame:
-        if not (budget is None or budget >= 0) or not (error is None or error >= 0):
+        """The units to review in order, until the budget is spent or little error is left."""
+        if not all(limit is None or limit >= 0 for limit in (budget, error)):
             raise DefinitionError("the budget and the error cannot be negative")
-        left, flagged, hard = (
-            self._error_left(),
-            self._flagged(hard=False),
-            self._flagged(hard=True),
-        )
+        left = self._error_left()
+        flagged = self._flagged(hard_only=False)
+        hard = self._flagged(hard_only=True)
         wanted = (self.priority > 0) | flagged
-        wanted[self.order] &= (left[:-1] > error) if error is not None else True
+        if error is not None:
+            wanted[self.order] &= left[:-1] > error
         places = np.flatnonzero((wanted | hard)[self.order])
-        places = places[: None if budget is None else max(budget, hard.sum())]
+        if budget is not None:
+            places = places[: max(budget, hard.sum())]
         chosen = self.order[places]
-        rows, table = self.rows[chosen], self.panel.table
+        rows = self.rows[chosen]
+        table = self.panel.table
         shares = [np.zeros(chosen.size), *(total.share[chosen] for total in self._totals)]
         names = np.array([None, *(total.column for total in self._totals)], object)
         columns = {
@@ -192,26 +225,22 @@ class Selection:
             "flagged": flagged[chosen],
             "error_left": left[places + 1],
         }
-        if clash := columns.keys() & set(self.panel.key):
-            raise DataError(
-                f"key column {clash.pop()!r} has the name of a result column: rename it"
-            )
+        require_free_names(self.panel.key, list(columns))
         keys = {name: table.series(name, rows).array for name in self.panel.key}
         return pd.DataFrame(keys | columns, index=table.index(rows, self.panel.key))
 
 
 def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
     """Suspicion times the distance from the expected value, or 0 for an unjudged unit."""
-    if (chance := scores.get("suspicion")) is None:
+    chance = scores.get("suspicion")
+    if chance is None:
         sample = result.scores(slice(None, None, len(result.panel) // _SAMPLE + 1))
         usual = np.fmax(median(_gaps(sample)) / suspicion.MEDIAN_GAP, _LEAST_SPREAD)
         chance = suspicion.suspicion(_gaps(scores), usual)
     # An error can also hide in an ordinary change, so no value is above suspicion.
-    chance = np.where(
-        (check.hard or check.edit.flags_are_certain) & (scores["score"] > 1),
-        1,
-        np.fmax(chance, suspicion.ERROR_RATE),
-    )
+    chance = np.fmax(chance, suspicion.ERROR_RATE)
+    if check.hard or check.edit.flags_are_certain:
+        chance = np.where(scores["score"] > 1, 1, chance)
     counted = np.where(np.isnan(scores["value"]), 0, scores["value"])  # as a total counts a blank
     error: Floats = np.fmax(chance * np.abs(counted - scores["expected"]), 0)
     return np.where(np.isinf(scores["score"]), np.inf, error)

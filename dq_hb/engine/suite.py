@@ -1,11 +1,11 @@
 """Several edits run together."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,31 +15,39 @@ import pandas as pd
 from dq_hb.data.panel import Key, Panel, Prior
 from dq_hb.data.table import Frame
 from dq_hb.engine import suite_file
+from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.check import Check, Finding, Outcome
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.last_trusted import RESERVE
+from dq_hb.engine.reasons import Status
 from dq_hb.engine.result import Result
 from dq_hb.engine.result_tables import JudgedRows, ranked_flags
-from dq_hb.errors import DefinitionError, DqHbError, UncheckedWarning
+from dq_hb.errors import DefinitionError, DqHbError
 from dq_hb.stats.blocks import in_threads
 
 
 class Suite:
-    """Edits that share one matching of units. A bare edit is a soft check with a default name."""
+    """Edits that run together, and share one matching of units.
+
+    Args:
+        checks: The edits, each bare or in a `Check`. A bare edit is soft and has a default name.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import dq_hb
+        >>> never_negative = dq_hb.Check(dq_hb.Range("sales", min=0), severity="critical")
+        >>> suite = Suite([never_negative, dq_hb.Ratio("sales", max=3)])
+        >>> prior = pd.DataFrame({"id": ["a", "b"], "sales": [10, 50]})
+        >>> result = suite.run(prior.assign(sales=[11, 500]), prior, key="id")
+        >>> result.passed, result.blocked
+        (False, False)
+        >>> result.flags[["edit", "id", "reason"]]
+                  edit id reason
+        0  sales_ratio  b   high
+    """
 
     def __init__(self, checks: Iterable[Edit | Check]) -> None:
-        self.checks: dict[str, Check] = {}
-        for entry in checks:
-            check = entry if isinstance(entry, Check) else Check(entry)
-            label, copies = check.label, 1
-            while label in self.checks:
-                if check.name:
-                    raise DefinitionError(f"two checks are named {check.name!r}")
-                copies += 1
-                label = f"{check.label}_{copies}"
-            self.checks[label] = check
-        if not self.checks:
-            raise DefinitionError("a suite needs at least one expectation")
+        self.checks = _by_label(checks)
 
     @classmethod
     def load(cls, *paths: str | PathLike[str], parameters: Mapping[str, Any] | None = None) -> Self:
@@ -60,8 +68,14 @@ class Suite:
         return sha256(repr(entries).encode()).hexdigest()[:16]
 
     @property
+    def edits(self) -> list[Edit]:
+        """The edits of its checks, in order."""
+        return [check.edit for check in self.checks.values()]
+
+    @property
     def lags(self) -> list[int]:
-        return sorted({lag for check in self.checks.values() for lag in check.edit.lags})
+        """The earlier periods that its edits read."""
+        return sorted({lag for edit in self.edits for lag in edit.lags})
 
     @property
     def reserve_lags(self) -> list[int]:
@@ -73,57 +87,54 @@ class Suite:
     @property
     def nearest_lags(self) -> list[int]:
         """The lag that each edit needs most."""
-        return sorted({check.edit.lags[0] for check in self.checks.values() if check.edit.lags})
+        return sorted({edit.lags[0] for edit in self.edits if edit.lags})
 
     @property
     def number_columns(self) -> list[str]:
-        edits = [check.edit for check in self.checks.values()]
-        return list(dict.fromkeys(name for edit in edits for name in edit.number_columns))
+        """The columns that its edits read as numbers."""
+        return _each_once(edit.number_columns for edit in self.edits)
 
     @property
     def figures(self) -> list[str]:
-        """The numbers that respondents report, of those that the suite reads."""
-        edits = [check.edit for check in self.checks.values()]
-        weights = {getattr(edit, "weight", None) for edit in edits if not edit.mean_weight}
+        """The numbers that respondents report: its number columns without sampling weights."""
+        weights = {getattr(edit, "weight", None) for edit in self.edits if not edit.mean_weight}
         return [name for name in self.number_columns if name not in weights]
 
     @property
     def label_columns(self) -> list[str]:
-        edits = [check.edit for check in self.checks.values()]
-        return list(dict.fromkeys(name for edit in edits for name in edit.label_columns))
+        """The columns that its edits read as labels."""
+        return _each_once(edit.label_columns for edit in self.edits)
 
     @property
     def earlier_columns(self) -> list[str]:
-        edits = [check.edit for check in self.checks.values()]
-        return list(dict.fromkeys(name for edit in edits for name in edit.earlier_columns))
+        """The columns that its edits read from earlier periods as numbers."""
+        return _each_once(edit.earlier_columns for edit in self.edits)
 
     @property
     def earlier_labels(self) -> list[str]:
-        edits = [check.edit for check in self.checks.values()]
-        return list(dict.fromkeys(name for edit in edits for name in edit.earlier_labels))
+        """The columns that its edits read from earlier periods as labels."""
+        return _each_once(edit.earlier_labels for edit in self.edits)
 
     @property
     def columns(self) -> list[str]:
         """Every column that the suite is known to read."""
-        names = [*self.number_columns, *self.label_columns]
+        groups: list[Sequence[str]] = [self.number_columns, self.label_columns]
         for check in self.checks.values():
-            names += [
-                *check.edit.subjects,
-                *(check.row_condition.columns if check.row_condition else ()),
-            ]
-        return list(dict.fromkeys(filter(None, names)))
+            groups.append(check.edit.subjects)
+            if check.row_condition:
+                groups.append(check.row_condition.columns)
+        # One of GX's expectations on the whole table has no name for a subject.
+        return [name for name in _each_once(groups) if name]
 
     def run(self, current: Frame, prior: Prior = None, key: Key = None) -> "SuiteResult":
         """Run every edit, as `Edit.run` does. If one cannot run, the error is raised."""
-        findings = self.apply(Panel(current, prior, key))
-        for name, result in findings.results.items():
-            if result.unchecked:
-                warnings.warn(f"{name}: {result.unchecked}", UncheckedWarning, 2)
-        return findings
+        suite_result = self.apply(Panel(current, prior, key))
+        warn_of_unchecked(suite_result.results)
+        return suite_result
 
     def apply(self, panel: Panel) -> "SuiteResult":
-        """The same on units that are already matched, without warnings."""
-        return self.each(panel, lambda check, own: Finding(check, check.apply(own)))
+        """Run every edit on units that are already matched, and give no warnings."""
+        return self.each(panel, lambda check, matched: Finding(check, check.apply(matched)))
 
     def each(
         self, panel: Panel, find: Callable[[Check, Panel], Finding] = Check.attempt
@@ -131,12 +142,32 @@ class Suite:
         """A finding for each check, side by side. By default, an error is kept as a finding."""
         if len(self.nearest_lags) > 1:  # last month must not pass for last year
             panel = panel.with_lone_table_at(self.nearest_lags[0])
-        for check in self.checks.values():
+        # What the edits share is worked out first, or each thread would do it again.
+        for edit in self.edits:
             with suppress(DqHbError):  # the checks that it concerns will report it
-                panel.baselines(check.edit.lags if check.edit.matches_units else ())
-                panel.strata(check.edit.label_columns).groups.prepare()
+                if edit.matches_units:
+                    panel.baselines(edit.lags)
+                panel.strata(edit.label_columns).groups.prepare()
         findings = in_threads(lambda check: find(check, panel), [*self.checks.values()], len(panel))
         return SuiteResult(dict(zip(self.checks, findings, strict=True)))
+
+
+def _by_label(entries: Iterable[Edit | Check]) -> dict[str, Check]:
+    """Default names that repeat are numbered. A name that the user gave must be unique."""
+    checks: dict[str, Check] = {}
+    for entry in entries:
+        check = entry if isinstance(entry, Check) else Check(entry)
+        if check.name and check.label in checks:
+            raise DefinitionError(f"two checks are named {check.name!r}")
+        labels = chain([check.label], (f"{check.label}_{number}" for number in count(2)))
+        checks[next(label for label in labels if label not in checks)] = check
+    if not checks:
+        raise DefinitionError("a suite needs at least one expectation")
+    return checks
+
+
+def _each_once(groups: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(groups)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,17 +184,18 @@ class SuiteResult:
 
     @cached_property
     def results(self) -> dict[str, Result]:
-        return {name: found.result for name, found in self.findings.items() if found.result}
+        """By name, the result of each check that could run."""
+        return {name: finding.result for name, finding in self.findings.items() if finding.result}
 
     @property
     def passed(self) -> bool:
         """Every check ran, judged its units and found nothing to fail on."""
-        return all(found.outcome is Outcome.PASSED for found in self.findings.values())
+        return all(finding.outcome is Outcome.PASSED for finding in self.findings.values())
 
     @property
     def blocked(self) -> bool:
         """A hard edit failed, or some edit could not run."""
-        return any(found.blocks for found in self.findings.values())
+        return any(finding.blocks for finding in self.findings.values())
 
     @cached_property
     def flags(self) -> pd.DataFrame:
@@ -175,18 +207,21 @@ class SuiteResult:
     @cached_property
     def units(self) -> pd.DataFrame:
         """A row for each edit and unit."""
-        units = pd.concat({name: own.units for name, own in self.results.items()}, names=["edit"])
+        tables = {name: result.units for name, result in self.results.items()}
+        units = pd.concat(tables, names=["edit"])
         return units.reset_index("edit").reset_index(drop=True)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row per check: its severity, outcome, counts and notes."""
         rows = []
-        for name, found in self.findings.items():
-            row: dict[str, object] = {"edit": name, "severity": found.check.severity.value}
-            row["outcome"] = found.outcome.value
-            for status in ("accepted", "flagged", "excluded"):
-                row[status] = found.result.count(status) if found.result else 0
-            row["notes"] = " ".join(found.result.summary.notes) if found.result else found.error
+        for name, finding in self.findings.items():
+            row: dict[str, object] = {"edit": name, "severity": finding.check.severity.value}
+            row["outcome"] = finding.outcome.value
+            for status in Status:
+                row[status.value] = finding.result.count(status) if finding.result else 0
+            row["notes"] = (
+                " ".join(finding.result.summary.notes) if finding.result else finding.error
+            )
             rows.append(row)
         return pd.DataFrame(rows)

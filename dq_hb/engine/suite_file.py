@@ -11,7 +11,7 @@ from dq_hb.engine.builtin import BuiltIn
 from dq_hb.engine.check import Check
 from dq_hb.engine.document import read_document, write_document
 from dq_hb.engine.edit import EDITS, Edit
-from dq_hb.engine.model import Model
+from dq_hb.engine.model import Model, require_known_fields
 from dq_hb.engine.tripwire import EDITS_WERE_LOST, is_edit_type, is_tripwire, with_tripwire
 from dq_hb.errors import DefinitionError, located, suggest
 
@@ -66,10 +66,9 @@ def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
     edits = {edit.expectation_type(): edit for edit in EDITS.values()}
     edit: Edit
     if entry.type in edits:
-        known = [*edits[entry.type].model_fields, *_CHECK_FIELDS, "key", "prior"]
-        for name in kwargs.keys() - known:
-            raise DefinitionError(f"unknown field {name!r}. {suggest(name, known)}")
-        edit = edits[entry.type](**{name: v for name, v in kwargs.items() if v is not None})
+        edit_type = edits[entry.type]
+        require_known_fields(kwargs, [*edit_type.model_fields, *_CHECK_FIELDS, "key", "prior"])
+        edit = edit_type(**{name: value for name, value in kwargs.items() if value is not None})
     else:
         edit = BuiltIn(type=entry.type, kwargs=kwargs)
     label = (entry.meta or {}).get("name")
@@ -88,11 +87,14 @@ def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:
 
 def as_entry(check: Check) -> dict[str, Any]:
     """A check as GX would save it."""
-    edit, settings = check.edit, check.settings()
-    builtin = isinstance(edit, BuiltIn)
-    kwargs = edit.settings()["kwargs"] if builtin else edit.settings()
+    edit = check.edit
+    if isinstance(edit, BuiltIn):
+        expectation_type, kwargs = edit.type, edit.settings()["kwargs"]
+    else:
+        expectation_type, kwargs = edit.expectation_type(), edit.settings()
+    settings = check.settings()
     entry = {
-        "type": edit.type if isinstance(edit, BuiltIn) else edit.expectation_type(),
+        "type": expectation_type,
         "kwargs": kwargs | {name: settings[name] for name in _CHECK_FIELDS if name in settings},
         "severity": check.severity.value,
         "description": check.description,

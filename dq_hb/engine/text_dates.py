@@ -26,8 +26,8 @@ def read_dates(texts: list[str]) -> list[datetime | None]:
     month_first = [_read(text, "%m %d %Y") for text in texts]
     if day_first.count(None) != month_first.count(None):
         return min(day_first, month_first, key=lambda moments: moments.count(None))
-    for text, one, other in zip(texts, day_first, month_first, strict=True):
-        if one != other:
+    for text, by_day, by_month in zip(texts, day_first, month_first, strict=True):
+        if by_day != by_month:
             raise DataError(
                 f"nothing tells the day from the month in {text!r}. Write dates as 2020-01-31."
             )

@@ -5,6 +5,7 @@ takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_conditio
 A suite that GX then saves with an edit fails wherever it is loaded without this import.
 """
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,17 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from dq_hb.data.panel import Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.document import read_document
-from dq_hb.engine.edit import Edit
-from dq_hb.gx.expectation import EXPECTATIONS
+from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.gx.expectation import EXPECTATIONS, register_expectation
 from dq_hb.gx.saved_suites import guard_saved_suites
 
+__all__ = ["as_expectation", "load_suite"]
+
+EDITS.watch(register_expectation)
 guard_saved_suites()
 
 
-def __getattr__(name: str) -> type[Expectation]:
+def __getattr__(name: str) -> Callable[..., Expectation]:
     for expectation in EXPECTATIONS.values():
         if expectation.__name__ == name:
             return expectation
@@ -31,8 +35,19 @@ def __getattr__(name: str) -> type[Expectation]:
 
 
 def as_expectation(edit: Edit, key: Key = None, **options: Any) -> Expectation:
-    """The expectation for an edit. `options` are `prior` and GX's own, such as `severity`."""
-    return EXPECTATIONS[type(edit)](**edit.settings(), key=key, **options)
+    """Turn an edit into its GX expectation.
+
+    Args:
+        edit: Any edit that has a `kind` of its own.
+        key: The columns that identify a unit. The default is the one given to `dq_hb.using`.
+        **options: `prior`, and GX's own fields, such as `severity`, `mostly` and `row_condition`.
+
+    Examples:
+        >>> import dq_hb
+        >>> as_expectation(dq_hb.HB("revenue", c=10), key="id").expectation_type
+        'expect_column_values_to_pass_hb_edit'
+    """
+    return EXPECTATIONS[edit.saved_kind()](**edit.settings(), key=key, **options)
 
 
 def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSuite:
@@ -42,7 +57,8 @@ def load_suite(path: str | PathLike[str], **parameters: Any) -> gx.ExpectationSu
     """
     path = Path(path)
     suite_file.read(path, parameters)
-    document, expectations = read_document(path), []
+    document = read_document(path)
+    expectations = []
     values = (document.get("suite_parameters") or {}) | parameters
     for entry in document["expectations"]:
         configuration = ExpectationConfiguration(**entry | {"id": None})

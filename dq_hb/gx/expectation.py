@@ -26,7 +26,7 @@ from great_expectations.render.renderer.renderer import renderer
 
 from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.engine.check import Check, Outcome
-from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.engine.edit import Edit
 from dq_hb.errors import DefinitionError, describe
 from dq_hb.gx.batches import judge_batch
 
@@ -55,8 +55,10 @@ class EditExpectation(BatchExpectation):
 
     @classmethod
     def _edit(cls, fields: dict[str, Any]) -> Edit:
-        names = cls.edit_type.model_fields
-        return cls.edit_type(**{n: v for n, v in fields.items() if n in names and v is not None})
+        settings = {name: fields.get(name) for name in cls.edit_type.model_fields}
+        return cls.edit_type(
+            **{name: value for name, value in settings.items() if value is not None}
+        )
 
     def _validate(
         self,
@@ -77,12 +79,13 @@ class EditExpectation(BatchExpectation):
         configuration = self.configuration
         form = parse_result_format(self._get_result_format(runtime_configuration))
         try:
-            edit, name = self._edit(dict(self)), str(self.prior)
+            edit = self._edit(dict(self))
             if self.row_condition and edit.judges_delivery:
                 raise DefinitionError("a delivery is judged as a whole: drop the row_condition")
-            prior, key = bound_prior(edit, name), bound_key(name, self.key)
+            prior = bound_prior(edit, str(self.prior))
+            key = bound_key(str(self.prior), self.key)
             rows = execution_engine.get_domain_records(domain_kwargs=self._get_domain_kwargs())
-            result, found = judge_batch(execution_engine, rows, edit, prior, key, form)
+            result, account = judge_batch(execution_engine, rows, edit, prior, key, form)
             outcome = Check(edit, mostly=cast(float, self.mostly)).outcome(result)
         except Exception as error:
             # GX would keep the edit's own severity, and a crash would read as a mere warning.
@@ -100,12 +103,12 @@ class EditExpectation(BatchExpectation):
         if outcome is Outcome.UNCHECKED:
             if not result.blank:  # a hard edit still blocks a column that is mostly blank
                 configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
-            found["observed_value"] = result.unchecked
+            account["observed_value"] = result.unchecked
         elif result.failure:
-            found["observed_value"] = result.failure
+            account["observed_value"] = result.failure
         # Set afterwards, because GX's constructor walks every flagged row to check its types.
         validation = ExpectationValidationResult(outcome is Outcome.PASSED, configuration)
-        validation.result = found
+        validation.result = account
         return validation
 
     @classmethod
@@ -143,27 +146,24 @@ class EditExpectation(BatchExpectation):
         flags = result.result.get("details", {}).get("flags") if result else None
         if not flags:
             return None
-        key = list(takewhile("status".__ne__, flags[0]))
-        names = [
-            *key,
-            "reason",
-            *flags[0].keys() & {"fields"},
-            "value",
-            "reference",
-            "lower",
-            "upper",
-        ]
+        # A flag's key columns are those that come before its status.
+        names = [*takewhile(lambda name: name != "status", flags[0]), "reason"]
+        if "fields" in flags[0]:
+            names.append("fields")
+        names += ["value", "reference", "lower", "upper"]
         cells: list[Any] = [[_cell(flag[name]) for name in names] for flag in flags]
         return [RenderedTableContent(cells, header_row=[_cell(name) for name in names])]
 
 
 def _cell(value: object) -> str:
     """Data Docs take a table's cells for HTML."""
-    text = "" if value is None else f"{value:,.9g}" if isinstance(value, float) else str(value)
-    return escape(text)
+    if value is None:
+        return ""
+    return f"{value:,.9g}" if isinstance(value, float) else escape(str(value))
 
 
-def _expectation(edit: type[Edit]) -> type[EditExpectation]:
+def register_expectation(edit: type[Edit]) -> None:
+    """Make an edit's expectation class. GX registers a class as soon as it is defined."""
     # The edit checks its own parameters, and any of them may be a suite parameter.
     fields = edit.model_fields
     namespace = {
@@ -175,7 +175,9 @@ def _expectation(edit: type[Edit]) -> type[EditExpectation]:
         **dict.fromkeys(fields),
     }
     name = edit.expectation_type().title().replace("_", "")
-    return type(EditExpectation)(name, (EditExpectation,), namespace)  # type: ignore[misc,no-any-return]
+    metaclass: Any = type(EditExpectation)
+    EXPECTATIONS[edit.kind] = metaclass(name, (EditExpectation,), namespace)
 
 
-EXPECTATIONS = {edit: _expectation(edit) for edit in EDITS.values()}
+# Each edit's expectation, by the edit's kind.
+EXPECTATIONS: dict[str, type[EditExpectation]] = {}

@@ -99,13 +99,14 @@ def _failure(check: EditCheck, index: int, why: str, **cases: Any) -> CoreCheckR
     )
 
 
-def _brief_outcome(check: EditCheck, index: int, found: CheckResult) -> CoreCheckResult:
+def _brief_outcome(check: EditCheck, index: int, outcome: CheckResult) -> CoreCheckResult:
     """Pandera's own message spells out every case, which takes longer than the edit does."""
-    cases, count = found.failure_cases, int((~found.check_output).sum())
+    cases = outcome.failure_cases
+    count = int((~outcome.check_output).sum())
     shown = listing(list(cases["failure_case"][:_MOST_SPELT]), total=count, most=_MOST_SPELT)
     why = f"Flagged {counted(count, 'unit')}: {shown}"
-    if not found.check_passed:
-        return _failure(check, index, why, check_output=found.check_output, failure_cases=cases)
+    if not outcome.check_passed:
+        return _failure(check, index, why, check_output=outcome.check_output, failure_cases=cases)
     if count:
         warnings.warn(f"{check.error}. {why}", SchemaWarning, 2)
     return CoreCheckResult(passed=True, check=check)

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import narwhals.stable.v1 as nw
 import pandas as pd
@@ -15,14 +15,27 @@ from pandera.errors import SchemaWarning
 from dq_hb.data.panel import Key, Panel, Prior
 from dq_hb.data.table import Frame, as_text
 from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
-from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Mask
 from dq_hb.stats.blocks import by_blocks
 
 NEEDS_WHOLE_TABLE = "an edit needs the whole table: put it in the schema's own checks"
-_OPTIONS = ("raise_warning", "n_failure_cases", "title", "description", "error", "ignore_na")
+
+
+class CheckOptions(TypedDict, total=False):
+    """The options of Pandera's own that an edit's check takes."""
+
+    raise_warning: bool
+    n_failure_cases: int | None
+    title: str | None
+    description: str | None
+    error: str | None
+    ignore_na: bool
+
+
+_OPTIONS = tuple(CheckOptions.__annotations__)
 
 
 class TableFailureError(DataError):
@@ -30,7 +43,7 @@ class TableFailureError(DataError):
 
 
 def as_check(
-    edit: Edit, prior: Prior | str = DEFAULT_NAME, key: Key = None, **options: Any
+    edit: Edit, prior: Prior | str = DEFAULT_NAME, key: Key = None, **options: Unpack[CheckOptions]
 ) -> Check:
     """A check for `DataFrameSchema(checks=[...])`, with one failure case per flagged unit.
 
@@ -39,10 +52,22 @@ def as_check(
         prior: The earlier periods, or the name under which `dq_hb.using` supplies them. A schema
             saved as YAML holds the name, never the tables.
         key: The column or columns that identify a unit.
-        options: Pandera's own, such as `raise_warning=True` for a soft edit.
+        **options: Pandera's own, such as `raise_warning=True` for a soft edit.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import pandera.pandas as pa
+        >>> import dq_hb
+        >>> schema = pa.DataFrameSchema(checks=as_check(dq_hb.Range("staff", min=0), key="id"))
+        >>> try:
+        ...     schema.validate(pd.DataFrame({"id": [1, 2], "staff": [12, -3]}), lazy=True)
+        ... except pa.errors.SchemaErrors as errors:
+        ...     print(errors.failure_cases.failure_case.tolist())
+        ['id=2, staff=-3 (low)']
     """
-    for name in options.keys() - _OPTIONS:
-        raise DefinitionError(f"unknown option {name!r}. Choose from: {', '.join(_OPTIONS)}.")
+    for name in options:
+        if name not in _OPTIONS:
+            raise DefinitionError(f"unknown option {name!r}. Choose from: {', '.join(_OPTIONS)}.")
     return EditCheck(_Runner(edit, prior, key), **options)
 
 
@@ -50,7 +75,9 @@ class _Runner:
     """An edit with its data. Pandera deep-copies schemas, and this keeps the tables out of that."""
 
     def __init__(self, edit: Edit, prior: Prior | str, key: Key) -> None:
-        self.edit, self.prior, self.key = edit, prior, key
+        self.edit = edit
+        self.prior = prior
+        self.key = key
 
     def __deepcopy__(self, memo: object) -> "_Runner":
         return self
@@ -64,7 +91,8 @@ class _Runner:
         return self.edit.settings() | {"key": key, "prior": prior}
 
     def run(self, frame: Frame) -> Result:
-        prior, key = bound_prior(self.edit, self.prior), bound_key(self.prior, self.key)
+        prior = bound_prior(self.edit, self.prior)
+        key = bound_key(self.prior, self.key)
         result = self.edit.apply(Panel(frame, prior, key))
         if why := result.failure or result.blank:
             raise TableFailureError(why)
@@ -89,32 +117,33 @@ class EditCheck(Check):
         if not isinstance(other, EditCheck) or self != other:
             return False
         # Equal checks name the same periods, but may hold different tables.
-        ours, theirs = self.runner.prior, other.runner.prior
-        return ours is theirs or (isinstance(ours, str) and isinstance(theirs, str))
+        prior, other_prior = self.runner.prior, other.runner.prior
+        return prior is other_prior or (isinstance(prior, str) and isinstance(other_prior, str))
 
     def __call__(self, check_obj: Any, column: str | None = None) -> CheckResult:
         frame = nw.to_native(check_obj, pass_through=True)
         if column is not None or isinstance(frame, pd.Series):
             raise DataError(NEEDS_WHOLE_TABLE)
         result = self.runner.run(frame)
-        passes, cases = (
-            _passes(result),
-            _cases(result).head(self.n_failure_cases or len(result.panel)),
-        )
+        passes = _passes(result)
         if frame is not check_obj:  # Pandera's Narwhals backend reports rows in its own way
             mask = pd.Series(passes, frame.index) if isinstance(frame, pd.DataFrame) else None
             return Check(lambda *_: pl.Series(passes) if mask is None else mask)(check_obj)
+        cases = _cases(result).head(self.n_failure_cases or len(result.panel))
         if isinstance(frame, pd.DataFrame):
-            index = frame.index[result.flagged_rows[: len(cases)]].to_flat_index()
-            shown, several = result.flagged_rows[: len(cases)], result.judgement.suspects
-            failures = {
-                "column": result.columns(shown)["field"] if several else result.edit.subject,
-                "index": index,
-            }
-            table = pd.DataFrame(failures | {"failure_case": cases.to_arrow().to_pandas()})
-            return CheckResult(pd.Series(passes, frame.index), bool(passes.all()), frame, table)
+            failures = _pandas_failures(frame, result, cases)
+            return CheckResult(pd.Series(passes, frame.index), bool(passes.all()), frame, failures)
         output = pl.LazyFrame({CHECK_OUTPUT_KEY: passes})
         return CheckResult(output, output.select(pl.all().all()), frame, cases.to_frame().lazy())
+
+
+def _pandas_failures(frame: pd.DataFrame, result: Result, cases: pl.Series) -> pd.DataFrame:
+    rows = result.flagged_rows[: len(cases)]
+    column = result.columns(rows)["field"] if result.judgement.suspects else result.edit.subject
+    index = frame.index[rows].to_flat_index()
+    return pd.DataFrame(
+        {"column": column, "index": index, "failure_case": cases.to_arrow().to_pandas()}
+    )
 
 
 def _passes(result: Result) -> Mask:
@@ -123,7 +152,8 @@ def _passes(result: Result) -> Mask:
 
 def _cases(result: Result) -> pl.Series:
     """A line per flagged unit, such as `id=17, revenue=5300000 (high)`, or its suspect fields."""
-    keys, subject = result.panel.keys, result.edit.subject
+    keys = result.panel.keys
+    subject = result.edit.subject
     values = None if result.judgement.suspects else result.panel.values(subject)
     reasons = " (" + result.judgement.reason_names + ")"
 
@@ -144,13 +174,12 @@ def _cases(result: Result) -> pl.Series:
 
 def check_name(edit: type[Edit]) -> str:
     """What a model's `Config` and a schema in YAML call an edit, such as `hb_edit`."""
-    return f"{edit.kind}_edit"
+    return f"{edit.saved_kind()}_edit"
 
 
-def register_checks() -> None:
-    """Let Pandera build each edit's check from its name and settings."""
-    for edit in EDITS.values():
-        Check.REGISTERED_CUSTOM_CHECKS[check_name(edit)] = partial(_from_settings, edit)
+def register_check(edit: type[Edit]) -> None:
+    """Let Pandera build an edit's check from its name and settings."""
+    Check.REGISTERED_CUSTOM_CHECKS[check_name(edit)] = partial(_from_settings, edit)
 
 
 def _from_settings(edit: type[Edit], /, *args: Any, **settings: Any) -> Check:

@@ -9,6 +9,7 @@ import polars as pl
 from dq_hb.engine.check import Finding, Outcome
 from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.declaration import Declaration
+from dq_hb.engine.reasons import REASON_NAMES
 
 # Columns that only some edits give, and that their sentences draw on.
 DETAILS = ("field", "fields", "broken", "basis", "movement", "volatility")
@@ -26,6 +27,7 @@ def number(x: pl.Expr, digits: int = 6) -> pl.Expr:
 
 
 def _spell(x: pl.Series, digits: int) -> pl.Series:
+    """Polars has no thousands separator, so the groups of digits are looked up and joined."""
     rounded = x.round_sig_figs(digits).zip_with(x.abs() < 10.0 ** (digits - 1), x.round())
     text = rounded.cast(pl.String).str.strip_suffix(".0")
     rows = rounded.abs().is_between(1000, 1e15, closed="left").arg_true()
@@ -80,19 +82,37 @@ def sentence(edit: Declaration, reference_name: str, details: Collection[str]) -
 
     `details` are those of `DETAILS` that the edit gives, and `stand_in` for a comparison.
     """
-    of_columns = isinstance(edit, Comparison) and edit.against
-    ratio = _value / _reference
-    times = number(ratio, 3) + " times"
-    change = number((100 * (ratio - 1).abs()), 2) + pl.when(ratio < 1).then(
-        pl.lit("% below")
-    ).otherwise(pl.lit("% above"))
-    comparison = (
-        times if of_columns else pl.when(ratio.is_between(0.02, 3)).then(change).otherwise(times)
-    )
+    of_columns = isinstance(edit, Comparison) and bool(edit.against)
+    parts = [
+        pl.col("field"),
+        " " + number(_value),
+        _finding(edit, reference_name, of_columns=of_columns),
+        pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
+        pl.when(_reason == "repeated").then(pl.lit(", and repeats its last figure exactly")),
+        pl.when(_reason.ne_missing("infinite")).then("; " + passing() + " would pass"),
+        _unit_error(of_columns=of_columns),
+    ]
+    if "fields" in details:
+        several = pl.col("fields") != pl.col("field")
+        parts.append(pl.when(several).then(". The suspect fields are " + pl.col("fields")))
+    if "broken" in details:
+        implied = pl.lit(". No values for its gaps would satisfy the rules")
+        parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
+    if "stand_in" in details:
+        origin = ". The unit has no trusted value there, so this rests on its last trusted one"
+        parts.append(pl.when(pl.col("stand_in") & _reference.is_not_null()).then(pl.lit(origin)))
+    if "basis" in details:
+        parts.append(pl.when(_reference > 0).then(_origin()))
+    return pl.concat_str(parts, ignore_nulls=True)
+
+
+def _finding(edit: Declaration, reference_name: str, *, of_columns: bool) -> pl.Expr:
+    """What is the matter with the value."""
     against = pl.lit(f" {reference_name} (") + number(_reference) + ")"
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(pl.lit(""))
-    what = (
+    beside = pl.concat_str(", beside" + against, ignore_nulls=True)
+    return (
         pl.when(_reason == "infinite")
         .then(pl.lit(" is, or is compared with, an infinite value"))
         .when(_reason == "no_response")
@@ -109,41 +129,44 @@ def sentence(edit: Declaration, reference_name: str, details: Collection[str]) -
         .then(pl.lit(" must change"))
         .when(_reason == "unexpected")
         .then(pl.lit(f" fails: {edit.describe()}"))
+        .when(~_reason.is_in(list(REASON_NAMES.values())))
+        .then(" is flagged as '" + _reason.str.replace_all("_", " ") + "'" + beside)
         .when(_reference.is_null())
         .then(" is too " + _reason)
         .when((_value > 0) & (_reference > 0))
-        .then(" is " + comparison + against)
+        .then(" is " + _comparison(of_columns=of_columns) + against)
         .otherwise(" compares with" + against)
     )
+
+
+def _comparison(*, of_columns: bool) -> pl.Expr:
+    """A moderate change over time as a percentage, and any other ratio as a factor."""
+    ratio = _value / _reference
+    times = number(ratio, 3) + " times"
+    if of_columns:
+        return times
+    side = pl.when(ratio < 1).then(pl.lit("% below")).otherwise(pl.lit("% above"))
+    change = number(100 * (ratio - 1).abs(), 2) + side
+    return pl.when(ratio.is_between(0.02, 3)).then(change).otherwise(times)
+
+
+def _unit_error(*, of_columns: bool) -> pl.Expr:
     factor = pl.col("unit_error")
-    way = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
-    slip = " times " + (pl.lit("off in one of the two") if of_columns else way)
-    parts = [
-        pl.col("field"),
-        " " + number(_value),
-        what,
-        pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
-        pl.when(_reason == "repeated").then(pl.lit(", and repeats its last figure exactly")),
-        pl.when(_reason.ne_missing("infinite")).then("; " + passing() + " would pass"),
-        "; probably a unit error, " + number(pl.max_horizontal(factor, 1 / factor)) + slip,
-    ]
-    if "fields" in details:
-        several = pl.col("fields") != pl.col("field")
-        parts.append(pl.when(several).then(". The suspect fields are " + pl.col("fields")))
-    if "broken" in details:
-        implied = pl.lit(". No values for its gaps would satisfy the rules")
-        parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
-    if "stand_in" in details:
-        origin = ". The unit has no trusted value there, so this rests on its last trusted one"
-        parts.append(pl.when(pl.col("stand_in") & _reference.is_not_null()).then(pl.lit(origin)))
-    if "basis" in details:
-        parts.append(pl.when(_reference > 0).then(_origin()))
-    return pl.concat_str(parts, ignore_nulls=True)
+    way: pl.Expr = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
+    if of_columns:
+        way = pl.lit("off in one of the two")
+    return (
+        "; probably a unit error, "
+        + number(pl.max_horizontal(factor, 1 / factor))
+        + " times "
+        + way
+    )
 
 
 def _origin() -> pl.Expr:
     """Where an expected value comes from."""
-    basis, movement = pl.col("basis"), 100 * (pl.col("movement") - 1)
+    basis = pl.col("basis")
+    movement = 100 * (pl.col("movement") - 1)
     source = ("this period's " + basis + ", at the usual ratio to that").fill_null(
         "the unit's own earlier values"
     )

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 if not find_spec("pyspark"):
     raise ImportError("dq_hb.spark needs PySpark: install the spark extra of dq-hb")
 
-from dq_hb.spark.result import SparkResult, SparkSuiteResult, run, run_suite
+from dq_hb.spark.result import SparkResult, SparkSuiteResult
+from dq_hb.spark.running import run, run_suite
 
 __all__ = ["SparkResult", "SparkSuiteResult", "run", "run_suite"]

@@ -2,52 +2,54 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import polars as pl
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sql
+from pyspark.sql import DataFrame, SparkSession
 
 from dq_hb.data import provenance
-from dq_hb.data.panel import Key, Panel
-from dq_hb.engine.base_result import BaseResult, Overlap
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key, key_columns
+from dq_hb.engine.base_result import Overlap
 from dq_hb.engine.blanks import Blanks
-from dq_hb.engine.check import Check, Outcome
+from dq_hb.engine.check import Check
+from dq_hb.engine.result import Result
 from dq_hb.engine.summary import Counts, Summary
-from dq_hb.spark.matched import column
+from dq_hb.spark.matched import SparkPrior, column
+from dq_hb.spark.result import SparkResult
 
 
-class GatheredResult(BaseResult):
-    """Like a `SparkResult`, but the key and the figures were fetched to reach it."""
+class GatheredResult(SparkResult):
+    """A local result, for which the key and the figures were fetched from the cluster."""
 
-    bounds = None
+    def __init__(self, check: Check, result: Result, session: SparkSession) -> None:
+        super().__init__(check)
+        self._result = result
+        self._session = session
 
-    def __init__(self, check: Check, current: DataFrame, prior: Any, key: Key) -> None:
-        self.check, self.edit, self._session = check, check.edit, current.sparkSession
+    @classmethod
+    def of(cls, check: Check, current: DataFrame, prior: SparkPrior, key: Key) -> Self:
         figures = check.edit.number_columns
-        names = [*([key] if isinstance(key, str) else key or ()), *figures]
-        names += [
-            *provenance.markers(figures),
-            *(check.row_condition.columns if check.row_condition else ()),
-        ]
+        names = {*key_columns(key), *figures, *provenance.markers(figures)}
+        if check.row_condition:
+            names.update(check.row_condition.columns)
 
-        def fetch(table: Any) -> Any:
+        def fetch(table: DataFrame | Frame) -> Frame:
             if not isinstance(table, DataFrame):
                 return table
             wanted = [column(name) for name in table.columns if name in names]
             return pl.DataFrame(table.select(*wanted).toArrow())
 
+        earlier: Prior = None
         if isinstance(prior, Mapping):
-            prior = {lag: fetch(prior[lag]) for lag in check.edit.lags if lag in prior}
-        self._result = check.apply(Panel(fetch(current), fetch(prior), key))
+            earlier = {lag: fetch(prior[lag]) for lag in check.edit.lags if lag in prior}
+        elif prior is not None:
+            earlier = fetch(prior)
+        return cls(check, check.apply(Panel(fetch(current), earlier, key)), current.sparkSession)
 
     @cached_property
     def units(self) -> DataFrame:
         return self._session.createDataFrame(pl.from_pandas(self._result.units).to_arrow())
-
-    @property
-    def flags(self) -> DataFrame:
-        return self.units.filter(sql.col("status") == "flagged").orderBy(sql.desc("score"))
 
     @property
     def counts(self) -> Counts:
@@ -71,10 +73,3 @@ class GatheredResult(BaseResult):
     @property
     def summary(self) -> Summary:
         return self._result.summary
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.check.outcome(self)
-
-    def unpersist(self) -> None:
-        """Nothing is kept on the cluster."""
