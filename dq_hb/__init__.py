@@ -27,12 +27,13 @@ from dq_hb.edits.rolling_range import RollingRange
 from dq_hb.edits.sigma_gap import SigmaGap
 from dq_hb.edits.thousand import Thousand
 from dq_hb.engine.binding import using
-from dq_hb.engine.check import Check, Outcome
+from dq_hb.engine.check import Check, Finding, Outcome, Severity
 from dq_hb.engine.edit import ColumnEdit, ColumnsEdit, Edit
 from dq_hb.engine.judgement import Judgement
 from dq_hb.engine.result import Result
 from dq_hb.engine.selective import select
 from dq_hb.engine.suite import Suite, SuiteResult
+from dq_hb.engine.summary import Summary
 from dq_hb.errors import (
     BaselineError,
     DataError,
@@ -62,6 +63,7 @@ __all__ = [
     "DqHbError",
     "Edit",
     "Epidemic",
+    "Finding",
     "ForwardSearch",
     "Judgement",
     "Learned",
@@ -78,10 +80,12 @@ __all__ = [
     "ReviewError",
     "RollingRange",
     "Rules",
+    "Severity",
     "SigmaGap",
     "StoreError",
     "Suite",
     "SuiteResult",
+    "Summary",
     "Thousand",
     "UncheckedWarning",
     "remap",

@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import patch
 
@@ -10,16 +12,16 @@ import pytest
 import dq_hb
 from dq_hb.survey import Layout, Survey
 from dq_hb.survey.demo import write_demo
-from tests.docs import PAGES, examples, run_python
+from tests.docs import PAGES, RELEASED, examples, run_python
 from tests.support import ROOT
 from tests.surveys import cli
 
 
 def pages_with(language):
-    pages = [page for page in PAGES if examples(page, language)]
+    pages = [page for page in [*PAGES, *RELEASED] if examples(page, language)]
     # The Spark tests run the example that needs a cluster.
     pages = [page for page in pages if (page.name, language) != ("scaling.md", "python")]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +48,27 @@ def test_definitions_and_suites(page):
     for text in examples(page, "yaml"):
         Path("example.yaml").write_text(text)
         assert (dq_hb.Suite if "expectations:" in text else Survey).load("example.yaml")
+
+
+def test_the_tutorial_ends_in_a_final_with_its_decisions(tmp_path, monkeypatch):
+    (tmp_path / "new").mkdir()
+    monkeypatch.chdir(tmp_path / "new")
+    page = ROOT / "docs/tutorial.md"
+    command = f'dq-hb() {{ {shlex.quote(sys.executable)} -m dq_hb.cli "$@"; }}'
+    script = "\n".join([command, *examples(page, "sh")])
+    run = subprocess.run(["bash", "-e"], input=script, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    for line in examples(page, "text")[0].splitlines():
+        assert " ".join(line.removesuffix("...").split()) in " ".join(run.stdout.split())
+    [path] = re.findall(r"^\S+\.parquet$", run.stdout, re.MULTILINE)
+    final = pd.read_parquet(path).set_index("utility_id")
+    assert final.revenue["1247"] == 11498.676
+    assert final["sales decided"]["1035"] == "confirmed"
+
+
+def test_every_page_is_in_the_site():
+    listed = re.findall(r"([\w/-]+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE)
+    assert {ROOT / "docs" / name for name in listed} == set(ROOT.glob("docs/**/*.md"))
 
 
 def test_the_alert_names_the_failed_hard_edit():
