@@ -8,8 +8,9 @@ import pytest
 from upath import UPath
 
 import dq_hb
-from dq_hb.survey import Survey, read_table, source
+from dq_hb.survey import Layout, Survey, read_table, source
 from dq_hb.survey.calendar import Calendar
+from dq_hb.survey.drafting.guess import guess_survey
 from dq_hb.survey.drafting.periods import guess_periods
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.templates import period_text
@@ -275,3 +276,10 @@ def test_init_finds_a_period_column_beside_a_short_late_file(office):
     guess = guess_periods(sheets, office.folder)
     assert guess.source == {"path": "in/*.csv", "period": ["month"]}
     assert guess.finals_path is None
+
+
+def test_files_without_an_amount_are_refused_with_no_stray_note(office):
+    names = pd.concat([FEBRUARY[["id", "name"]], pd.DataFrame({"id": ["0", "0"], "name": "Sum"})])
+    files = [send(office, f"{period}.csv", names) for period in ("2024-01", "2024-02")]
+    with pytest.raises(dq_hb.DataError, match=r"^no column looks like an amount\.$"):
+        guess_survey(files, office.folder, Layout(), name=None, key=[], frequency=None)

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,169 +17,244 @@ from dq_hb.reading.layout import Layout
 from dq_hb.reading.merging import merge_sheets, oldest_first
 from dq_hb.reading.reader import Sheet, read_table
 from dq_hb.reading.workbook import SeveralSheetsError
+from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.drafting.periods import guess_periods
+from dq_hb.survey.source import Source
 
+# A column could form strata if it makes at most so many, with at least so many units on average.
 _MOST_STRATA = 200
+_LEAST_STRATUM_UNITS = 5
+_UNATTENDED_NOTE = (
+    "Each period becomes final unattended, unless its delivery is stopped, and its flagged values "
+    "are kept out of later baselines. Remove `finalise: unattended` to wait for review."
+)
 
 
+@dataclass(frozen=True)
 class Guess:
-    """What some files seem to be.
+    """What some files seem to be. `guess_survey` makes one.
 
     Attributes:
         definition: The survey's fields, without its suites.
         notes: Sentences on what was guessed.
+        calendar: The survey's periods.
+        key: The columns that identify a unit.
         tables: Each period's respondents, oldest first.
         figures: The columns of amounts.
         labels: The columns that could form strata.
     """
 
-    def __init__(
-        self,
-        files: Sequence[Path],
-        folder: Path,
-        layout: Layout,
-        *,
-        name: str | None,
-        key: Sequence[str],
-        frequency: str | None,
-    ) -> None:
-        self.notes: list[str] = []
-        layout, sheets = self._read(files, layout, key)
-        periods = guess_periods(sheets, folder)
-        stem = os.path.commonprefix([path.name.partition(".")[0] for path in files])  # noqa: RUF071
-        words = re.findall("[a-z]{2,}", stem.lower()) or re.findall(
-            "[a-z]+[0-9a-z]*", files[0].absolute().parent.name.lower()
-        )
-        self.definition: dict[str, Any] = {
-            "name": name or "_".join(words) or "survey",
-            "frequency": frequency or periods.frequency,
-            "start": periods.example,
-            "key": list(key),
-            "source": periods.source | layout.settings(),
-        }
-        unknown: dict[str, Any] = {"key": "?", "suites": "?", "folder": folder.absolute()}
-        survey = Survey(**self.definition | unknown)
-        parts = self._periods(survey, sheets)
-        # A late file has few rows, so each period's longest one shows what it is like.
-        tables = {
-            period: max((sheet.table for sheet in files), key=len)
-            for period, files in parts.items()
-        }
-        self.definition["start"] = min(tables)
-        how = survey.source.period or survey.source.wide.values() or ["the files' names"]
-        self.notes.append(
-            f"{counted(len(tables), f'{survey.frequency} period')}, "
-            f"{min(tables)} to {max(tables)}, told apart by {', '.join(how)}."
-        )
-        latest = tables[max(tables)]
-        alike = [
-            table.rename(respelling(table.columns, latest.columns)) for table in tables.values()
-        ]
-        self._describe_units(alike, survey)
-        self._choose_finals({"path": periods.finals_path} if periods.finals_path else None)
-        self.key, self.calendar = self.definition["key"], survey.calendar
-        self.tables = {
-            period: self._respondents(files, latest.columns, layout)
-            for period, files in parts.items()
-        }
-        self.figures = self._figures(survey, sheets)
-        self.labels = self._labels(survey)
+    definition: dict[str, Any]
+    notes: list[str]
+    calendar: Calendar
+    key: list[str]
+    tables: dict[str, pl.DataFrame]
+    figures: list[str]
+    labels: list[str]
 
-    def _read(
-        self, files: Sequence[Path], layout: Layout, key: Sequence[str]
-    ) -> tuple[Layout, dict[Path, Sheet]]:
-        try:
-            return layout, {path: read_table(path, key=key, layout=layout) for path in files}
-        except SeveralSheetsError as error:
-            self.notes.append(f"The data is on the first of several sheets, {error.sheets[0]!r}.")
-            return self._read(files, layout.replace(sheet=error.sheets[0]), key)
 
-    def _periods(self, survey: Survey, sheets: dict[Path, Sheet]) -> dict[str, list[Sheet]]:
-        """Each period's sheets, oldest first, as the definition so far would find them."""
-        given = {Path(os.path.abspath(path)): sheet for path, sheet in sheets.items()}  # noqa: PTH100
-        files = survey.source.files(survey.folder, survey.calendar)
-        periods: dict[str, list[Sheet]] = {}
-        for path in oldest_first(files):
-            if path not in given:
-                self.notes.append(f"The path also matches {path.name}, which you did not name.")
-                continue
-            named, sheet = files[path], given[path]
-            parts = {named: sheet} if named else survey.source.split(sheet, survey.calendar)
-            for period, part in parts.items():
-                periods.setdefault(period, []).append(part)
-        return dict(sorted(periods.items()))
+class _Units(NamedTuple):
+    """How units are identified and named.
 
-    def _respondents(self, sheets: list[Sheet], columns: list[str], layout: Layout) -> pl.DataFrame:
-        kept = []
-        for sheet in sheets:
-            table = sheet.table.rename(respelling(sheet.table.columns, columns))
-            table = table.filter(~as_text(table[self.key[0]]).is_in(self._others).fill_null(False))
-            kept.append(replace(sheet, table=table))
-        return merge_sheets(kept, self.key, layout).table
+    Attributes:
+        key: The columns that identify a unit.
+        label: The column with its name.
+        placeholders: The ids, in the key's first column, of rows that are no respondents.
+        adjustments: The placeholders that count in totals.
+    """
 
-    def _describe_units(self, tables: list[pl.DataFrame], survey: Survey) -> None:
-        key, exclude = guess_key(tables, self.definition["key"], survey.source.period)
-        self.definition["key"], self._others = key, exclude
-        self.notes.append(f"A unit is identified by {', '.join(key)}.")
-        if label := guess_label(tables):
-            self.definition["label"] = label
-        if exclude:
-            self.notes.append(f"Rows with {key[0]} {listing(exclude)} are no respondents.")
-        adjustments = guess_adjustments(tables, key[0], label, exclude) if label else []
-        if adjustments:
-            self.notes.append(
-                f"Those with {listing(adjustments)} are adjustments, and count in totals."
+    key: list[str]
+    label: str | None
+    placeholders: list[str]
+    adjustments: list[str]
+
+    def fields(self) -> dict[str, Any]:
+        """What a definition says about them."""
+        fields: dict[str, Any] = {"key": self.key}
+        if self.label:
+            fields["label"] = self.label
+        excluded = [code for code in self.placeholders if code not in self.adjustments]
+        for name, codes in (("exclude", excluded), ("adjustments", self.adjustments)):
+            if codes:
+                fields[name] = {self.key[0]: codes if len(codes) > 1 else codes[0]}
+        return fields
+
+    def notes(self) -> list[str]:
+        notes = [f"A unit is identified by {', '.join(self.key)}."]
+        if self.placeholders:
+            notes.append(
+                f"Rows with {self.key[0]} {listing(self.placeholders)} are no respondents."
             )
-        others = {
-            "exclude": [i for i in exclude if i not in adjustments],
-            "adjustments": adjustments,
-        }
-        for field, ids in others.items():
-            if ids:
-                self.definition[field] = {key[0]: ids if len(ids) > 1 else ids[0]}
+        if self.adjustments:
+            notes.append(
+                f"Those with {listing(self.adjustments)} are adjustments, and count in totals."
+            )
+        return notes
 
-    def _choose_finals(self, finals: dict[str, str] | None) -> None:
-        if finals:
-            self.definition["finals"] = finals
-            self.notes.append(f"The finals are the files {finals['path']}.")
+
+def guess_survey(
+    files: Sequence[Path],
+    folder: Path,
+    layout: Layout,
+    *,
+    name: str | None,
+    key: Sequence[str],
+    frequency: str | None,
+) -> Guess:
+    """Read some files, and guess whichever of `name`, `key` and `frequency` are not given.
+
+    Paths in the definition start at `folder`.
+    """
+    notes: list[str] = []
+    sheets, layout = _read(files, layout, key, notes)
+    periods = guess_periods(sheets, folder)
+    definition: dict[str, Any] = {
+        "name": name or _guess_name(files),
+        "frequency": frequency or periods.frequency,
+        "start": periods.example,
+        "key": "?",
+        "source": periods.source | layout.settings(),
+    }
+    # The key is not known yet, but this is enough to find the periods as the survey will.
+    draft = Survey(**definition, suites="?", folder=folder.absolute())
+    sheets_by_period = _sheets_by_period(draft, sheets, notes)
+    definition["start"] = min(sheets_by_period)
+    notes.append(_describe_periods(draft, list(sheets_by_period)))
+
+    samples = _longest_tables(sheets_by_period.values())
+    units = _guess_units(samples, key, draft.source)
+    definition |= units.fields()
+    notes += units.notes()
+
+    if periods.finals_path:
+        definition["finals"] = {"path": periods.finals_path}
+        notes.append(f"The finals are the files {periods.finals_path}.")
+    else:
+        definition["finalise"] = "unattended"
+        notes.append(_UNATTENDED_NOTE)
+
+    tables = {
+        period: _respondents(period_sheets, samples[-1].columns, units, layout)
+        for period, period_sheets in sheets_by_period.items()
+    }
+    respondents = list(tables.values())
+    figures = _guess_figures(respondents, list(sheets.values()), units.key, draft.source, notes)
+    labels = _possible_strata(respondents, taken=[*figures, *draft.source.period])
+    return Guess(definition, notes, draft.calendar, units.key, tables, figures, labels)
+
+
+def _read(
+    files: Sequence[Path], layout: Layout, key: Sequence[str], notes: list[str]
+) -> tuple[dict[Path, Sheet], Layout]:
+    """Each file's sheet, and the layout that read them. A choice of sheet is added to `notes`."""
+    try:
+        return {path: read_table(path, key=key, layout=layout) for path in files}, layout
+    except SeveralSheetsError as error:
+        notes.append(f"The data is on the first of several sheets, {error.sheets[0]!r}.")
+        return _read(files, layout.replace(sheet=error.sheets[0]), key, notes)
+
+
+def _guess_name(files: Sequence[Path]) -> str:
+    """The words with which all of the files' names begin, or else their folder's."""
+    stems = [path.name.partition(".")[0] for path in files]
+    shared = os.path.commonprefix(stems)  # noqa: RUF071 (these are names, not paths)
+    words = re.findall("[a-z]{2,}", shared.lower())
+    if not words:
+        words = re.findall("[a-z]+[0-9a-z]*", files[0].absolute().parent.name.lower())
+    return "_".join(words) or "survey"
+
+
+def _sheets_by_period(
+    draft: Survey, sheets: dict[Path, Sheet], notes: list[str]
+) -> dict[str, list[Sheet]]:
+    """Each period's sheets, oldest first. Other files that the path finds are added to `notes`."""
+    given = {Path(os.path.abspath(path)): sheet for path, sheet in sheets.items()}  # noqa: PTH100
+    files = draft.source.files(draft.folder, draft.calendar)
+    periods: dict[str, list[Sheet]] = {}
+    for path in oldest_first(files):
+        if path not in given:
+            notes.append(f"The path also matches {path.name}, which you did not name.")
+        elif period_in_name := files[path]:
+            periods.setdefault(period_in_name, []).append(given[path])
         else:
-            self.definition["finalise"] = "unattended"
-            self.notes.append(
-                "Each period becomes final unattended, unless its delivery is stopped, and its "
-                "flagged values are kept out of later baselines. "
-                "Remove `finalise: unattended` to wait for review."
-            )
+            for period, sheet in draft.source.split(given[path], draft.calendar).items():
+                periods.setdefault(period, []).append(sheet)
+    return dict(sorted(periods.items()))
 
-    def _figures(self, survey: Survey, sheets: dict[Path, Sheet]) -> list[str]:
-        tables, taken = list(self.tables.values()), [*self.key, *survey.source.period]
-        figures = list(survey.source.wide) or guess_measures(tables, taken)
-        problems = [sheet.problems for sheet in sheets.values()]
-        explained = []
-        for name in guess_measures(tables, taken, mostly=True):
-            why = next((found[name] for found in problems if name in found), None)
-            if why and name not in figures:
-                self.notes.append(f"No edit yet, because {why}")
-                explained.append(name)
-        if not figures:
-            raise DataError(" ".join(["no column looks like an amount.", *self.notes[3:]]))
-        self.notes.append(f"To edit: {', '.join(figures)}.")
-        numbers = [name for name, kind in tables[-1].schema.items() if kind.is_numeric()]
-        varied = [name for name in numbers if tables[-1][name].n_unique() > 1]
-        if left := [name for name in varied if name not in (*figures, *taken, *explained)]:
-            self.notes.append(
-                "Not edited, as they look like codes or are not in every period: "
-                f"{listing(left, most=30)}."
-            )
-        return figures
 
-    def _labels(self, survey: Survey) -> list[str]:
-        tables = list(self.tables.values())
-        most = min(_MOST_STRATA, len(tables[-1]) / 5)
-        return [
-            column.name
-            for column in tables[-1]
-            if column.name not in (*self.figures, *survey.source.period)
-            and all(column.name in table.columns for table in tables)
-            and 1 < column.n_unique() <= most
-        ]
+def _describe_periods(draft: Survey, periods: list[str]) -> str:
+    columns = [*draft.source.period, *draft.source.wide.values()]
+    told_apart_by = ", ".join(columns) if columns else "the files' names"
+    count = counted(len(periods), f"{draft.frequency} period")
+    return f"{count}, {periods[0]} to {periods[-1]}, told apart by {told_apart_by}."
+
+
+def _longest_tables(periods: Iterable[list[Sheet]]) -> list[pl.DataFrame]:
+    """Each period's longest table, as a late file has few rows, spelt like the last period's."""
+    tables = [max((sheet.table for sheet in sheets), key=len) for sheets in periods]
+    return [table.rename(respelling(table.columns, tables[-1].columns)) for table in tables]
+
+
+def _guess_units(tables: list[pl.DataFrame], given_key: Sequence[str], source: Source) -> _Units:
+    key, placeholders = guess_key(tables, given_key, source.period)
+    label = guess_label(tables)
+    adjustments = guess_adjustments(tables, key[0], label, placeholders) if label else []
+    return _Units(key, label, placeholders, adjustments)
+
+
+def _respondents(
+    sheets: list[Sheet], spellings: list[str], units: _Units, layout: Layout
+) -> pl.DataFrame:
+    """One period's sheets as one table, without the rows that are no respondents."""
+    kept = []
+    for sheet in sheets:
+        table = sheet.table.rename(respelling(sheet.table.columns, spellings))
+        is_placeholder = as_text(table[units.key[0]]).is_in(units.placeholders).fill_null(False)
+        kept.append(replace(sheet, table=table.filter(~is_placeholder)))
+    return merge_sheets(kept, units.key, layout).table
+
+
+def _guess_figures(
+    tables: list[pl.DataFrame],
+    sheets: list[Sheet],
+    key: list[str],
+    source: Source,
+    notes: list[str],
+) -> list[str]:
+    """The columns to edit. Why other columns of numbers are not edited is added to `notes`."""
+    taken = [*key, *source.period]
+    figures = list(source.wide) or guess_measures(tables, taken)
+    unreadable = {}
+    for name in guess_measures(tables, taken, mostly=True):
+        problems = [sheet.problems[name] for sheet in sheets if name in sheet.problems]
+        if problems and name not in figures:
+            unreadable[name] = f"No edit yet, because {problems[0]}"
+    if not figures:
+        raise DataError(" ".join(["no column looks like an amount.", *unreadable.values()]))
+    notes += unreadable.values()
+    notes.append(f"To edit: {', '.join(figures)}.")
+
+    accounted_for = {*figures, *taken, *unreadable}
+    passed_over = [
+        column.name
+        for column in tables[-1]
+        if column.dtype.is_numeric() and column.n_unique() > 1 and column.name not in accounted_for
+    ]
+    if passed_over:
+        notes.append(
+            "Not edited, as they look like codes or are not in every period: "
+            f"{listing(passed_over, most=30)}."
+        )
+    return figures
+
+
+def _possible_strata(tables: list[pl.DataFrame], taken: Sequence[str]) -> list[str]:
+    most_values = min(_MOST_STRATA, len(tables[-1]) / _LEAST_STRATUM_UNITS)
+    return [
+        column.name
+        for column in tables[-1]
+        if column.name not in taken
+        and all(column.name in table.columns for table in tables)
+        and 1 < column.n_unique() <= most_values
+    ]
