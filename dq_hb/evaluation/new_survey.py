@@ -9,7 +9,7 @@ from dq_hb.engine.document import write_document
 from dq_hb.errors import DqHbError
 from dq_hb.evaluation.starter import starter
 from dq_hb.reading.layout import Layout
-from dq_hb.survey.drafting.guess import Guess
+from dq_hb.survey.drafting.guess import guess_survey
 
 
 class NewSurvey(NamedTuple):
@@ -40,7 +40,7 @@ def write_new_survey(
         if path.exists():
             raise DqHbError(f"{path} exists already. Remove it, or choose another --dir.")
     with working("Reading"):
-        guess = Guess(files, folder, layout, name=name, key=list(key), frequency=frequency)
+        guess = guess_survey(files, folder, layout, name=name, key=list(key), frequency=frequency)
     with working("Trying the edits on your periods"):
         edits = starter(guess)
     folder.mkdir(parents=True, exist_ok=True)
