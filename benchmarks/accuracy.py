@@ -109,7 +109,7 @@ def revisions() -> None:
     for name, columns in {"All eight": IPEDS, **{column: [column] for column in IPEDS}}.items():
         suite, amounts = dq_hb.Suite(Check(dq_hb.HB(column)) for column in columns), []
         for trial in trials:
-            [draw] = trial.draws(suite, None, 0)
+            [draw] = trial.replicates(suite, None, 0)
             found, most = suite.each(draw.panel), round(0.05 * len(draw.panel))
             scores = np.fmax.reduce([own.scores()["score"] for own in found.results.values()])
             orders = (

@@ -151,9 +151,9 @@ def history(survey: SurveyFile, unit: Unit, output_format: FormatOption = Format
 
 def hit_rates(survey: SurveyFile, output_format: FormatOption = Format.TABLE) -> None:
     """Show, for each edit, the share of its decided flags that led to a correction."""
-    from dq_hb.survey.review import overview
+    from dq_hb.survey.review.hit_rates import hit_rates
 
-    show(overview.hit_rates(open_archive(survey)), output_format)
+    show(hit_rates(open_archive(survey)), output_format)
 
 
 def audit(survey: SurveyFile, output_format: FormatOption = Format.TABLE) -> None:

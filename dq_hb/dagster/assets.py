@@ -20,9 +20,9 @@ from dq_hb.report.period import REPORTS_URL, Report
 from dq_hb.report.text import markdown
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.paths import expand
 from dq_hb.survey.review.finalising import catch_up, current_final, finalise, lineage
 from dq_hb.survey.review.review import Review
-from dq_hb.survey.source import expand
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 # On a run that no person started: it may record a final, but not make a reviewed one.

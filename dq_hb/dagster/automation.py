@@ -11,7 +11,7 @@ from dq_hb.dagster.assets import DAGSTER, asset_key
 from dq_hb.dagster.partitions import partition_key
 from dq_hb.errors import DataError
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.ledger import digest
+from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import UnsettledError
 from dq_hb.survey.review.overview import last_check

@@ -8,8 +8,8 @@ import dagster as dg
 
 from dq_hb.dagster.baselines import corresponding_key, corresponds, earlier_keys, has_time
 from dq_hb.dagster.metadata import check_result, suite_specs
-from dq_hb.data.panel import Key, Panel
-from dq_hb.data.table import Frame
+from dq_hb.data.panel import Panel
+from dq_hb.data.table import Frame, Key
 from dq_hb.engine.check import Check, Finding
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.suite import Suite

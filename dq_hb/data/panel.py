@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from dq_hb.data import matching, provenance
 from dq_hb.data.strata import Strata
-from dq_hb.data.table import Frame, Rows, Table, key_columns, unit_names
-from dq_hb.data.table import Key as Key
+from dq_hb.data.table import Frame, Key, Rows, Table, key_columns, unit_names
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
 from dq_hb.stats.blocks import gather, in_threads
@@ -154,7 +153,7 @@ class Panel:
         self.absent = np.flatnonzero(provenance.absent(self.table))
         self._has_lone_table = not isinstance(prior, Mapping | None)
         self._frames = _by_slot(prior)
-        self._prior_names: dict[Slot, str] = {LONE: (prior_names or {}).get(0, "the prior table")}
+        self._prior_names: dict[Slot, str] = {LONE: "the prior table"}
         self._prior_names.update((prior_names or {}).items())
         self._titles = titles or {}
         self._overall: Mapping[str, Any] | None = None

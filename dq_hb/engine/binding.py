@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from dq_hb.data.panel import Key, Prior
+from dq_hb.data.panel import Prior
+from dq_hb.data.table import Key
 from dq_hb.engine.edit import Edit
 from dq_hb.errors import BaselineError
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import NO_ROWS, Frame
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import NO_ROWS, Frame, Key
 from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.declaration import Declaration
 from dq_hb.engine.judgement import Judgement

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.check import Check, Finding, Outcome

@@ -132,7 +132,7 @@ class Backtest:
         for number, trial in enumerate(trials):
             is_for_callbacks = any(trial is other for other in for_callbacks)
             with located(trial.period):
-                replicates = trial.draws(self.suite, self.planting, number)
+                replicates = trial.replicates(self.suite, self.planting, number)
                 for position, replicate in enumerate(replicates):
                     is_as_reported = position == 0
                     counts_callbacks = is_as_reported and is_for_callbacks
@@ -151,7 +151,7 @@ class Backtest:
         """A row per `period` and `suite`, with its `callbacks` and the worst `error_left`."""
         rows = []
         for number, trial in enumerate(trials):
-            reported, *planted = trial.draws(self.suite, self.planting, number)
+            reported, *planted = trial.replicates(self.suite, self.planting, number)
             for name, suite in suites.items():
                 checks = suite.checks.values()
                 called_back = _called_back(checks, reported)

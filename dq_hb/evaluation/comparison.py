@@ -63,7 +63,7 @@ def evaluate(
     evaluation = Evaluation(suite if isinstance(suite, Suite) else Suite(suite), weight, review)
     for number, trial in enumerate(trials):
         with located(trial.period):
-            replicates = trial.draws(evaluation.suite, planting, number)
+            replicates = trial.replicates(evaluation.suite, planting, number)
             if planting:  # the planted replicates have the real errors too
                 replicates = islice(replicates, 1, None)
             for replicate in replicates:

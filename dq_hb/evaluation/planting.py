@@ -10,8 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key
 from dq_hb.engine.model import EMPTY, Model, Several, default
 from dq_hb.errors import DefinitionError, suggest
 from dq_hb.stats import Floats, Ints, Mask

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dq_hb.data import provenance
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame, Table, as_text
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key, Table, as_text
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError
 from dq_hb.evaluation.planting import Planted, Planting, plant
@@ -140,7 +140,9 @@ class Trial:
                 seed=[planting.seed, number, repeat],
             )
 
-    def draws(self, suite: Suite, planting: Planting | None, number: int) -> Iterator[Replicate]:
+    def replicates(
+        self, suite: Suite, planting: Planting | None, number: int
+    ) -> Iterator[Replicate]:
         """The period as it was reported, and then with each set of planted errors.
 
         Args:

@@ -13,7 +13,7 @@ from dq_hb.explorer.dataset import Dataset
 from dq_hb.explorer.outputs import Plotted
 from dq_hb.explorer.state import State
 from dq_hb.survey.archive.entries import MISSING, Cell, Entry, describe_entry, spell
-from dq_hb.survey.archive.ledger import whoami
+from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.review.decision import Decision
 
 # The dialog has a button for each.

@@ -14,7 +14,7 @@ import great_expectations as gx
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from dq_hb.data.panel import Key
+from dq_hb.data.table import Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.document import read_document
 from dq_hb.engine.edit import EDITS, Edit

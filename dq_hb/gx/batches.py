@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from great_expectations.execution_engine import SparkDFExecutionEngine, SqlAlchemyExecutionEngine
 from great_expectations.expectations.expectation import _format_map_output
 
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import key_columns, records
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Key, key_columns, records
 from dq_hb.engine.base_result import BaseResult
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result

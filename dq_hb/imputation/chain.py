@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from dq_hb.data import provenance
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.engine.check import suspect_cells
 from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several

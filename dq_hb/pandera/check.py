@@ -12,8 +12,8 @@ from pandera.api.checks import Check
 from pandera.constants import CHECK_OUTPUT_KEY
 from pandera.errors import SchemaWarning
 
-from dq_hb.data.panel import Key, Panel, Prior
-from dq_hb.data.table import Frame, as_text
+from dq_hb.data.panel import Panel, Prior
+from dq_hb.data.table import Frame, Key, as_text
 from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result

@@ -8,7 +8,7 @@ from dq_hb.evaluation.comparison import Evaluation
 from dq_hb.report import svg
 from dq_hb.report.templates import template
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.ledger import digest
+from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.store.files import write_whole
 
 # Columns of the indicators that the page leaves out, or shows under a heading of their own.

@@ -16,7 +16,7 @@ from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.review_sheet import REVIEW_SHEET, review_rows
 from dq_hb.report.templates import template
 from dq_hb.stats.blocks import in_threads
-from dq_hb.survey.archive.entries import describe_entry
+from dq_hb.survey.archive.entries import day_of, describe_entry
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.files import write_whole
 
@@ -170,5 +170,6 @@ class Report:
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
             unit_name=unit_name,
             describe_entry=describe_entry,
+            day_of=day_of,
         )
         return page.encode()

@@ -9,7 +9,7 @@ import polars as pl
 from dq_hb.errors import ReviewError, located, suggest
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import read_table
-from dq_hb.survey.archive.entries import MISSING, Cell, cells_of, spell
+from dq_hb.survey.archive.entries import MISSING, Action, Cell, cells_of, spell
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.review import Review
 
@@ -64,7 +64,7 @@ def _latest_withdrawals(review: Review) -> dict[Cell, int]:
     withdrawals = [
         entry
         for entry in review.archive.decisions(review.period)
-        if entry.action == "withdraw" and entry.id <= review.inputs.decision
+        if entry.action == Action.WITHDRAW and entry.id <= review.inputs.decision
     ]
     cells = cells_of(withdrawals, review.units, review.survey)
     return {cell: number for number, cell in sorted(cells.items())}

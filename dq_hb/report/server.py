@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.source import locate
+from dq_hb.survey.paths import locate
 
 # The only paths that are served: /SURVEY/PERIOD/VERSION/FILE.
 _REPORT_PATH = re.compile(r"/(?P<file>(?P<survey>\w+)/[\w-]+/\w+/\w+\.\w+)")

@@ -8,6 +8,7 @@ import polars as pl
 from pyspark.sql import DataFrame
 
 from dq_hb.data.panel import Panel
+from dq_hb.edits.hb.pairs import MEDIAN_RATIO
 from dq_hb.engine.base_result import Overlap
 from dq_hb.engine.blanks import Blanks, blanks
 from dq_hb.engine.check import Check
@@ -45,7 +46,7 @@ class DistributedResult(SparkResult):
 
     @property
     def bounds(self) -> DataFrame | None:
-        if self._overall is None or "median ratio" not in self._overall:
+        if self._overall is None or MEDIAN_RATIO not in self._overall:
             return None
         check = self.check  # the executors must not be sent `self`
         by = check.edit.label_columns

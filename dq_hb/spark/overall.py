@@ -22,6 +22,7 @@ from dq_hb.engine.builtin import BuiltIn
 from dq_hb.engine.check import Check
 from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.last_trusted import movement_name, movement_ratios
+from dq_hb.engine.limits import MEAN_SIZE
 from dq_hb.engine.reasons import is_accepted
 from dq_hb.errors import DefinitionError
 from dq_hb.spark.matched import Matched
@@ -29,9 +30,6 @@ from dq_hb.spark.ranked import SparkRanked
 from dq_hb.stats import Floats, hb
 from dq_hb.stats.cluster import Cluster, rank_ratios
 from dq_hb.stats.groups import Groups
-
-# The name under which `judge_limits` asks for the mean absolute value.
-_MEAN_SIZE = "mean size"
 
 
 def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
@@ -58,7 +56,7 @@ def overall_figures(check: Check, matched: Matched) -> dict[str, Any] | None:
 
 def _movements(edit: Comparison, matched: Matched) -> dict[str, float]:
     """How the survey moved between the baseline and each period that may stand in for it."""
-    joined_lags = set(matched.recipe.lags.values())
+    joined_lags = matched.lags
     other_lags = sorted(joined_lags - {edit.lag})
     if edit.lag not in joined_lags or not other_lags:
         return {}
@@ -92,10 +90,10 @@ def _limit_figures(check: Check, matched: Matched) -> dict[str, Any]:
         return pl.DataFrame({"size": sizes, "accepted": accepted}, nan_to_null=True)
 
     # The figures only scale the scores and explain the flags, so a first pass can do without them.
-    units = matched.apply(sizes_and_accepted_ratios, {_MEAN_SIZE: 1.0, MEDIAN_ACCEPTED: np.nan})
+    units = matched.apply(sizes_and_accepted_ratios, {MEAN_SIZE: 1.0, MEDIAN_ACCEPTED: np.nan})
     [[mean_size]] = units.agg(sql.avg("size")).collect()
     median_accepted = _median(units.select("accepted")) if isinstance(check.edit, Ratio) else np.nan
-    return {_MEAN_SIZE: mean_size, MEDIAN_ACCEPTED: median_accepted}
+    return {MEAN_SIZE: mean_size, MEDIAN_ACCEPTED: median_accepted}
 
 
 def _hb_figures(edit: HB, check: Check, matched: Matched) -> dict[str, Any]:

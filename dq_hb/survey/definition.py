@@ -25,7 +25,8 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.imputation.chain import Chain
 from dq_hb.survey.calendar import Calendar, Frequency
-from dq_hb.survey.source import Source, locate
+from dq_hb.survey.paths import locate
+from dq_hb.survey.source import Source
 
 
 def _as_written(value: object) -> str:

@@ -3,7 +3,8 @@
 from pathlib import Path, PurePosixPath
 
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.source import HIDDEN_PREFIXES, Source, locate, split_path
+from dq_hb.survey.paths import locate, split_path
+from dq_hb.survey.source import HIDDEN_PREFIXES, Source
 from dq_hb.survey.templates import as_glob
 
 # Without .txt and .dat, which are mostly notes. They count where the source's files end so.

@@ -38,7 +38,7 @@ def test_the_simulated_survey(tmp_path, monkeypatch):
     [result] = materialise("simulated_utilities", ["2025-12"]).values()
     assert {own.passed for own in result.get_asset_check_evaluations()} == {True, False}
     suite = (ROOT / "expectations/simulated_utilities.yaml").read_text()
-    assert suite == (files("dq_hb.cli") / "demo_suite.yaml").read_text()
+    assert suite == (files("dq_hb.survey") / "demo_suite.yaml").read_text()
 
 
 def test_all_of_2021_from_the_eias_workbooks(monkeypatch):

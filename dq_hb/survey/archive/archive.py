@@ -14,15 +14,16 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.reader import read_table
+from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.entries import Action, Entry, Unit, with_decided_marks
 from dq_hb.survey.archive.fates import in_force
 from dq_hb.survey.archive.holdings import Kind, Version
-from dq_hb.survey.archive.ledger import Ledger, digest
+from dq_hb.survey.archive.ledger import Ledger
 from dq_hb.survey.archive.stored_tables import with_present_names
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.inbox import Submission, UnsettledError
-from dq_hb.survey.source import locate
+from dq_hb.survey.paths import locate
 from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.templates import PERIOD
 

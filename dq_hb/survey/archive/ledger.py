@@ -1,18 +1,16 @@
 """Each period's responses and final as they now stand, by the sources and the record."""
 
-import getpass
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
 import polars as pl
 
 from dq_hb.errors import DataError, without_secrets
 from dq_hb.survey.archive.absent import with_decided_rows
+from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.entries import Action, Entry
 from dq_hb.survey.archive.fates import Fates, in_force
 from dq_hb.survey.archive.holdings import Kind, Version
@@ -20,23 +18,11 @@ from dq_hb.survey.archive.lapsing import ResponseHistory, ResponsesRead
 from dq_hb.survey.archive.open_survey import OpenSurvey
 from dq_hb.survey.archive.stored_tables import load_table, read_source_again, with_published
 from dq_hb.survey.archive.supplied import amended, lapse_overtaken
+from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Submission
-from dq_hb.survey.source import locate
+from dq_hb.survey.paths import locate
 from dq_hb.survey.store.schema import CHECKS
-
-
-def whoami() -> str:
-    """Who the audit trail names when no one else is given."""
-    try:
-        return os.environ.get("DQ_HB_USER") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
-
-
-def digest(value: object) -> str:
-    """A short fingerprint of a JSON value."""
-    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def has_stop(outcomes: Mapping[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from dq_hb.survey.archive.entries import Entry
 from dq_hb.survey.archive.holdings import Holdings
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Inbox
-from dq_hb.survey.source import expand, locate
+from dq_hb.survey.paths import expand, locate
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.schema import DECISIONS
 

@@ -54,7 +54,7 @@ def _with_expected(
     # What a unit is comes from the frame if that says, and else from the latest period that does.
     sources = list(panel.history(baselines.tables).values())
     if frame is not None:
-        against_frame = Panel(units, frame, key, prior_names={0: "the frame"})
+        against_frame = Panel(units, {1: frame}, key, prior_names={1: "the frame"})
         sources = [*against_frame.baselines([1]), *sources]
     for name in _descriptive_columns(archive, reported):
         last_known = pl.repeat(None, len(absent), dtype=reported.schema[name], eager=True)
@@ -113,7 +113,7 @@ def _excluded_units(archive: Archive, period: str) -> set[Unit]:
 
 def _without_a_row(panel: Panel, table: pl.DataFrame) -> list[Unit]:
     """The table's units that have no row in the panel."""
-    against_table = Panel(panel.table.frame, table, panel.key, prior_names={0: "the frame"})
+    against_table = Panel(panel.table.frame, {1: table}, panel.key, prior_names={1: "the frame"})
     return [
         unit
         for baseline in against_table.baselines([1])

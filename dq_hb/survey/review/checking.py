@@ -29,10 +29,12 @@ class Blocker:
     summary: str
     error: str | None = None
 
+    @property
+    def brief(self) -> str:
+        return self.summary if self.error is None else f"{self.summary} could not run"
+
     def __str__(self) -> str:
-        if self.error is None:
-            return self.summary
-        return f"{self.summary} could not run: {self.error}"
+        return self.brief if self.error is None else f"{self.brief}: {self.error}"
 
 
 class CheckedPeriod(NamedTuple):
@@ -43,7 +45,7 @@ class CheckedPeriod(NamedTuple):
     imputation_fault: Blocker | None = None
 
 
-def check_period(snapshot: Snapshot) -> CheckedPeriod:
+def check_snapshot(snapshot: Snapshot) -> CheckedPeriod:
     """Run every check, impute, and then judge the imputed values."""
     chain = snapshot.archive.chain
     result = snapshot.archive.checks.each(snapshot.panel, partial(_run_check, snapshot))

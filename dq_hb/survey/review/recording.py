@@ -8,8 +8,9 @@ from dq_hb.engine.suite import Suite
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.decision import Decision
-from dq_hb.survey.review.decisions import accept, decide, receipt
+from dq_hb.survey.review.decisions import accept, decide
 from dq_hb.survey.review.finalising import catch_up
+from dq_hb.survey.review.receipt import receipt
 from dq_hb.survey.review.review import Review
 
 

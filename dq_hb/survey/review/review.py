@@ -15,7 +15,7 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Entry, day_of
 from dq_hb.survey.archive.fates import describe_blocking
-from dq_hb.survey.review.checking import Blocker, check_period
+from dq_hb.survey.review.checking import Blocker, check_snapshot
 from dq_hb.survey.review.settling import settled_cells, settled_rows, unsettled_cells
 from dq_hb.survey.review.snapshot import Snapshot
 from dq_hb.survey.store.schema import CHECKS
@@ -62,7 +62,7 @@ class Review:
     def __init__(self, archive: Archive, period: str) -> None:
         # None of this may be put off, or a decision made meanwhile could reach only a part of it.
         snapshot = Snapshot.take(archive, period)
-        checked = check_period(snapshot)
+        checked = check_snapshot(snapshot)
 
         self.archive = archive
         self.survey = archive.survey
@@ -209,10 +209,10 @@ class Review:
         """Why the period cannot be finalised, or None if it can.
 
         Args:
-            brief: End at the name of the first thing that could not run, and leave out its error.
+            brief: Name what could not run, but leave out its error.
         """
         if blockers := self._blockers():
-            return _summary_of(blockers) if brief else "; ".join(map(str, blockers))
+            return "; ".join(blocker.brief if brief else str(blocker) for blocker in blockers)
         count = sum(rows.size for rows in self.undecided.values())
         if not count or self.survey.finalise == "unattended":
             return None
@@ -263,12 +263,3 @@ class Review:
 
 def _awaits_review(finding: Finding) -> bool:
     return finding.check.asks_for_review and finding.outcome is Outcome.FAILED
-
-
-def _summary_of(blockers: list[Blocker]) -> str:
-    summaries = []
-    for blocker in blockers:
-        summaries.append(blocker.summary)
-        if blocker.error is not None:
-            break
-    return "; ".join(summaries)
