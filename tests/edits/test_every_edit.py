@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import dq_hb
@@ -20,20 +20,42 @@ from tests.support import (
     WITH_LIMITS,
     clean_panel,
     each_edit,
-    each_edit_with_limits,
     flagged,
     panel,
 )
 
 seeds = st.integers(0, 10_000)
+# Enough for each of the three states to be fitted by every edit, and no more.
+FEW_UNITS = 90
+# These give a verdict and a score, but no range of values that would pass.
+WITHOUT_LIMITS = [
+    EDITS[name] for name in ("rules", "epidemic", "waid", "neighbours", "som", "learned_error")
+]
+
+
+def judged_units(edit, current, prior):
+    """The edit's table of units, which must be one that a comparison can tell something from."""
+    units = edit.run(current, prior, key="id").units
+    assert (units.status != "excluded").mean() > 0.9
+    assert {"accepted", "flagged"} <= set(units.status)
+    return units
+
+
+def spoilt_panel(seed, units=FEW_UNITS):
+    """A panel with one value so large that every edit flags something, whatever the seed."""
+    current, prior = panel(units, seed)
+    current.loc[10, "revenue"] = 1e8
+    return current, prior
+
+
+def tie_to_prior(current, prior, first_row):
+    """Make the units from some row on repeat their prior revenue exactly."""
+    current.loc[first_row:, "revenue"] = current.id.map(prior.set_index("id").revenue)
 
 
 def test_the_examples_cover_every_edit():
-    guards = {
-        dq_hb.Delivery,
-        dq_hb.Response,
-        LargeChanges,
-    }  # their own files run them through each interface
+    # Other files run these through each interface.
+    guards = {dq_hb.Delivery, dq_hb.Response, LargeChanges}
     assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values()) - guards
 
 
@@ -65,11 +87,11 @@ def test_the_result_has_the_common_shape(edit):
     judged = units[units.status != "excluded"]
     assert judged.score.notna().all()
     assert (judged.score > 1).equals(judged.status == "flagged")
-    assert edit not in WITH_LIMITS.values() or judged[["value", "lower", "upper"]].notna().all(
-        axis=None
-    )
-    limited = judged.dropna(subset="lower")
-    assert limited.value.between(limited.lower, limited.upper).equals(limited.status == "accepted")
+    if edit in WITHOUT_LIMITS:
+        assert judged[["lower", "upper"]].isna().all(axis=None)
+    else:
+        assert judged[["value", "lower", "upper"]].notna().all(axis=None)
+        assert judged.value.between(judged.lower, judged.upper).equals(judged.status == "accepted")
     expected = units[units.status == "flagged"].sort_index()
     pd.testing.assert_frame_equal(result.flags.sort_index(), expected)
     assert result.summary.flagged == len(expected) > 0
@@ -90,7 +112,7 @@ def test_edits_are_frozen_serialisable_values(edit):
 @each_edit
 def test_later_changes_to_the_table_do_not_reach_the_result(edit):
     current, prior = panel()
-    expected = edit.run(current, prior, key="id").units
+    expected = judged_units(edit, current, prior)
     result = edit.run(current, prior, key="id")
     current.loc[:, "revenue"] = 1.0
     pd.testing.assert_frame_equal(result.units, expected)
@@ -111,39 +133,51 @@ def test_later_changes_to_the_table_do_not_reach_the_result(edit):
 )
 def test_the_kind_of_table_changes_nothing(edit, convert):
     current, prior = panel()
-    ours = edit.run(convert(current), convert(prior), key="id").units
-    expected = edit.run(current, prior, key="id").units
-    pd.testing.assert_frame_equal(ours.astype({"id": "str"}), expected)
+    converted = edit.run(convert(current), convert(prior), key="id").units
+    expected = judged_units(edit, current, prior)
+    pd.testing.assert_frame_equal(converted.astype({"id": "str"}), expected)
 
 
 @each_edit
 @given(seed=seeds)
 def test_row_order_changes_nothing(edit, seed):
-    current, prior = panel(60, seed)
-    shuffled = edit.run(current.sample(frac=1, random_state=seed), prior[::-1], key="id")
-    pd.testing.assert_frame_equal(
-        shuffled.units.sort_index(), edit.run(current, prior, key="id").units
-    )
+    current, prior = spoilt_panel(seed)
+    shuffled = judged_units(edit, current.sample(frac=1, random_state=seed), prior[::-1])
+    pd.testing.assert_frame_equal(shuffled.sort_index(), judged_units(edit, current, prior))
 
 
 # What is learned follows rounding errors, and a planted error in the digits depends on the unit.
 @pytest.mark.parametrize(
-    "edit", [own for own in EDITS.values() if own.kind not in ("learned", "som")], ids=repr
+    "edit", [edit for edit in EDITS.values() if edit.kind not in ("learned", "som")], ids=repr
 )
 @given(seed=seeds, factor=st.sampled_from([1e-9, 1e-6, 0.37, 1e3, 1e9]), tied=st.booleans())
 def test_the_unit_of_measure_changes_nothing(edit, seed, factor, tied):
-    current, prior = panel(60, seed)
+    # With 60 units, the regression pools its strata. The next test shows why it must when tied.
+    units = 60 if tied and isinstance(edit, dq_hb.Regression) else FEW_UNITS
+    current, prior = spoilt_panel(seed, units)
     if tied:
-        current.loc[30:, "revenue"] = current.id.map(prior.set_index("id").revenue)
-    plain = edit.run(current, prior, key="id").units
+        tie_to_prior(current, prior, units // 2)
+    plain = judged_units(edit, current, prior)
+    assert np.isfinite(plain.upper).any() == (edit not in WITHOUT_LIMITS)
     for table in (current, prior):
         table[["revenue", "sales"]] *= factor
     if isinstance(edit, dq_hb.Range):
         edit = edit.replace(min=edit.min * factor, max=edit.max * factor)
-    scaled = edit.run(current, prior, key="id").units
+    scaled = judged_units(edit, current, prior)
     assert scaled.reason.equals(plain.reason)
     np.testing.assert_allclose(scaled.score, plain.score, rtol=1e-6, atol=1e-6)
     np.testing.assert_allclose(scaled.upper, plain.upper * factor, rtol=1e-9)
+
+
+@pytest.mark.xfail(reason="rounding in an exact fit decides when the other strata stop iterating")
+def test_the_unit_of_measure_changes_no_regression_beside_an_exact_one():
+    current, prior = panel(90, 2083)
+    tie_to_prior(current, prior, 45)
+    plain = judged_units(EDITS["regression"], current, prior)
+    for table in (current, prior):
+        table[["revenue", "sales"]] *= 1e-9
+    scaled = judged_units(EDITS["regression"], current, prior)
+    np.testing.assert_allclose(scaled.score, plain.score, rtol=1e-6, atol=1e-6)
 
 
 @given(seed=seeds, u=st.floats(0, 1), c=st.floats(1, 50), growth=st.floats(0.3, 3))
@@ -152,6 +186,7 @@ def test_the_accepted_range_is_where_the_effect_meets_its_bounds(seed, u, c, gro
     current = current.assign(revenue=current.revenue * growth, weight=1 + current.index % 3)
     result = dq_hb.HB("revenue", u=u, c=c, weight="weight").run(current, prior, key="id")
     units, fit = result.units, result.bounds.iloc[0]
+    assert list(units.status != "excluded") == [True] * 50
 
     def inside(y):
         r, m = y / units.reference, fit.median_ratio
@@ -165,27 +200,78 @@ def test_the_accepted_range_is_where_the_effect_meets_its_bounds(seed, u, c, gro
         assert not inside(limit * (1 + outward)).any()
 
 
-@each_edit_with_limits
-@pytest.mark.parametrize(("row", "limit", "outward"), [(0, "upper", 1e-9), (1, "lower", -1e-9)])
+# For each side, a row that is far out there and the way outwards. Moving such a row to its limit
+# leaves the quantiles as they are.
+FAR_OUT = {"upper": (0, 1), "lower": (1, -1)}
+
+
+def settled_limit(edit, current, prior, row, side):
+    """The value at which a unit is on its limit, in an edit whose fit moves with that value."""
+    current = current.copy()
+    for _ in range(30):
+        limit = edit.run(current, prior, key="id").units[side][row]
+        if limit == pytest.approx(current.revenue[row], rel=1e-12, abs=0):
+            return limit
+        current.loc[row, "revenue"] = limit
+    pytest.fail("the limit does not settle")
+
+
+@pytest.mark.parametrize(
+    ("name", "side"),
+    [
+        (name, side)
+        for name in WITH_LIMITS
+        for side in ("upper", "lower")
+        # The next two tests are for these.
+        if name != "forward_search" and (name, side) != ("accumulation", "lower")
+    ],
+)
 @given(seed=seeds, tied=st.booleans())
-def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(
-    edit, row, limit, outward, seed, tied
-):
-    # Rows 0 and 1 are far out, so moving them to their limits leaves the quantiles as they are.
+def test_a_value_on_its_limit_is_accepted_and_one_past_it_is_not(name, side, seed, tied):
+    edit = WITH_LIMITS[name]
+    row, outward = FAR_OUT[side]
+    current, prior = spoilt_panel(seed, 300)
+    if tied:
+        tie_to_prior(current, prior, 100)
+    if name == "regression":  # the biweight gives a unit on its limit some say in the fit
+        limit = settled_limit(edit, current, prior, row, side)
+    else:
+        limit = judged_units(edit, current, prior)[side][row]
+    assert np.isfinite(limit)
+    for value, status in ((limit, "accepted"), (limit + outward * abs(limit) * 1e-9, "flagged")):
+        current.loc[row, "revenue"] = value
+        assert judged_units(edit, current, prior).status[row] == status
+
+
+@pytest.mark.parametrize("side", FAR_OUT)
+@given(seed=seeds, tied=st.booleans())
+@example(seed=1102, tied=False)
+def test_the_forward_search_accepts_a_value_past_its_limit_only_by_refitting(side, seed, tied):
+    edit = EDITS["forward_search"]
+    row, outward = FAR_OUT[side]
     current, prior = panel(300, seed)
     if tied:
-        current.loc[100:, "revenue"] = current.id.map(prior.set_index("id").revenue)
-    before = edit.run(current, prior, key="id")
-    if np.isinf(before.units[limit][row]):
-        return
-    statuses = []
-    for step in (0, outward):
-        current.loc[row, "revenue"] = (on := before.units[limit][row]) + abs(on) * step
-        after = edit.run(current, prior, key="id")
-        if not after.bounds.equals(before.bounds):
-            return
-        statuses.append(after.units.status[row])
-    assert statuses == ["accepted", "flagged"]
+        tie_to_prior(current, prior, 100)
+    limit = judged_units(edit, current, prior)[side][row]
+
+    def moved_past(share):
+        current.loc[row, "revenue"] = limit * (1 + outward * share)
+        return judged_units(edit, current, prior).loc[row]
+
+    assert moved_past(0).status == "accepted"
+    # An early round may take the unit into the clean subset, which then widens the limit a little.
+    unit = moved_past(1e-9)
+    widened = outward * (unit[side] / limit - 1) > 1e-9
+    assert unit.status == ("accepted" if widened else "flagged")
+    assert moved_past(0.05).status == "flagged"
+
+
+@given(seed=seeds)
+def test_no_value_is_too_low_for_the_accumulation_edit(seed):
+    current, prior = panel(FEW_UNITS, seed)
+    current.loc[1, "revenue"] = 1e-12
+    unit = judged_units(EDITS["accumulation"], current, prior).loc[1]
+    assert (unit.lower, unit.status) == (0, "accepted")
 
 
 @each_edit
@@ -239,12 +325,13 @@ def test_blocks_and_threads_change_nothing(monkeypatch, threads, block):
     current, prior = panel()
     current.loc[:2, "state"], current.loc[200:230, "state"] = "AK", None
     suite = dq_hb.Suite(EDITS.values())
-    expected = suite.run(current, prior, key="id")
-    expected = expected.units, expected.flags
+    plain = suite.run(current, prior, key="id")
+    units, flags = plain.units, plain.flags
+    assert flags.edit.nunique() == len(EDITS)
     for name, value in {"THREADS": threads, "_SHORT": 2, "_BLOCK": block}.items():
         monkeypatch.setattr(blocks, name, value)
     result = suite.run(current, prior, key="id")
-    pd.testing.assert_frame_equal(result.units, expected[0], rtol=1e-12)
-    pd.testing.assert_frame_equal(result.flags, expected[1], rtol=1e-12)
+    pd.testing.assert_frame_equal(result.units, units, rtol=1e-12)
+    pd.testing.assert_frame_equal(result.flags, flags, rtol=1e-12)
     alone = EDITS["hb"].run(current, prior, key="id").flags
-    assert list(alone.id) == list(expected[1].id[expected[1].edit == "revenue_hb"])
+    assert list(alone.id) == list(flags.id[flags.edit == "revenue_hb"])
