@@ -102,7 +102,7 @@ def load_surveys(paths: Sequence[Path]) -> "list[Survey]":
     """Load surveys that are to be served. Suites are tried now, as a server would bury an error."""
     from dq_hb.survey.definition import Survey
 
-    surveys = [Survey.load(path) for path in paths]
+    surveys = [part for path in paths for part in Survey.load(path).each_part()]
     for survey in surveys:
         survey.load_suite()
     return surveys

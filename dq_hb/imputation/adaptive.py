@@ -10,7 +10,7 @@ from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.rivals import Rivals
+from dq_hb.stats.rivals import RivalForecasts
 
 # The columns of a longer form are not assumed to be related.
 _MOST_RELATED = 3
@@ -77,7 +77,7 @@ class Adaptive(Imputer):
         """The mean of the rival predictions, each weighted by how far it is trusted."""
         strata = sheet.panel.strata(self.by).groups
         related_logs = [_logs(other) for other in related]
-        rivals = Rivals.of(_logs(history), related_logs, strata, self.season).take(rows)
+        rivals = RivalForecasts.of(_logs(history), related_logs, strata, self.season).take(rows)
         mean_log = (rivals.trust * rivals.expected).sum(axis=0) / rivals.trust.sum(axis=0)
         expected: Floats = np.exp(mean_log)
         return expected

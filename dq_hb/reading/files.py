@@ -11,10 +11,10 @@ from typing import NamedTuple
 import polars as pl
 
 from dq_hb.errors import DataError, listing, located, suggest
-from dq_hb.reading.cells import Cells, cell_text
+from dq_hb.reading.cells import Cells
 from dq_hb.reading.delimited import Opener, read_delimited
-from dq_hb.reading.header import name_columns
 from dq_hb.reading.layout import EXPANDED_BYTES, EXPANSION, MAX_BYTES, MAX_CELLS, Layout
+from dq_hb.reading.typed import cells_of_table
 from dq_hb.reading.workbook import read_workbook
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
@@ -163,18 +163,4 @@ def _read_parquet(file: _File, layout: Layout, wanted: Sequence[str]) -> Cells:
         table = scan.collect()
     except pl.exceptions.PolarsError as error:
         raise DataError(f"is cut short, or is not Parquet: {error}") from None
-    names = name_columns([table.columns], layout, wanted)
-    types = {
-        position: dtype
-        for position, dtype in enumerate(table.dtypes)
-        if not (dtype.is_nested() or dtype in (pl.Binary, pl.Null))
-    }
-    return Cells(file.place, names, [_as_numbers_or_text(column) for column in table], types=types)
-
-
-def _as_numbers_or_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_numeric():
-        return column
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        return pl.Series([cell_text(cell) or None for cell in column.to_list()], dtype=pl.String)
-    return column.cast(pl.String)
+    return cells_of_table(table, file.place, layout, wanted)

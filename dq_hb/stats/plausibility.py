@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_hb.stats import Floats, Ints
-from dq_hb.stats.suspicion import ERROR_RATE, wrong
+from dq_hb.stats.suspicion import ERROR_RATE, density_if_wrong
 
 # The share of errors that are each of these factors, or its inverse.
 _FACTORS = {10: 0.06, 100: 0.01, 1000: 0.06, 1_000_000: 0.005}
@@ -126,7 +126,7 @@ def _unrecognised(reported: Floats, true: Floats, width: Floats, belief: Belief)
     believable = 2 * belief.spread + np.nan_to_num(np.abs(np.log(np.abs(true)) - belief.size)) / 2
     chance_of_truth = belief.density(true) * np.fmin(width / np.abs(true), believable)
     share = np.where(reported * true > 0, _UNRECOGNISED, _UNRECOGNISED_WITH_WRONG_SIGN)
-    error_density = share * wrong(np.log(np.abs(reported / true))) / ERROR_RATE
+    error_density = share * density_if_wrong(np.log(np.abs(reported / true))) / ERROR_RATE
     likelihood = chance_of_truth * np.where(reported == 0, _LEFT_OUT, error_density)
     return np.where(true == 0, 0, likelihood)
 

@@ -8,7 +8,7 @@ import numpy as np
 from dq_hb.stats import Floats, Ints
 from dq_hb.stats.forecast import Forecast, elasticity, forecast, forecast_from_peers
 from dq_hb.stats.groups import Groups
-from dq_hb.stats.suspicion import ERROR_RATE, density_if_right, suspicion, wrong
+from dq_hb.stats.suspicion import ERROR_RATE, density_if_right, density_if_wrong, suspicion
 
 # How often an error is made in a related column too, as when a whole form is for the wrong period.
 _SHARED_ERROR_RATE = 0.1
@@ -27,7 +27,7 @@ class Assessment(NamedTuple):
     effect: Floats
 
 
-class Rivals(NamedTuple):
+class RivalForecasts(NamedTuple):
     """Several forecasts of each unit's figure, and how far to go by each.
 
     Each field has a row per forecast, the one from the figure's own history first, and a column
@@ -77,9 +77,9 @@ class Rivals(NamedTuple):
             shared_error=_SHARED_ERROR_RATE * needed * unsound,
         )
 
-    def take(self, units: Ints | slice) -> "Rivals":
+    def take(self, units: Ints | slice) -> "RivalForecasts":
         """The forecasts of some of the units."""
-        return Rivals._make(field[:, units] for field in self)
+        return RivalForecasts._make(field[:, units] for field in self)
 
     @property
     def best(self) -> Ints:
@@ -97,7 +97,7 @@ class Rivals(NamedTuple):
         gap = log_value - self.expected
         agreement = density_if_right(gap, self.volatility)
         # For each forecast, the probability that it holds and the value is wrong.
-        blame = self.trust * wrong(gap)
+        blame = self.trust * density_if_wrong(gap)
         # Agreeing with a column that is wrong counts against the value, by its own history.
         blame[0] += (self.shared_error * agreement).sum(axis=0)
         blame /= (blame + self.trust * agreement).sum(axis=0)

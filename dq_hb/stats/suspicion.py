@@ -24,7 +24,7 @@ def density_if_right(gap: Floats, spread: Floats | float) -> Floats:
     return (1 - ERROR_RATE) * density
 
 
-def wrong(gap: Floats) -> Floats:
+def density_if_wrong(gap: Floats) -> Floats:
     """The density of wrong values at a gap, times the share of values that are wrong."""
     density: Floats = _ERROR_GAP / 2 / (_ERROR_GAP + np.abs(gap)) ** 2
     return ERROR_RATE * density
@@ -32,7 +32,7 @@ def wrong(gap: Floats) -> Floats:
 
 def suspicion(gap: Floats, spread: Floats | float) -> Floats:
     """The probability that the value is wrong."""
-    return 1 / (1 + density_if_right(gap, spread) / wrong(gap))
+    return 1 / (1 + density_if_right(gap, spread) / density_if_wrong(gap))
 
 
 def repeat_suspicion(series: Floats) -> Floats:

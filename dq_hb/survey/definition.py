@@ -2,14 +2,16 @@
 
 import datetime
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from dq_hb.data import provenance
@@ -22,11 +24,12 @@ from dq_hb.engine.document import read_document
 from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several, as_sequence, default
 from dq_hb.engine.plugins import load_plugin
 from dq_hb.engine.suite import Suite
-from dq_hb.errors import DefinitionError, located
+from dq_hb.errors import DefinitionError, located, suggest
 from dq_hb.imputation.chain import Chain
 from dq_hb.survey.calendar import Calendar, Frequency
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import Source
+from dq_hb.survey.warehouse import Warehouse
 
 
 def _as_written(value: object) -> str:
@@ -36,6 +39,16 @@ def _as_written(value: object) -> str:
     return str(value)
 
 
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is no time zone. Write it like Europe/Paris.") from None
+
+
+# What stands between a definition's file and the name of one of its parts.
+PART_MARK = "#"
+_Zone = Annotated[str, AfterValidator(_known_zone)]
 _Text = Annotated[str, BeforeValidator(_as_written)]
 _GivenPeriod: TypeAlias = str | int | datetime.date
 _GivenPath: TypeAlias = str | Path
@@ -85,6 +98,12 @@ class Survey(Model):
         frame: A file of the units that should respond, in place of the recent respondents. With
             `{period}` in its path, each period has its own.
         plugins: Modules with edits or imputers of your own: installed, or files in `folder`.
+        timezone: The zone in which periods begin, such as "Europe/Paris". A time that has an offset
+            is moved to it, and Dagster's partitions and schedule go by it. Their default is UTC.
+        warehouse: Where to write each period's flags, final and check outcomes, for BI tools.
+        parts: One column with its values, such as `{"region": ["north", "south"]}`. Each value's
+            rows are then a survey of their own, with their own decisions and finals.
+        part: Which of the `parts` this is. `only` sets it.
         folder: Where relative paths start.
         file: The file that the definition was read from, if any.
 
@@ -136,6 +155,10 @@ class Survey(Model):
     frame: Converted[_Text | None, _GivenPath | None] = default(None)
     adjustments: _Codes = default({})
     plugins: Several[str] = EMPTY
+    timezone: _Zone | None = None
+    warehouse: Converted[Warehouse | None, Warehouse | Mapping[str, Any] | None] = default(None)
+    parts: _Codes = default({})
+    part: SkipJsonSchema[str | None] = None
     folder: Converted[SkipJsonSchema[Path], _GivenPath] = default(
         Field(default_factory=Path.cwd, exclude=True)
     )
@@ -162,6 +185,10 @@ class Survey(Model):
                 raise DefinitionError("is needed for final_if to apply to")
         if self.frame and not self.nonresponse:
             raise DefinitionError("frame: has no use with nonresponse switched off")
+        if len(self.parts) > 1 or not all(self.parts.values()):
+            raise DefinitionError("parts: give one column with its values, as {region: [N, S]}")
+        if len({_in_a_name(part) for part in self.part_names}) < len(self.part_names):
+            raise DefinitionError("parts: each must differ from the others in letters or digits")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -169,17 +196,68 @@ class Survey(Model):
 
         Args:
             path: A YAML file of a survey's fields, or a Dagster component's defs.yaml.
+                For one of its `parts`, add that after a #, as in `survey.yaml#north`.
 
         Raises:
             DefinitionError: If the file cannot be read, or a field is unknown or wrong.
         """
         path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve would follow links)
+        if not path.exists() and PART_MARK in path.name:
+            name, _, part = path.name.partition(PART_MARK)
+            return cls.load(path.with_name(name)).only(part)
         with located(path):
             document = read_document(path)
             is_component = "type" in document
             fields = document.get("attributes", {}) if is_component else document
             location: dict[str, Any] = {"folder": path.parent, "file": path}
             return cls(**(location | fields))
+
+    @property
+    def part_column(self) -> str | None:
+        """The column that tells the `parts` apart, if the survey has any."""
+        return next(iter(self.parts), None)
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        """The values of the `part_column`."""
+        return next(iter(self.parts.values()), ())
+
+    def only(self, part: str) -> Self:
+        """One of the `parts`, as a survey named NAME_PART.
+
+        In its paths, the column's name in braces becomes the part: `in/{region}/{period}.csv`.
+        """
+        if self.part or part not in self.part_names:
+            known = suggest(part, self.part_names) if self.parts else "It has no parts."
+            raise DefinitionError(f"{self.name} has no part {part!r}. {known}")
+
+        def filled(path: str | None) -> str | None:
+            return path.replace(f"{{{self.part_column}}}", part) if path else None
+
+        finals = self.final_source
+        return self.replace(
+            name=f"{self.name}_{_in_a_name(part)}",
+            part=part,
+            source=self.source.replace(path=filled(self.source.path)),
+            finals=finals.replace(path=filled(finals.path)) if finals else None,
+            frame=filled(self.frame),
+            id_map=filled(self.id_map),
+        )
+
+    def each_part(self) -> list[Self]:
+        """A survey for each of the `parts`, or just this one if it is not divided."""
+        if self.part or not self.parts:
+            return [self]
+        return [self.only(part) for part in self.part_names]
+
+    def require_one_part(self) -> None:
+        """Refuse a survey that has `parts` of which none is chosen."""
+        if self.parts and not self.part:
+            file = self.file.name if self.file else "survey.yaml"
+            raise DefinitionError(
+                f"{self.name} has a part for each {self.part_column}. Name one, as in "
+                f"{file}{PART_MARK}{self.part_names[0]}."
+            )
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -204,7 +282,7 @@ class Survey(Model):
             return self.finals
         changes = self.finals
         if "path" in changes or "url" in changes:
-            changes = dict.fromkeys(["path", "url", "table", "query"]) | changes
+            changes = dict.fromkeys(["path", "url", "table", "query", "asset"]) | changes
         return self.source.replace(**changes)
 
     def expects(self, period: str) -> bool:
@@ -246,6 +324,10 @@ class Survey(Model):
     def with_guards(self, suite: Suite) -> Suite:
         """A suite's checks, followed by the survey's `guards`."""
         return Suite([*suite.checks.values(), *self.guards(suite)])
+
+
+def _in_a_name(part: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", part)
 
 
 def _rows_with(table: pl.DataFrame, codes: Mapping[str, Sequence[str]]) -> pl.Series:

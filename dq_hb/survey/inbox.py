@@ -17,16 +17,17 @@ from dq_hb.errors import DataError, without_secrets
 from dq_hb.reading.merging import oldest_first
 from dq_hb.reading.reader import Sheet
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.parts import rows_of_part
 from dq_hb.survey.period_rows import PeriodRows, merge_files
-from dq_hb.survey.source import Source
+from dq_hb.survey.source import HandedIn, Source
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.unread import unread_files
 
 _RELEASE = package_version("dq-hb")
 # The fields of a survey, beside its source and calendar, that change how a file is read.
-_READING_FIELDS = {"key", "label", "exclude", "adjustments", "final_if"}
+_READING_FIELDS = {"key", "label", "exclude", "adjustments", "final_if", "part"}
 
-# One of a source's files. A database counts as a single file, None.
+# One of a source's files. A database or an asset counts as a single file, None.
 _File = Path | None
 
 
@@ -66,12 +67,14 @@ class Inbox:
         source: The survey's source of responses, or of finals.
         store: Where the tables are put.
         settle_seconds: A file that changed more recently than this raises `UnsettledError`.
+        handed_in: What Dagster has loaded, if the source is an asset.
     """
 
     survey: Survey
     source: Source
     store: Store
     settle_seconds: float
+    handed_in: HandedIn | None = None
     _opened: dict[_File, dict[str, Submission] | DataError] = field(
         default_factory=dict, init=False
     )
@@ -134,6 +137,8 @@ class Inbox:
     @cached_property
     def _period_in_name(self) -> dict[_File, str | None]:
         """Every file of the source, with the period that its name gives, if any."""
+        if self.source.is_handed_in:
+            return {None: self.handed_in.period} if self.handed_in else {}
         if self.source.url:
             return {None: None}
         files = self.source.files(self.survey.folder, self.survey.calendar)
@@ -191,16 +196,24 @@ class Inbox:
         survey = self.survey
         labels = [survey.label] if survey.label else []
         labels += [*survey.exclude, *survey.adjustments, *self._final_if]
-        sheet = self.source.read(file, survey.folder, survey.key, labels)
+        if self.handed_in:
+            sheet = self.source.read_handed_in(self.handed_in, survey.key, labels)
+        else:
+            sheet = self.source.read(file, survey.folder, survey.key, labels)
+        sheet = rows_of_part(survey, sheet)
         if period := self._period_in_name[file]:
             sheets = {period: sheet}
         else:
             sheets = self.source.split(sheet, survey.calendar)
-        return {period: self._put(self._set_apart(sheet)) for period, sheet in sheets.items()}
+        return {
+            period: self._put(self._set_apart(sheet))
+            for period, sheet in sheets.items()
+            if len(sheet.table)
+        }
 
     def _set_apart(self, sheet: Sheet) -> PeriodRows:
         # A database gives its rows in no particular order.
-        table = sheet.table.sort(self.survey.key) if self.source.url else sheet.table
+        table = sheet.table.sort(self.survey.key) if not self.source.path else sheet.table
         respondents, others = self.survey.set_apart(provenance.without_idle_marks(table))
         return PeriodRows(replace(sheet, table=respondents), others)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import polars as pl
 from pydantic import BeforeValidator, Field
@@ -14,6 +14,7 @@ from dq_hb.engine.model import EMPTY, Converted, Several, default
 from dq_hb.errors import DataError, located
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet, interpret, read_table
+from dq_hb.reading.typed import cells_of_table
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.paths import expand, split_path
 from dq_hb.survey.templates import PERIOD, as_glob, period_text
@@ -29,10 +30,19 @@ def _path_as_text(path: object) -> object:
 _PathText = Annotated[str | None, BeforeValidator(_path_as_text)]
 
 
+class HandedIn(NamedTuple):
+    """An upstream asset's table, with its period if it is one partition of time."""
+
+    table: pl.DataFrame
+    place: str
+    period: str | None = None
+
+
 class Source(Layout):
     """Files, or rows of a database, and how to tell their periods apart.
 
     Periods are told apart in exactly one way: by `{period}` in the path, by `period`, or by `wide`.
+    An asset that is partitioned by time needs none of them.
 
     Attributes:
         path: A path or URL, in which `*` matches any text. With `{period}`, a file has one period.
@@ -42,6 +52,8 @@ class Source(Layout):
         period: The column that holds the period, or the year and month (or quarter) columns.
         wide: For a column per period: each new column's name, and the headers that fill it,
             such as `{"emissions": "{period} emissions"}`.
+        asset: The key of the Dagster asset that holds the responses, such as "staging/sales". By
+            itself, the asset's IO manager loads them. With `path` or `url`, it gives only lineage.
     """
 
     path: Converted[_PathText, str | Path | None] = default(None)
@@ -50,21 +62,27 @@ class Source(Layout):
     query: str | None = None
     period: Several[str] = Field(default=EMPTY, max_length=3)
     wide: dict[str, str] = Field(default_factory=dict)
+    asset: Several[str] = EMPTY
 
     def model_post_init(self, context: Any, /) -> None:
-        if bool(self.path) == bool(self.url):
-            raise ValueError("give either path or url")
+        if (self.path and self.url) or not (self.path or self.url or self.asset):
+            raise ValueError("give either path or url, or else an asset")
         selections = [selection for selection in (self.table, self.query) if selection]
         if len(selections) != (1 if self.url else 0):
             raise ValueError("url goes with either table or query")
         ways = [way for way in (PERIOD in (self.path or ""), self.period, self.wide) if way]
-        if len(ways) != 1:
+        if len(ways) > 1 or not (ways or self.is_handed_in):
             raise ValueError(
                 "say in one way how periods are told apart: {period} in the path, the period "
                 "column(s), or wide"
             )
         if not all(PERIOD in template for template in self.wide.values()):
             raise ValueError("each header under wide needs {period} in it")
+
+    @property
+    def is_handed_in(self) -> bool:
+        """Whether only a Dagster run can load it. Other commands go by what such runs stored."""
+        return not (self.path or self.url)
 
     def files(self, folder: Path, calendar: Calendar) -> dict[Path, str | None]:
         """The files that are there now, each with the period in its name, if it has one.
@@ -118,6 +136,12 @@ class Source(Layout):
         wanted = [*key, *labels, *self.numbers]
         url = database_url(expand(str(self.url)), folder)
         cells = read_sql(url, self.table, self.query, self, wanted)
+        return interpret(cells, key, labels, self)
+
+    def read_handed_in(self, given: HandedIn, key: Sequence[str], labels: Sequence[str]) -> Sheet:
+        """Read a table that Dagster has loaded, as a Parquet file of it would be read."""
+        labels = [*labels, *self.period]
+        cells = cells_of_table(given.table, given.place, self, [*key, *labels, *self.numbers])
         return interpret(cells, key, labels, self)
 
     def split(self, sheet: Sheet, calendar: Calendar) -> dict[str, Sheet]:

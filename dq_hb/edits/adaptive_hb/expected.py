@@ -13,7 +13,7 @@ from dq_hb.engine.reasons import Reason, Reasons, mark, screen
 from dq_hb.stats import Floats
 from dq_hb.stats.groups import median
 from dq_hb.stats.levels import believed, latest
-from dq_hb.stats.rivals import Rivals
+from dq_hb.stats.rivals import RivalForecasts
 from dq_hb.stats.suspicion import repeat_suspicion
 
 
@@ -33,7 +33,7 @@ class ExpectedValues:
     value: Floats
     expected: Floats
     signs: Floats
-    rivals: Rivals
+    rivals: RivalForecasts
     repeat_suspicion: Floats
     reasons: Reasons
 
@@ -46,7 +46,9 @@ class ExpectedValues:
         lags = list(history)
         series = subject.log_series(panel, lags)
         related_series = [column.log_series(panel, lags) for column in related]
-        rivals = Rivals.of(series, related_series, panel.strata(edit.by).groups, edit.season)
+        rivals = RivalForecasts.of(
+            series, related_series, panel.strata(edit.by).groups, edit.season
+        )
         expected = np.exp(rivals.of_best(rivals.expected))
 
         value = subject.current

@@ -23,7 +23,7 @@ from dq_hb.engine.reasons import (
 )
 from dq_hb.stats import Floats, Mask, hb
 from dq_hb.stats.blocks import by_blocks
-from dq_hb.stats.rivals import Rivals
+from dq_hb.stats.rivals import RivalForecasts
 
 # The survey's usual effect is this quantile of the effects of each unit's usual gap.
 _USUAL_QUANTILE = 0.75
@@ -174,7 +174,7 @@ class _Scorer:
         tolerated: Mask = np.abs(value - expected) <= self.edit.tolerance * expected
         return tolerated
 
-    def _limits(self, rows: Rows, rivals: Rivals) -> tuple[Floats, Floats]:
+    def _limits(self, rows: Rows, rivals: RivalForecasts) -> tuple[Floats, Floats]:
         """The least and the greatest value that would pass, before any mirroring is undone."""
         value = self.units.value[rows]
         expected = self.units.expected[rows]

@@ -24,6 +24,7 @@ from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.inbox import Submission, UnsettledError
 from dq_hb.survey.paths import locate
+from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.templates import PERIOD
 
@@ -83,6 +84,7 @@ class Archive(Ledger):
         survey: The definition.
         settle_seconds: How long a file must have been unchanged before it is read.
         who: In whose name things are recorded. The default is DQ_HB_USER, or else the login name.
+        handed_in: If the source is a Dagster asset, what a run has loaded from it.
 
     Attributes:
         unreviewed: The periods before the start whose responses have served as history.
@@ -93,9 +95,14 @@ class Archive(Ledger):
     """
 
     def __init__(
-        self, survey: Survey, *, settle_seconds: float = 0, who: str | None = None
+        self,
+        survey: Survey,
+        *,
+        settle_seconds: float = 0,
+        who: str | None = None,
+        handed_in: HandedIn | None = None,
     ) -> None:
-        super().__init__(survey, settle_seconds=settle_seconds, who=who)
+        super().__init__(survey, settle_seconds=settle_seconds, who=who, handed_in=handed_in)
         self.unreviewed: set[str] = set()
         self.unreadable: dict[str, str] = {}
         self._frames: dict[str, pl.DataFrame] = {}
@@ -121,7 +128,9 @@ class Archive(Ledger):
     def notes(self, period: str) -> list[str]:
         """What the reader left out of the file that holds a period's responses."""
         delivery = self.inbox.get(period)
-        return delivery.notes if delivery else ["The source no longer has this period."]
+        if delivery:
+            return delivery.notes
+        return [] if self.survey.source.is_handed_in else ["The source no longer has this period."]
 
     @property
     def unread(self) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dq_hb.errors import DataError, StoreError
 from dq_hb.survey.archive.holdings import Holdings, Version
-from dq_hb.survey.definition import Survey
+from dq_hb.survey.definition import PART_MARK, Survey
 from dq_hb.survey.inbox import Inbox
 from dq_hb.survey.store.contents import contents_digest
 from dq_hb.survey.store.folder import Store
@@ -19,10 +19,11 @@ def definition_name(survey: Survey, store: Path) -> str | None:
     """The definition's file as the record has it, which stays the same if both are moved."""
     if not survey.file:
         return None
+    part = f"{PART_MARK}{survey.part}" if survey.part else ""
     if isinstance(store, Path):
-        return os.path.relpath(survey.file, store)
+        return os.path.relpath(survey.file, store) + part
     # No path leads from object storage to the file, and most definitions have the same name.
-    return f"{survey.file.absolute().parent.name}/{survey.file.name}"
+    return f"{survey.file.absolute().parent.name}/{survey.file.name}{part}"
 
 
 def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) -> None:
@@ -69,7 +70,12 @@ def _earlier_name(survey: Survey, store: Store, inbox: Inbox) -> str | None:
 
 def _may_exist(definition: str, store: Path) -> bool:
     """Whether a definition's file is still there. From object storage, there is no telling."""
-    return not isinstance(store, Path) or (store / definition).exists()
+    if not isinstance(store, Path):
+        return True
+    return any(
+        (store / file).exists()
+        for file in (definition, definition.rpartition(PART_MARK)[0] or definition)
+    )
 
 
 def _is_in_source(delivery: Version, store: Store, inbox: Inbox) -> bool:

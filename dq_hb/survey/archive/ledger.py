@@ -22,6 +22,7 @@ from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Submission
 from dq_hb.survey.paths import locate
+from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.schema import CHECKS
 
 
@@ -40,9 +41,14 @@ class Ledger(OpenSurvey):
     """
 
     def __init__(
-        self, survey: Survey, *, settle_seconds: float = 0, who: str | None = None
+        self,
+        survey: Survey,
+        *,
+        settle_seconds: float = 0,
+        who: str | None = None,
+        handed_in: HandedIn | None = None,
     ) -> None:
-        super().__init__(survey, settle_seconds=settle_seconds)
+        super().__init__(survey, settle_seconds=settle_seconds, handed_in=handed_in)
         self.who = who or whoami()
 
     @cached_property
@@ -84,6 +90,9 @@ class Ledger(OpenSurvey):
         if version := self._latest_responses(period):
             return version
         source = self.survey.source
+        if source.is_handed_in:
+            asset = "/".join(source.asset)
+            raise DataError(f"no Dagster run has received responses for {period} from {asset}")
         place = locate(source.path, self.survey.folder) if source.path else "the database"
         periods = sorted(self.inbox.periods)
         extent = f"has {periods[0]} to {periods[-1]}" if periods else "has no period at all"

@@ -12,6 +12,7 @@ from dq_hb.survey.archive.holdings import Holdings
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Inbox
 from dq_hb.survey.paths import expand, locate
+from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.schema import DECISIONS
 
@@ -32,13 +33,16 @@ class OpenSurvey:
         final_inbox: The source of supplied finals. It is `inbox` unless they have their own.
     """
 
-    def __init__(self, survey: Survey, *, settle_seconds: float = 0) -> None:
+    def __init__(
+        self, survey: Survey, *, settle_seconds: float = 0, handed_in: HandedIn | None = None
+    ) -> None:
+        survey.require_one_part()
         self.survey = survey
         self.calendar = survey.calendar
         self.store = _open_store(survey)
         self.record = self.store.record
         self.holdings = Holdings.load(self.store, definition_name(survey, self.store.folder))
-        self.inbox = Inbox(survey, survey.source, self.store, settle_seconds)
+        self.inbox = Inbox(survey, survey.source, self.store, settle_seconds, handed_in)
         self.final_inbox = self.inbox
         if survey.final_source and survey.final_source != survey.source:
             self.final_inbox = Inbox(survey, survey.final_source, self.store, settle_seconds)

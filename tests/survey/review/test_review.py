@@ -259,5 +259,5 @@ def test_a_baseline_that_cannot_be_finalised_is_named_without_its_edits_errors(t
     catch_up(archive, "2024-03")
     assert archive.unreadable == {
         "2024-01": "2024-01 cannot be finalised: hard edit positive fails",
-        FEB: "2024-02 cannot be finalised: hb",
+        FEB: "2024-02 cannot be finalised: hb could not run",
     }
