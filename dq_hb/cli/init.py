@@ -18,7 +18,7 @@ def init(
     name: Annotated[str | None, typer.Option(help="The survey's name.")] = None,
     key: Annotated[list[str] | None, typer.Option(help="The key, if the guess is wrong.")] = None,
     frequency: Annotated[
-        str | None, typer.Option(help="weekly, monthly, quarterly or annual.")
+        str | None, typer.Option(help="daily, weekly, monthly, quarterly or annual.")
     ] = None,
     sheet: options.Sheet = None,
     header_row: options.HeaderRow = None,

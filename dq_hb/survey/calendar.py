@@ -5,18 +5,22 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from dq_hb.errors import DataError
 
-Frequency = Literal["weekly", "monthly", "quarterly", "annual"]
+Frequency = Literal["daily", "weekly", "monthly", "quarterly", "annual"]
 
+_DAYS_IN = {"daily": 1, "weekly": 7}
 _MONTHS_IN = {"monthly": 1, "quarterly": 3, "annual": 12}
-_PERIODS_IN_YEAR = {"weekly": 52, "monthly": 12, "quarterly": 4}
+_PERIODS_IN_SEASON = {"daily": 7, "weekly": 52, "monthly": 12, "quarterly": 4}
 _MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
+_DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _EXAMPLES = {
+    "daily": "2021-10-04",
     "weekly": "2021-10-04 or 2021-W40",
     "monthly": "2021-10 or Oct 2021",
     "quarterly": "2021Q4",
@@ -24,6 +28,8 @@ _EXAMPLES = {
 }
 # A time of day, the FY of a financial year, and the ending of 1st or 4th.
 _DECORATION = re.compile(r"[ t]\d\d?:\d\d.*$|^fy|(?<=\d)(st|nd|rd|th)\b")
+# A time of day that ends in its offset, as in 23:30Z, 23:30:00 UTC or 23:30:00-05:00.
+_TIME_WITH_OFFSET = re.compile(r"[ T](\d\d?:\d\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?))$")
 _PREFIX_SHAPES = {"q": "q", "quarter": "q", "w": "w", "week": "w", "m": "m"}
 # A number outside this range is taken for a code, and not for a year.
 _YEARS = range(1800, 2200)
@@ -35,21 +41,24 @@ _FIRST_SHORT_YEAR = 69
 class Calendar:
     """The periods of a survey, and their names.
 
-    A period is named 2021, 2021Q4, 2021-10 or, if it is a week, by its first day. Names sort by
-    time.
+    A period is named 2021, 2021Q4, 2021-10 or 2021-10-04. A week goes by its first day. Names sort
+    by time.
 
     Attributes:
         frequency: How long a period is.
         weekday: The day on which weeks start, from 0 for Monday.
+        timezone: The zone, such as "Europe/Paris", to which a time that has an offset is moved
+            before its period is taken. Without one, a date counts as it is written.
     """
 
     frequency: Frequency
     weekday: int = 0
+    timezone: str | None = None
 
     @property
     def season(self) -> int | None:
-        """How many periods make a year, if more than one does."""
-        return _PERIODS_IN_YEAR.get(self.frequency)
+        """How many periods make a week if they are days, or else a year if more than one does."""
+        return _PERIODS_IN_SEASON.get(self.frequency)
 
     def parse(self, text: object, day_first: bool | None = None) -> str:
         """The period that some text names, or that contains the date that it names.
@@ -90,6 +99,8 @@ class Calendar:
     def containing(self, day: datetime.date) -> str:
         """The period in which a day lies."""
         match self.frequency:
+            case "daily":
+                return f"{day:%Y-%m-%d}"
             case "weekly":
                 days_into_week = (day.weekday() - self.weekday) % 7
                 return str(day - datetime.timedelta(days_into_week))
@@ -108,8 +119,8 @@ class Calendar:
     def shift(self, period: str, steps: int) -> str:
         """The period that is so many steps later or, if `steps` is negative, earlier."""
         day = self.first_day(period)
-        if self.frequency == "weekly":
-            return self.containing(day + datetime.timedelta(weeks=steps))
+        if self.frequency in _DAYS_IN:
+            return self.containing(day + datetime.timedelta(steps * _DAYS_IN[self.frequency]))
         years, month_index = divmod(day.month - 1 + steps * _MONTHS_IN[self.frequency], 12)
         return self.containing(datetime.date(day.year + years, month_index + 1, 1))
 
@@ -117,6 +128,8 @@ class Calendar:
         """The period as a sentence would name it, such as "October 2021"."""
         day = self.first_day(period)
         month = f"{_MONTH_NAMES[day.month - 1]} {day.year}"
+        if self.frequency == "daily":
+            return f"{_DAY_NAMES[day.weekday()]} {day.day} {month}"
         if self.frequency == "weekly":
             return f"the week of {day.day} {month}"
         return month if self.frequency == "monthly" else period
@@ -127,14 +140,25 @@ class Calendar:
         shape = "".join(map(_shape, words))
         numbers = [_month_number(word) or int(word) for word in words if _shape(word) in "YNM"]
         try:
-            return _date(shape, numbers, day_first) or self._start_of_period(shape, numbers)
+            if date := _date(shape, numbers, day_first):
+                return self._local_date(date, text)
+            return self._start_of_period(shape, numbers)
         except ValueError:  # such as a thirteenth month
             return None
+
+    def _local_date(self, date: datetime.date, text: str) -> datetime.date:
+        """The date in the calendar's zone, if the text goes on to a time that has an offset."""
+        written = _TIME_WITH_OFFSET.search(text.strip().upper())
+        if not (self.timezone and written):
+            return date
+        time = datetime.time.fromisoformat(written[1].replace(" ", "").replace("UTC", "Z"))
+        return datetime.datetime.combine(date, time).astimezone(ZoneInfo(self.timezone)).date()
 
     def _start_of_period(self, shape: str, numbers: list[int]) -> datetime.date | None:
         """The first day of a week, month, quarter or year that lies within one period."""
         is_weekly = self.frequency == "weekly"
         is_annual = self.frequency == "annual"
+        holds_months = self.frequency in _MONTHS_IN
         holds_quarters = self.frequency in ("quarterly", "annual")
         match shape, numbers:
             case ("YwN", [year, week]) | ("wNY", [week, year]) if is_weekly:
@@ -142,7 +166,7 @@ class Calendar:
             case "YN" | "YY", [year, end] if is_annual and end % 100 == (year + 1) % 100:
                 return datetime.date(year, 1, 1)  # a year such as 2021-22
             case ("YN" | "YM" | "YmN", [year, month]) | ("NY" | "MY" | "MN", [month, year]):
-                return None if is_weekly else datetime.date(_full_year(year), month, 1)
+                return datetime.date(_full_year(year), month, 1) if holds_months else None
             case ("YqN", [year, quarter]) | ("qNY" | "NqY", [quarter, year]) if holds_quarters:
                 return datetime.date(year, 3 * quarter - 2, 1)
             case "Y", [year] if is_annual:

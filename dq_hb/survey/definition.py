@@ -262,10 +262,10 @@ class Survey(Model):
     @cached_property
     def calendar(self) -> Calendar:
         """The survey's periods, and their names."""
-        calendar = Calendar(self.frequency)
+        calendar = Calendar(self.frequency, timezone=self.timezone)
         start = calendar.day(self.start, day_first=True)
         if self.frequency == "weekly" and start:
-            return Calendar(self.frequency, start.weekday())
+            return Calendar(self.frequency, start.weekday(), self.timezone)
         return calendar
 
     @cached_property
