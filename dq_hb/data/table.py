@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
+from dq_hb.data.pandas_versions import independent_copy, spelt
 from dq_hb.errors import DataError, suggest
 from dq_hb.stats import Floats, Ints, Mask
 
@@ -33,7 +34,7 @@ class Table:
         if not isinstance(frame, pd.DataFrame | pl.DataFrame):
             raise DataError(f"{name} is a {type(frame).__name__}, not a pandas or Polars table")
         # Results are built on demand, so they must not see later changes to the user's table.
-        self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame.clone()
+        self.frame = independent_copy(frame) if isinstance(frame, pd.DataFrame) else frame.clone()
         self.name = name
         self._labels: dict[str, pl.Series] = {}
         self._has_numbers: dict[str, bool] = {}
@@ -131,7 +132,7 @@ class Table:
 def _as_labels(column: "pd.Series[Any] | pl.Series") -> pl.Series:
     if isinstance(column, pd.Series):
         if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
-            column = column.astype("str").str.removesuffix(".0")
+            column = spelt(column).str.removesuffix(".0")
         column = pl.from_pandas(column)
     if column.dtype.is_float():
         return column.fill_nan(None)
@@ -186,7 +187,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
         if column.dtype.kind == "f":
             column = column.where(np.isfinite(column))
         elif column.dtype.kind == "M":
-            column = column.astype("str")
+            column = spelt(column)
         columns.append(pa.array(column, from_pandas=True).to_pylist())
     names = [str(name) for name in frame.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dq_hb.data.pandas_versions import text_array
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import Rows
 from dq_hb.engine.judgement import Columns, Judgement
@@ -133,11 +134,11 @@ def _statuses(reasons: NDArray[np.uint8]) -> Any:
 
 def _spelt(names: pl.Series, codes: Ints) -> Any:
     if codes.size and codes.min() == codes.max():
-        return pd.array(pa.repeat(names.to_arrow()[codes[0]], codes.size), dtype="str")
-    return pd.array(names[codes].to_arrow(), dtype="str")
+        return text_array(pa.repeat(names.to_arrow()[codes[0]], codes.size))
+    return text_array(names[codes].to_arrow())
 
 
 def _typed(values: Any) -> Any:
     """An edit gives text as an array of objects."""
     is_text = isinstance(values, np.ndarray) and values.dtype == object
-    return pd.array(values, dtype="str") if is_text else values
+    return text_array(values) if is_text else values

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dq_hb.data.pandas_versions import text_array
 from dq_hb.data.table import key_columns
 from dq_hb.engine.check import Check, Finding
 from dq_hb.engine.edit import Edit
@@ -221,7 +222,7 @@ class Selection:
         names = np.array([None, *(total.column for total in self._totals)], object)
         columns = {
             "priority": self.priority[chosen],
-            "column": pd.array(names[np.argmax(shares, axis=0)], dtype="str"),
+            "column": text_array(names[np.argmax(shares, axis=0)]),
             "flagged": flagged[chosen],
             "error_left": left[places + 1],
         }

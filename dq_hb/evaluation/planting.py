@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
+from dq_hb.data.pandas_versions import independent_copy
 from dq_hb.data.panel import Panel, Prior
 from dq_hb.data.table import Frame, Key
 from dq_hb.engine.model import EMPTY, Model, Several, default
@@ -227,7 +228,7 @@ class _Planter:
             self._set(name, rows, self.values[name][rows] * factor[rows], "shared")
 
     def table(self) -> pd.DataFrame:
-        table = self.truth.copy(deep=False)
+        table = independent_copy(self.truth)
         for name, values in self.values.items():
             dtype: Any = float if name in self.numeric else self.truth[name].dtype
             if dtype == np.bool_:  # NumPy's booleans cannot be missing

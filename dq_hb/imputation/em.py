@@ -77,6 +77,6 @@ class EM(Imputer):
         if self.draw:
             # The square root of the covariance of each pattern's gaps turns noise into a draw.
             variances, axes = np.linalg.eigh(model.uncertainty(sample.patterns))
-            roots = axes * np.sqrt(np.maximum(variances, 0))[:, None] @ axes.mT
+            roots = axes * np.sqrt(np.maximum(variances, 0))[:, None] @ axes.swapaxes(-1, -2)
             completed[:, modelled] += sample.times(roots, rng.normal(size=sample.x.shape))
         return completed

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dq_hb.data import provenance
 from dq_hb.data.exact import with_cells
+from dq_hb.data.pandas_versions import independent_copy
 from dq_hb.data.table import as_text, unit_names
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import NO_DONOR, NOT_IMPUTED, Worksheet
@@ -44,7 +45,7 @@ class Imputation:
         changed = [name for name, marks in self.imputed.items() if marks.any()]
         if isinstance(frame, pl.DataFrame):
             return frame.with_columns(self._polars_column(name) for name in changed)
-        frame = frame.copy(deep=False)
+        frame = independent_copy(frame)
         for name in changed:
             frame[name] = self._pandas_column(name).array
         return frame

@@ -179,7 +179,7 @@ def _em_step(sums: _PatternSums, model: Gaussian) -> Gaussian:
     # The regression of all of the variables on those that each pattern has.
     slopes = model.scatter @ model.precisions(sums.patterns)
     shift = np.einsum("gij,gj->i", slopes, first_moments) / total_weight
-    explained = slopes @ second_moments @ slopes.mT
+    explained = slopes @ second_moments @ slopes.swapaxes(-1, -2)
     unexplained = sums.weights[:, None, None] * (model.scatter - slopes @ model.scatter)
     scatter = (explained + unexplained).sum(axis=0) / total_weight - np.outer(shift, shift)
     return Gaussian(model.centre + shift, (scatter + scatter.T) / 2)
