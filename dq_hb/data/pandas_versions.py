@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -25,4 +26,5 @@ def text_array(texts: pa.Array | NDArray[Any]) -> Any:
 
 def spelt(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Each value as text. A missing one stays missing, where pandas 2 would spell it "nan"."""
-    return column.astype("str").where(column.notna())
+    texts = column.astype("str").to_numpy(object)
+    return pd.Series(text_array(np.where(column.isna(), np.array(None), texts)), column.index)

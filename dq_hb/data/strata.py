@@ -86,6 +86,8 @@ def _factorise(column: "pd.Series[Any]") -> tuple[Groups, "pd.Series[Any]"]:
 
     block_codes, block_levels = zip(*by_blocks(within, len(column)), strict=True)
     every_level: pd.Series[Any] = pd.concat(block_levels)
+    if every_level.dtype == object:  # pandas 2 tells None, NaN and NA apart
+        every_level[every_level.isna().to_numpy()] = None
     overall, levels = every_level.array.factorize(False)
     ends = np.cumsum([len(known) for known in block_levels])
     renumberings = np.split(narrow(overall, len(levels)), ends)
