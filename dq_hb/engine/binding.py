@@ -5,20 +5,34 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from dq_hb.data.panel import Prior
-from dq_hb.data.table import Key
+from dq_hb.data.table import Frame, Key
 from dq_hb.engine.edit import Edit
 from dq_hb.errors import BaselineError
 
 DEFAULT_NAME = "prior"
 
 
+@runtime_checkable
+class GxBatch(Protocol):
+    """A batch of Great Expectations, which the engine does not import."""
+
+    @property
+    def batch_request(self) -> Any: ...
+    @property
+    def batch_spec(self) -> Any: ...
+
+
+Supplied: TypeAlias = Prior | GxBatch | Mapping[int, Frame | GxBatch]
+
+
 @dataclass
 class _Binding:
     """What `using` supplied. `lag` is the one that a lone table has stood for so far."""
 
-    prior: Prior = None
+    prior: Supplied = None
     key: Key = None
     lag: int | None = None
 
@@ -29,11 +43,12 @@ _bound: ContextVar[Mapping[str, _Binding]] = ContextVar(
 
 
 @contextmanager
-def using(prior: Prior, *, key: Key = None, name: str = DEFAULT_NAME) -> Iterator[None]:
+def using(prior: Supplied, *, key: Key = None, name: str = DEFAULT_NAME) -> Iterator[None]:
     """Supply the earlier periods to the Pandera checks and GX expectations run in this block.
 
     Args:
-        prior: A table, a mapping from lag to table, or `{}` in a survey's first period.
+        prior: A table, a mapping from lag to table, or `{}` in a survey's first period. For
+            GX, any table may be a batch.
         key: The key, for checks that do not name their own.
         name: What the checks' `prior` setting calls these periods.
 
@@ -54,6 +69,11 @@ def using(prior: Prior, *, key: Key = None, name: str = DEFAULT_NAME) -> Iterato
         _bound.reset(token)
 
 
+def is_bound(name: str) -> bool:
+    """Whether `using` has supplied earlier periods under a name."""
+    return _bound.get().get(name, _Binding()).prior is not None
+
+
 def bound_key(prior: Prior | str, key: Key) -> Key:
     """A check's own key, or else the one that was supplied with its earlier periods."""
     if key or not isinstance(prior, str):
@@ -61,7 +81,7 @@ def bound_key(prior: Prior | str, key: Key) -> Key:
     return _bound.get().get(prior, _Binding()).key
 
 
-def bound_prior(edit: Edit, prior: Prior | str) -> Prior:
+def bound_prior(edit: Edit, prior: Supplied | str) -> Supplied:
     """A check's earlier periods. If it needs some and nobody supplied them, that is an error."""
     name = prior if isinstance(prior, str) else DEFAULT_NAME
     if isinstance(prior, str):

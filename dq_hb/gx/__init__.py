@@ -2,6 +2,7 @@
 
 Importing this registers an expectation per edit, such as `ExpectColumnValuesToPassHbEdit`. Each
 takes the edit's parameters, `key` and `prior`, and GX's `mostly`, `row_condition` and `severity`.
+Earlier periods come from `dq_hb.using`, or else from the earlier batches of the same asset.
 A suite that GX then saves with an edit fails wherever it is loaded without this import.
 """
 
@@ -18,13 +19,14 @@ from dq_hb.data.table import Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.document import read_document
 from dq_hb.engine.edit import EDITS, Edit
-from dq_hb.gx.expectation import EXPECTATIONS, register_expectation
+from dq_hb.gx.expectation import EXPECTATIONS, register_expectation, share_validations
 from dq_hb.gx.saved_suites import guard_saved_suites
 
 __all__ = ["as_expectation", "load_suite"]
 
 EDITS.watch(register_expectation)
 guard_saved_suites()
+share_validations()
 
 
 def __getattr__(name: str) -> Callable[..., Expectation]:

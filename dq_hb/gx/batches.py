@@ -3,18 +3,17 @@
 from typing import Any
 
 import pandas as pd
-import sqlalchemy as sa
-from great_expectations.execution_engine import SparkDFExecutionEngine, SqlAlchemyExecutionEngine
 from great_expectations.expectations.expectation import _format_map_output
 
-from dq_hb.data.panel import Panel, Prior
-from dq_hb.data.table import Key, key_columns, records
+from dq_hb.data.panel import Prior
+from dq_hb.data.table import records
 from dq_hb.engine.base_result import BaseResult
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result
 from dq_hb.engine.suite import Suite
 from dq_hb.engine.summary import Summary
-from dq_hb.errors import DataError, suggest
+from dq_hb.gx.request import Request
+from dq_hb.gx.validation import Validation
 from dq_hb.stats import Ints
 
 # GX's result format, as `parse_result_format` gives it.
@@ -23,27 +22,25 @@ _MOST_STRATA = 100
 
 
 def judge_batch(
-    engine: Any, rows: Any, edit: Edit, prior: Prior, key: Key, form: Form
+    validation: Validation, request: Request, form: Form
 ) -> tuple[BaseResult, dict[str, Any]]:
     """The edit's result, and GX's `result` in the given result format."""
-    key = key_columns(key)
-    if isinstance(engine, SparkDFExecutionEngine):
-        return _judge_on_spark(rows, edit, prior, key, form)
-    index_columns = form.get("unexpected_index_column_names") or list(key)
-    if isinstance(engine, SqlAlchemyExecutionEngine):
-        needed = [*key, *index_columns, *edit.number_columns, *edit.label_columns]
-        rows = _fetch(engine, rows, needed)
-    result = edit.apply(Panel(rows, prior, key))
+    if validation.reader.on_spark:
+        rows, prior = validation.reader.current(request), validation.prior(request)
+        return _judge_on_spark(rows, request.edit, prior, request.key, form)
+    index_columns = list(request.index_columns or request.key)
+    result = request.edit.apply(validation.panel(request))
     shown = form["partial_unexpected_count"]
     listed = result.flagged_rows if _is_complete(form) else result.flagged_rows[:shown]
     return result, _account(
         form,
         result.summary,
+        key=request.key,
         units=_unexpected_units(result, listed, index_columns),
         index_columns=index_columns,
         top_flags=result.table(result.ranked_rows[:shown]),
         bounds=result.bounds[:_MOST_STRATA],
-        whole_rows=rows.iloc[listed[:shown]],
+        whole_rows=result.panel.table.pandas().iloc[listed[:shown]],
     )
 
 
@@ -78,6 +75,7 @@ def _judge_on_spark(
     account = _account(
         form,
         result.summary,
+        key=key,
         units=units,
         index_columns=list(key),
         top_flags=flags[:shown],
@@ -88,22 +86,11 @@ def _judge_on_spark(
     return result, account
 
 
-def _fetch(engine: SqlAlchemyExecutionEngine, rows: Any, columns: list[str]) -> pd.DataFrame:
-    rows = rows.subquery() if isinstance(rows, sa.Select) else rows
-    with engine.get_connection() as connection:
-        present = connection.execute(sa.select(sa.text("*")).select_from(rows).limit(0)).keys()
-        # SQLite would read the name of an absent column as a string.
-        for name in columns:
-            if name not in present:
-                raise DataError(f"the batch has no column {name!r}. {suggest(name, present)}")
-        query: Any = sa.select(*map(sa.column, dict.fromkeys(columns))).select_from(rows)
-        return pd.read_sql(query, connection, dtype_backend="pyarrow")
-
-
 def _account(
     form: Form,
     summary: Summary,
     *,
+    key: tuple[str, ...],
     units: pd.DataFrame,
     index_columns: list[str],
     top_flags: pd.DataFrame,
@@ -126,4 +113,4 @@ def _account(
         unexpected_rows=whole_rows,
     )["result"]
     details = {"flags": records(top_flags), "bounds": records(bounds), "reasons": summary.reasons}
-    return account | {"details": details | {"notes": list(summary.notes)}}
+    return account | {"details": details | {"notes": list(summary.notes), "key": list(key)}}

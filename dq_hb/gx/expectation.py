@@ -1,8 +1,10 @@
 """An expectation class for each edit."""
 
 import traceback
-from html import escape
-from itertools import takewhile
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import wraps
 from typing import Any, ClassVar, cast
 
 from great_expectations.compatibility import pydantic
@@ -20,15 +22,24 @@ from great_expectations.render import (
     LegacyDiagnosticRendererType,
     LegacyRendererType,
     RenderedStringTemplateContent,
-    RenderedTableContent,
 )
 from great_expectations.render.renderer.renderer import renderer
+from great_expectations.validator.validator import Validator
 
-from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
+from dq_hb.data.table import key_columns
+from dq_hb.engine.base_result import BaseResult
+from dq_hb.engine.binding import DEFAULT_NAME, bound_key
 from dq_hb.engine.check import Check, Outcome
 from dq_hb.engine.edit import Edit
+from dq_hb.engine.tripwire import is_edit_type
 from dq_hb.errors import DefinitionError, describe
 from dq_hb.gx.batches import judge_batch
+from dq_hb.gx.data_docs import finding_blocks, sentence_block
+from dq_hb.gx.periods import AssetPeriods
+from dq_hb.gx.request import Request
+from dq_hb.gx.validation import Validation
+
+_validation: ContextVar[Validation] = ContextVar("dq_hb_validation")
 
 
 class EditExpectation(BatchExpectation):
@@ -60,6 +71,28 @@ class EditExpectation(BatchExpectation):
             **{name: value for name, value in settings.items() if value is not None}
         )
 
+    def _request(self, runtime_configuration: dict[str, Any] | None) -> Request:
+        edit = self._edit(dict(self))
+        if self.row_condition and edit.judges_delivery:
+            raise DefinitionError("a delivery is judged as a whole: drop the row_condition")
+        form = parse_result_format(self._get_result_format(runtime_configuration))
+        condition = self._get_domain_kwargs() if self.row_condition else {}
+        condition.pop("batch_id", None)
+        return Request(
+            prior=str(self.prior),
+            key=key_columns(bound_key(str(self.prior), self.key)),
+            index_columns=tuple(form.get("unexpected_index_column_names") or ()),
+            condition=condition,
+            check=self._check(edit),
+        )
+
+    def _check(self, edit: Edit) -> Check:
+        saved: Any = self.configuration.to_json_dict()
+        try:
+            return Check(edit, row_condition=saved["kwargs"].get("row_condition"))
+        except DefinitionError:  # the condition is code for pandas or Spark, which only GX runs
+            return Check(edit)
+
     def _validate(
         self,
         metrics: dict[str, Any],
@@ -79,14 +112,9 @@ class EditExpectation(BatchExpectation):
         configuration = self.configuration
         form = parse_result_format(self._get_result_format(runtime_configuration))
         try:
-            edit = self._edit(dict(self))
-            if self.row_condition and edit.judges_delivery:
-                raise DefinitionError("a delivery is judged as a whole: drop the row_condition")
-            prior = bound_prior(edit, str(self.prior))
-            key = bound_key(str(self.prior), self.key)
-            rows = execution_engine.get_domain_records(domain_kwargs=self._get_domain_kwargs())
-            result, account = judge_batch(execution_engine, rows, edit, prior, key, form)
-            outcome = Check(edit, mostly=cast(float, self.mostly)).outcome(result)
+            validation, request = _validation.get(), self._request(runtime_configuration)
+            result, account = judge_batch(validation, request, form)
+            outcome = Check(request.edit, mostly=cast(float, self.mostly)).outcome(result)
         except Exception as error:
             # GX would keep the edit's own severity, and a crash would read as a mere warning.
             configuration.severity = FailureSeverity.CRITICAL
@@ -100,16 +128,19 @@ class EditExpectation(BatchExpectation):
                     "exception_traceback": traceback.format_exc(),
                 },
             )
-        if outcome is Outcome.UNCHECKED:
-            if not result.blank:  # a hard edit still blocks a column that is mostly blank
-                configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
-            account["observed_value"] = result.unchecked
-        elif result.failure:
-            account["observed_value"] = result.failure
+        if remark := result.unchecked if outcome is Outcome.UNCHECKED else result.failure:
+            account["observed_value"] = remark
+        has_gap = False
+        if request.reads_asset:
+            _name_earlier_batches(account, result, validation.periods)
+            has_gap = bool(validation.periods.gaps(request.edit.lags[:1]))
+        # A hard edit still blocks a column that is mostly blank, or a gap in the asset.
+        if outcome is Outcome.UNCHECKED and not (result.blank or has_gap):
+            configuration.severity = min(configuration.severity, FailureSeverity.WARNING)
         # Set afterwards, because GX's constructor walks every flagged row to check its types.
-        validation = ExpectationValidationResult(outcome is Outcome.PASSED, configuration)
-        validation.result = account
-        return validation
+        verdict = ExpectationValidationResult(outcome is Outcome.PASSED, configuration)
+        verdict.result = account
+        return verdict
 
     @classmethod
     @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)
@@ -132,8 +163,7 @@ class EditExpectation(BatchExpectation):
             sentence += f", for at least {100 * kwargs['mostly']:g}% of units"
         if kwargs.get("row_condition"):
             sentence += f", where {cls(**kwargs).row_condition!r}"
-        template = {"template": "$sentence.", "params": {"sentence": sentence}}
-        return [RenderedStringTemplateContent(string_template=template)]
+        return [sentence_block(f"{sentence}.")]
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)
@@ -143,23 +173,50 @@ class EditExpectation(BatchExpectation):
         result: ExpectationValidationResult | None = None,
         runtime_configuration: dict[str, Any] | None = None,
     ) -> list[Any] | None:
-        flags = result.result.get("details", {}).get("flags") if result else None
-        if not flags:
-            return None
-        # A flag's key columns are those that come before its status.
-        names = [*takewhile(lambda name: name != "status", flags[0]), "reason"]
-        if "fields" in flags[0]:
-            names.append("fields")
-        names += ["value", "reference", "lower", "upper"]
-        cells: list[Any] = [[_cell(flag[name]) for name in names] for flag in flags]
-        return [RenderedTableContent(cells, header_row=[_cell(name) for name in names])]
+        return (finding_blocks(result.result) or None) if result else None
 
 
-def _cell(value: object) -> str:
-    """Data Docs take a table's cells for HTML."""
-    if value is None:
-        return ""
-    return f"{value:,.9g}" if isinstance(value, float) else escape(str(value))
+def _name_earlier_batches(
+    account: dict[str, Any], result: BaseResult, periods: AssetPeriods
+) -> None:
+    """Say in GX's `result` which batches the edit had, and which it lacked."""
+    lags = result.edit.lags
+    notes = periods.notes(lags)
+    if "details" in account:
+        account["details"]["notes"] += notes
+    if lags and not periods.has(lags[0]):
+        remarks = [account.get("observed_value"), *notes]
+        account["observed_value"] = " ".join(filter(None, remarks))
+
+
+def share_validations() -> None:
+    """Let the edits of a validation know of each other, and of their batch.
+
+    GX gives an expectation neither, and has no hook, so its own method is wrapped.
+    """
+    Validator.graph_validate = _sharing(Validator.graph_validate)  # type: ignore[method-assign]
+
+
+def _sharing(validate: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(validate)
+    def wrapper(
+        self: Any,
+        configurations: list[ExpectationConfiguration],
+        runtime_configuration: dict[str, Any] | None = None,
+    ) -> Any:
+        requests = []
+        for configuration in configurations:
+            if is_edit_type(configuration.type):
+                with suppress(Exception):  # the expectation reports it when its turn comes
+                    expectation = cast(EditExpectation, configuration.to_domain_obj())
+                    requests.append(expectation._request(runtime_configuration))
+        token = _validation.set(Validation(self.active_batch, requests))
+        try:
+            return validate(self, configurations, runtime_configuration)
+        finally:
+            _validation.reset(token)
+
+    return wrapper
 
 
 def register_expectation(edit: type[Edit]) -> None:

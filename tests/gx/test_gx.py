@@ -6,18 +6,19 @@ from contextlib import closing
 
 import great_expectations as gx
 import pytest
+from great_expectations.expectations import row_conditions
 from great_expectations.expectations.row_conditions import Column
 
 import dq_hb
 from dq_hb.gx import ExpectColumnValuesToPassHbEdit, as_expectation, load_suite
 from tests.docs import examples
+from tests.gx.assets import make_context, unexpected
 from tests.support import EDITS, ROOT, clean_panel, each_edit, flagged, panel
 
-
-def make_context(**options):
-    context = gx.get_context(**options or {"mode": "ephemeral"})
-    context.variables.progress_bars = {"globally": False}
-    return context
+# GX's older releases cannot compare two columns.
+COLUMN_COMPARISONS = []
+if hasattr(row_conditions, "ColumnComparisonCondition"):
+    COLUMN_COMPARISONS.append((Column("sales") > Column("revenue"), "sales > revenue"))
 
 
 def pandas_batch(table):
@@ -37,10 +38,6 @@ def batch_of(request, tmp_path):
     if request.param == "pandas":
         return pandas_batch
     return lambda table: sqlite_definition(make_context(), table, tmp_path).get_batch()
-
-
-def unexpected(validation):
-    return sorted(row["id"] for row in validation.result["unexpected_index_list"])
 
 
 @each_edit
@@ -77,7 +74,7 @@ def test_every_failing_row_is_counted_and_listed(batch_of):
             "state != 'CA' & sales > 900",
         ),
         ((Column("state") != "TX") | Column("revenue").is_null(), "state != 'TX' | revenue.isna()"),
-        (Column("sales") > Column("revenue"), "sales > revenue"),
+        *COLUMN_COMPARISONS,
     ],
 )
 def test_row_conditions_agree_with_the_engine(batch_of, tmp_path, condition, query):
