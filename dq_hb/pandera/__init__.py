@@ -7,10 +7,10 @@ Importing this registers `Check.hb_edit`, `Check.range_edit` and so on, which is
 from dq_hb.engine.edit import EDITS
 from dq_hb.pandera.backends import guard_backends
 from dq_hb.pandera.check import as_check, register_check
-from dq_hb.pandera.models import inherit_edits
+from dq_hb.pandera.models import collect_edits
 
 __all__ = ["as_check"]
 
 EDITS.watch(register_check)
 guard_backends()
-inherit_edits()
+collect_edits()

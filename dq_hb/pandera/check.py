@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 import narwhals.stable.v1 as nw
 import pandas as pd
@@ -14,7 +14,7 @@ from pandera.errors import SchemaWarning
 
 from dq_hb.data.panel import Panel, Prior
 from dq_hb.data.table import Frame, Key, as_text
-from dq_hb.engine.binding import DEFAULT_NAME, bound_key, bound_prior
+from dq_hb.engine.binding import DEFAULT_NAME, GxBatch, Supplied, bound_key, bound_prior
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result
 from dq_hb.errors import DataError, DefinitionError
@@ -68,7 +68,20 @@ def as_check(
     for name in options:
         if name not in _OPTIONS:
             raise DefinitionError(f"unknown option {name!r}. Choose from: {', '.join(_OPTIONS)}.")
+    if not isinstance(prior, str):
+        _require_tables(prior)
     return EditCheck(_Runner(edit, prior, key), **options)
+
+
+def _require_tables(prior: Supplied) -> Prior:
+    # Any other mapping may load its tables only when they are asked for.
+    tables = prior.values() if isinstance(prior, dict) else [prior]
+    if any(isinstance(table, GxBatch) for table in tables):
+        raise DefinitionError(
+            "the prior is a GX batch, which only GX expectations can read. Give a Pandera check "
+            "a pandas or Polars table, such as batch.head(fetch_all=True).data."
+        )
+    return cast(Prior, prior)
 
 
 class _Runner:
@@ -91,7 +104,7 @@ class _Runner:
         return self.edit.settings() | {"key": key, "prior": prior}
 
     def run(self, frame: Frame) -> Result:
-        prior = bound_prior(self.edit, self.prior)
+        prior = _require_tables(bound_prior(self.edit, self.prior))
         key = bound_key(self.prior, self.key)
         result = self.edit.apply(Panel(frame, prior, key))
         if why := result.failure or result.blank:
@@ -183,5 +196,10 @@ def register_check(edit: type[Edit]) -> None:
 
 
 def _from_settings(edit: type[Edit], /, *args: Any, **settings: Any) -> Check:
+    if args and isinstance(args[0], list) and any(isinstance(item, dict) for item in args[0]):
+        raise DefinitionError(
+            f"only a model's Config takes a list of edits. Here, give each {check_name(edit)} "
+            "its own entry in the list of checks."
+        )
     options = {name: settings.pop(name) for name in ("prior", "key", *_OPTIONS) if name in settings}
     return as_check(edit(*args, **settings), **options)
