@@ -7,6 +7,7 @@ import polars as pl
 import typer
 
 from dq_hb.cli import options
+from dq_hb.cli.long_option import LongColumns
 from dq_hb.cli.output import ExitCode, Format, FormatOption, exit_code, show, summarise, working
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check, Severity
@@ -74,6 +75,7 @@ def check(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     codes: options.Codes = None,
+    long: LongColumns = None,
 ) -> None:
     """Run HB edits, rules or a suite, on files, and print the flags."""
     hb_options = {

@@ -7,6 +7,7 @@ import polars as pl
 import typer
 
 from dq_hb.cli import options
+from dq_hb.cli.long_option import LongColumns
 from dq_hb.cli.output import ExitCode, aligned, say
 
 
@@ -42,6 +43,7 @@ def impute(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     codes: options.Codes = None,
+    long: LongColumns = None,
 ) -> None:
     """Fill a file's missing values, and make its rules hold. Exits 1 if any could not be."""
     from dq_hb.report.imputed_files import require_writable, write_imputation

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dq_hb.cli import options
+from dq_hb.cli.long_option import LongColumns
 from dq_hb.cli.output import say, working
 
 
@@ -28,6 +29,7 @@ def init(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     codes: options.Codes = None,
+    long: LongColumns = None,
 ) -> None:
     """Write survey.yaml and a starter suite for your own files, and say what was guessed."""
     from dq_hb.evaluation.new_survey import write_new_survey

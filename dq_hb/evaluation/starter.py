@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
+from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import Range
 from dq_hb.engine.suite import Suite
-from dq_hb.errors import counted
+from dq_hb.errors import counted, listing
 from dq_hb.evaluation.candidates import Candidate
+from dq_hb.evaluation.small_counts import is_erratic_count
 from dq_hb.evaluation.widths import PastPeriods
 from dq_hb.reading.guessing.relations import guess_related, guess_strata
+from dq_hb.survey.calendar import Frequency
 from dq_hb.survey.drafting.guess import Guess
 
 # The share of units to flag on a form of up to so many figures. A longer one has more to get wrong.
@@ -55,8 +58,21 @@ def starter(guess: Guess) -> Starter:
     with np.errstate(all="ignore"):
         edits = periods.rescaled(_edits(guess, periods, budget), ranges, periods.trials, budget)
         workloads = periods.workloads(edits, ranges)
-    notes = [_describe_edits(edits), _describe_workload(workloads, periods.trials, units)]
-    return Starter(Suite([*edits, *ranges]), notes)
+    notes = [
+        _describe_edits(edits, guess.calendar.frequency),
+        _describe_workload(workloads, periods.trials, units),
+    ]
+    erratic = [name for name in figures if is_erratic_count(periods, name)]
+    if not erratic:
+        return Starter(Suite([*edits, *ranges]), notes)
+    # A suite's own Delivery takes the place of the one that a survey has for all of its figures.
+    steady = [name for name in figures if name not in erratic]
+    delivery = Delivery(steady, season=guess.calendar.season)
+    note = (
+        f"A delivery as a whole is not judged by {listing(erratic)}, as such small counts jump "
+        "about by chance. Each unit's values still are."
+    )
+    return Starter(Suite([*edits, *ranges, delivery]), [note, *notes])
 
 
 def _is_never_negative(guess: Guess, name: str) -> bool:
@@ -105,14 +121,14 @@ def _describe_workload(workloads: list[int], periods: list[str], units: float) -
     )
 
 
-def _describe_edits(edits: list[Candidate]) -> str:
+def _describe_edits(edits: list[Candidate], frequency: Frequency) -> str:
     first = edits[0]
     if isinstance(first, HB):
         method = "HB against the prior period. Run init again when there are three periods"
     else:
         sources = ["its history"]
         if first.season:
-            sources.append("the season")
+            sources.append("the day of the week" if frequency == "daily" else "the season")
         if first.by:
             sources.append(f"the movement of its {first.by[0]}")
         if any(isinstance(edit, AdaptiveHB) and edit.related for edit in edits):

@@ -127,6 +127,8 @@ def _headings(rows: Sequence[Row]) -> list[Headings]:
 
 def name_columns(rows: Sequence[Row], layout: Layout, wanted: Sequence[str]) -> list[str]:
     """Name each column by the fewest of its headings that no other column shares."""
+    if layout.long:
+        wanted = [*wanted, layout.long.item, layout.long.value]
     candidates_by_column = [_candidate_names(headings) for headings in _headings(rows)]
     uses = Counter(name for candidates in candidates_by_column for name in set(candidates))
     sought = _sought_names(layout, wanted)

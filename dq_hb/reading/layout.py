@@ -41,6 +41,29 @@ _Delimiter = Annotated[str | None, BeforeValidator(_tab_by_name), Field(min_leng
 _Codes = Annotated[dict[str, Meaning], BeforeValidator(_listed_codes_mean_missing)]
 
 
+class Long(Model):
+    """The two columns of a long table, which has a row for each unit and item.
+
+    Attributes:
+        item: The column that says what a row is about. Each of its values becomes a column.
+        value: The column that fills those.
+    """
+
+    item: str = Field(kw_only=False)
+    value: str = Field(kw_only=False)
+
+    def model_post_init(self, context: Any, /) -> None:
+        if self.item == self.value:
+            raise ValueError("item and value must be different columns")
+
+
+def _pair_as_long(long: object) -> object:
+    return Long(*long) if isinstance(long, tuple) else long
+
+
+_Long = Annotated[Long | None, BeforeValidator(_pair_as_long)]
+
+
 class Layout(Model):
     """How to read a file. Nothing is needed unless the file is ambiguous.
 
@@ -54,8 +77,11 @@ class Layout(Model):
         decimal: The decimal mark, for a file whose numbers do not settle it.
         codes: What text in a number column means: a number, None for missing, or "not applicable".
             A list makes each entry mean missing.
-        numbers: Columns that must be numbers, whatever they look like.
+        numbers: Columns that must be numbers, whatever they look like. An item of a long table
+            that is listed here is blank if no row has it.
         day_first: Whether 01/02/2021 is in February.
+        long: For a table with a row for each unit and item, the columns that hold the item and
+            its value, such as `{"item": "variable", "value": "amount"}`. The items become columns.
     """
 
     sheet: Converted[str | None, str | int | None] = default(None)
@@ -70,3 +96,4 @@ class Layout(Model):
     )
     numbers: Several[str] = EMPTY
     day_first: bool | None = None
+    long: Converted[_Long, Long | Mapping[str, str] | tuple[str, str] | None] = default(None)

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from dq_hb.data import provenance
 from dq_hb.data.matching import likely_mismatch, require_unique
-from dq_hb.data.table import as_text
+from dq_hb.data.table import Table, as_text
 from dq_hb.errors import DataError, counted, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.numbers import NumberColumn
 from dq_hb.reading.reader import Sheet
-from dq_hb.stats import Ints
+from dq_hb.stats import Ints, Mask
 
 _MOST_FILES_NAMED = 100
 _NO_CELL = -1
@@ -45,6 +46,8 @@ def merge_sheets(sheets: Sequence[Sheet], key: Sequence[str], layout: Layout) ->
 
     Each cell comes from the last sheet that has both its unit and its column. A key that is
     repeated within a sheet is refused. A lone sheet comes back as it is.
+
+    A long table may bring only some of a unit's items, so its blanks replace nothing.
     """
     if len(sheets) == 1:
         return sheets[0]
@@ -54,7 +57,7 @@ def merge_sheets(sheets: Sequence[Sheet], key: Sequence[str], layout: Layout) ->
     columns = []
     problems = {}
     for name in dict.fromkeys(name for sheet in sheets for name in sheet.table.columns):
-        pieces, positions = _latest_cells(sheets, merged_rows, unit_count, name)
+        pieces, positions = _latest_cells(sheets, merged_rows, unit_count, name, layout)
         frames = [piece.to_frame() for piece in _of_one_type(pieces, layout).values()]
         column = pl.concat(frames, how="vertical_relaxed").to_series().gather(positions)
         columns.append(column)
@@ -68,7 +71,7 @@ def merge_sheets(sheets: Sequence[Sheet], key: Sequence[str], layout: Layout) ->
         table=table,
         rows=pl.int_range(1, unit_count + 1, dtype=pl.UInt32, eager=True),
         problems=problems,
-        notes=_notes(sheets, file_names, merged_rows, table, key),
+        notes=_notes(sheets, file_names, merged_rows, table, key, layout),
     )
 
 
@@ -112,7 +115,11 @@ def _short_names(sheets: Sequence[Sheet]) -> list[str]:
 
 
 def _latest_cells(
-    sheets: Sequence[Sheet], merged_rows: Sequence[Ints], unit_count: int, column: str
+    sheets: Sequence[Sheet],
+    merged_rows: Sequence[Ints],
+    unit_count: int,
+    column: str,
+    layout: Layout,
 ) -> tuple[dict[int, pl.Series], pl.Series]:
     """The cells of a column that no later file replaces.
 
@@ -127,12 +134,22 @@ def _latest_cells(
         if column not in sheets[file].table.columns:
             continue
         is_latest = positions[merged_rows[file]] == _NO_CELL
+        if layout.long:
+            is_latest &= _is_answered(sheets[file].table, column)
         if is_latest.any() or not pieces:
             piece = sheets[file].table[column].filter(is_latest)
             pieces[file] = piece
             positions[merged_rows[file][is_latest]] = cell_count + np.arange(len(piece))
             cell_count += len(piece)
     return pieces, pl.Series(positions).replace(_NO_CELL, None)
+
+
+def _is_answered(table: pl.DataFrame, column: str) -> Mask:
+    """Whether each cell has a value, or says that the question does not apply. False is no mark."""
+    if table[column].dtype == pl.Boolean:
+        return table[column].fill_null(False).to_numpy()
+    is_inapplicable = provenance.inapplicable(Table(table, "the table"), column)
+    return (table[column].is_not_null() | pl.Series(is_inapplicable)).to_numpy()
 
 
 def _of_one_type(pieces: dict[int, pl.Series], layout: Layout) -> dict[int, pl.Series]:
@@ -159,6 +176,7 @@ def _notes(
     merged_rows: Sequence[Ints],
     merged: pl.DataFrame,
     key: Sequence[str],
+    layout: Layout,
 ) -> list[str]:
     """Sentences on what each file did to the merged table."""
     listed = listing(file_names, most=_MOST_FILES_NAMED)
@@ -173,7 +191,8 @@ def _notes(
         only_earlier[rows] = False
         seen[rows] = True
         if replaced := len(rows) - len(added):
-            notes.append(f"{name} replaced {counted(replaced, 'unit')} and added {len(added):,}.")
+            verb = "updated" if layout.long else "replaced"
+            notes.append(f"{name} {verb} {counted(replaced, 'unit')} and added {len(added):,}.")
         if mismatch := likely_mismatch(keys[added], keys.filter(only_earlier)):
             notes.append(f"{name} may repeat units of earlier files: {mismatch}")
         lacking = [repr(column) for column in merged.columns if column not in sheet.table.columns]

@@ -8,18 +8,18 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.data import provenance
-from dq_hb.errors import DataError, counted, listing, located, suggest
+from dq_hb.errors import DataError, listing, located
 from dq_hb.reading.cells import Cells, column_text, numbers_and_text
+from dq_hb.reading.columns import ROWS_SHOWN, require_columns, require_filled, tidy_text
 from dq_hb.reading.files import read_cells
 from dq_hb.reading.layout import Layout
+from dq_hb.reading.long import RawTable, widen
 from dq_hb.reading.numbers import NumberColumn, ParsedNumbers, inapplicable_rows, rows_of_words
 from dq_hb.reading.rows import unit_rows
 from dq_hb.stats.blocks import in_threads
 
 # A column with mostly words in so many first rows is not parsed as numbers at all.
 _SAMPLE_ROWS = 200
-# How many rows at fault a message shows.
-_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Sheet:
     Attributes:
         place: The file, and the sheet if there is one.
         table: Keys and labels are text. Any other column is numbers if all of its cells are.
-        rows: Each row's number in the file.
+        rows: Each row's number in the file. In a long table, it is that of the unit's first row.
         problems: For each column that stayed text, why. It is an error if numbers are needed.
-        notes: Sentences on the rows that were left out.
+        notes: Sentences on the rows and columns that were left out.
         types: The type that the source gives a column, where the table's is another.
     """
 
@@ -58,7 +58,7 @@ def read_table(
     Args:
         path: The file. Its suffix tells its kind.
         key: The column or columns that identify a unit. They are kept as text, and no row may
-            lack them.
+            lack them. For a long table of several periods, add the period's column.
         labels: Other columns that must be present, and are kept as text.
         layout: What is declared about the file, such as the columns that must be `numbers`.
 
@@ -86,68 +86,58 @@ def read_table(
     key = [key] if isinstance(key, str) else key
     labels = [labels] if isinstance(labels, str) else labels
     layout = layout or Layout()
-    cells = read_cells(path, layout, [*key, *labels, *layout.numbers])
+    item = [layout.long.item] if layout.long else []
+    cells = read_cells(path, layout, [*key, *labels, *item, *layout.numbers])
     return interpret(cells, key, labels, layout)
 
 
 def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: Layout) -> Sheet:
     """Keep the rows that are units, and read each column as numbers or as text."""
+    long = layout.long
     with located(cells.place):
-        _require_columns(cells.names, [*key, *labels, *layout.numbers])
+        needed = [long.item, long.value] if long else [*labels, *layout.numbers]
+        require_columns(cells.names, [*key, *needed])
         names = _unique_names(cells.names)
-        is_unit, notes = unit_rows(cells, [names.index(name) for name in key])
-        if not is_unit.any():
-            raise DataError("has a header but no rows of data")
-        raw = _raw_table(cells, names, is_unit)
-        end = cells.first_row + len(is_unit)
-        row_numbers = pl.int_range(cells.first_row, end, dtype=pl.UInt32, eager=True).filter(
-            is_unit
-        )
+        raw = _raw_table(cells, names, key)
+        is_tidy = {names[position] for position in cells.tidy}
+        declared = {names[position]: dtype for position, dtype in cells.types.items()}
+        if long:
+            raw = widen(raw, long, key, labels, layout)
+            is_tidy -= raw.item_rows.keys()
+            if long.value in declared:
+                declared |= dict.fromkeys(raw.item_rows, declared[long.value])
 
         always_text = {*key, *labels} - set(layout.numbers)
-        numbers, problems = _read_numbers(raw.drop(always_text), row_numbers, cells, layout)
+        numbers, problems = _read_numbers(raw, always_text, cells, layout)
         for name in layout.numbers:
             if name in problems:
                 raise DataError(problems[name])
 
-        untidy = raw.drop(*numbers, *(names[position] for position in cells.tidy), strict=False)
+        untidy = raw.cells.drop(*numbers, *is_tidy, strict=False)
         tidied = in_threads(
-            lambda column: _tidy_text(column, is_label=column.name in always_text),
+            lambda column: tidy_text(column, is_label=column.name in always_text),
             untidy.get_columns(),
-            len(raw),
+            len(raw.cells),
         )
-        table = raw.with_columns(*numbers.values(), *tidied)
+        table = raw.cells.with_columns(*numbers.values(), *tidied)
         for name in numbers:
-            inapplicable = inapplicable_rows(raw[name], layout)
+            inapplicable = inapplicable_rows(raw.cells[name], layout)
             if inapplicable is not None and inapplicable.any():
                 table = table.with_columns(provenance.inapplicable_marks(name, inapplicable))
 
         if key:
-            _require_keys(table.select(key), row_numbers)
+            require_filled(table.select(key), raw.rows)
         for name in key:
             if name in untidy.columns:
-                _require_unrounded_ids(table[name], row_numbers)
+                _require_unrounded_ids(table[name], raw.rows)
 
-    declared = {names[position]: dtype for position, dtype in cells.types.items()}
     types = {}
-    for name in raw.columns:
-        dtype = _source_type(raw[name], table[name], declared.get(name))
-        if dtype and dtype != table[name].dtype:
-            types[name] = dtype
-    return Sheet(cells.place, table, row_numbers, problems, notes, types)
-
-
-def _require_columns(names: Sequence[str], wanted: Sequence[str]) -> None:
-    for name in wanted:
-        uses = names.count(name)
-        if uses > 1:
-            raise DataError(
-                f"has {uses} columns named {name!r}. If rows above tell them apart, set "
-                "header_rows."
-            )
-        if not uses:
-            named = [other for other in names if other]
-            raise DataError(f"has no column {name!r}. {suggest(name, named)}")
+    for column in raw.cells:
+        as_read = table[column.name]
+        dtype = _source_type(column, as_read, declared.get(column.name))
+        if dtype and dtype != as_read.dtype:
+            types[column.name] = dtype
+    return Sheet(cells.place, table, raw.rows, problems, raw.notes, types)
 
 
 def _unique_names(names: Sequence[str]) -> list[str]:
@@ -159,15 +149,21 @@ def _unique_names(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _raw_table(cells: Cells, names: Sequence[str], is_unit: pl.Series) -> pl.DataFrame:
+def _raw_table(cells: Cells, names: Sequence[str], key: Sequence[str]) -> RawTable:
     """The cells of the units, without the columns that have neither a heading nor a value."""
+    is_unit, notes = unit_rows(cells, [names.index(name) for name in key])
+    if not is_unit.any():
+        raise DataError("has a header but no rows of data")
+    end = cells.first_row + len(is_unit)
+    row_numbers = pl.int_range(cells.first_row, end, dtype=pl.UInt32, eager=True).filter(is_unit)
     raw = pl.DataFrame(
         [column.alias(name) for name, column in zip(names, cells.columns, strict=True)]
     )
     if not is_unit.all():
         raw = raw.filter(is_unit)
     unnamed = [name for name, heading in zip(names, cells.names, strict=True) if not heading]
-    return raw.drop(name for name in unnamed if column_text(raw[name]).is_null().all())
+    raw = raw.drop(name for name in unnamed if column_text(raw[name]).is_null().all())
+    return RawTable(raw, row_numbers, item_rows={}, notes=notes)
 
 
 def _source_type(
@@ -188,24 +184,16 @@ def _source_type(
     return pl.Int64() if (numbers == numbers.round()).all() else pl.Float64()
 
 
-def _tidy_text(column: pl.Series, *, is_label: bool) -> pl.Series:
-    """Text without stray spaces. In a key or a label, 123.0 is 123, as it is in a workbook."""
-    text = column_text(column).alias(column.name).str.strip_chars()
-    if is_label and text.str.contains(".", literal=True).any():
-        text = text.str.replace(r"^(\d+)\.0+$", "${1}")
-    return text.replace("", None) if (text == "").any() else text
-
-
 def _read_numbers(
-    raw: pl.DataFrame, row_numbers: pl.Series, cells: Cells, layout: Layout
+    raw: RawTable, always_text: set[str], cells: Cells, layout: Layout
 ) -> tuple[dict[str, pl.Series], dict[str, str]]:
     """The columns that read as numbers, and for each of the others, why it does not."""
     candidates = {}
     problems = {}
-    for column in raw:
+    for column in raw.cells.drop(always_text):
         word_rows = rows_of_words(column.head(_SAMPLE_ROWS), layout)
         if len(word_rows) > _SAMPLE_ROWS / 2:
-            examples = listing(_first_cells(column, word_rows, row_numbers))
+            examples = listing(_first_cells(column, word_rows, raw.rows_of(column.name)))
             problems[column.name] = _not_numbers(column.name, f"{examples} and more")
         else:
             candidates[column.name] = NumberColumn(column, layout)
@@ -216,7 +204,7 @@ def _read_numbers(
             layout.decimal or _decimal_mark(candidate, candidates.values(), cells)
         )
         if len(parsed.faults):
-            problems[name] = _describe_faults(raw[name], parsed, row_numbers)
+            problems[name] = _describe_faults(raw.cells[name], parsed, raw.rows_of(name))
         elif name not in layout.numbers and candidate.looks_like_codes:
             problems[name] = (
                 f"column {name!r} has leading zeros or very long numbers, so it was kept as "
@@ -241,7 +229,7 @@ def _decimal_mark(
 
 def _first_cells(column: pl.Series, rows: pl.Series, row_numbers: pl.Series) -> list[str]:
     """The first few of some cells, as a message shows them."""
-    shown = rows.head(_ROWS_SHOWN)
+    shown = rows.head(ROWS_SHOWN)
     cells = zip(column_text(column.gather(shown)), row_numbers.gather(shown), strict=True)
     return [f"{text!r} in row {row_number}" for text, row_number in cells]
 
@@ -261,18 +249,6 @@ def _not_numbers(name: str, examples: str) -> str:
         f"column {name!r} should hold numbers, but has {examples}. Correct the file, or "
         "declare what the text means under codes."
     )
-
-
-def _require_keys(keys: pl.DataFrame, row_numbers: pl.Series) -> None:
-    """Refuse rows whose key is blank in every part."""
-    if not all(column.has_nulls() for column in keys):
-        return
-    keyless = row_numbers.filter(keys.select(pl.all_horizontal(pl.all().is_null())).to_series())
-    if len(keyless):
-        raise DataError(
-            f"has {counted(len(keyless), 'row')} with no {'/'.join(keys.columns)}: row "
-            f"{listing(keyless.head(_ROWS_SHOWN).to_list(), total=len(keyless))}"
-        )
 
 
 def _require_unrounded_ids(ids: pl.Series, row_numbers: pl.Series) -> None:

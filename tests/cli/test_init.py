@@ -42,6 +42,7 @@ def test_each_agencys_untouched_files(tmp_path, folder, key, frequency, last):
         ("quarterly", ["2023Q4", "2024Q1"]),
         ("weekly", ["2024-01-05", "2024-01-12"]),
         ("annual", ["2023", "2024"]),
+        ("daily", ["2024-02-29", "2024-03-01"]),
     ],
 )
 @pytest.mark.parametrize("together", [False, True])

@@ -20,6 +20,8 @@ _MOST_CATEGORIES = 200
 # A column of numbers may be a code unless it has so many values in one of the latest periods.
 _LEAST_AMOUNTS = 20
 _LATEST_PERIODS = 3
+# A unit keeps its code, so few values are counts if this share of units change between periods.
+_CHANGING_SHARE = 0.25
 
 
 def guess_key(
@@ -111,7 +113,11 @@ def guess_label(tables: list[pl.DataFrame]) -> str | None:
 
 
 def guess_measures(
-    tables: list[pl.DataFrame], taken: Sequence[str], *, mostly: bool = False
+    tables: list[pl.DataFrame],
+    taken: Sequence[str],
+    *,
+    mostly: bool = False,
+    key: Sequence[str] = (),
 ) -> list[str]:
     """The columns of amounts.
 
@@ -119,6 +125,7 @@ def guess_measures(
         tables: A table for each period, oldest first.
         taken: The columns that are known to be something else.
         mostly: Whether to include columns that have some text among their numbers.
+        key: The columns that identify a unit. With them, small counts are told from codes.
     """
     measures = []
     few_valued = []
@@ -135,7 +142,7 @@ def guess_measures(
             )
         if not is_numeric:
             continue
-        if any(map(_has_many_values, columns[-_LATEST_PERIODS:])):
+        if any(map(_has_many_values, columns[-_LATEST_PERIODS:])) or _changes(name, tables, key):
             measures.append(name)
         else:
             few_valued.append(name)
@@ -143,6 +150,18 @@ def guess_measures(
     last_words = {name.split()[-1] for name in measures if " " in name}
     measures += [name for name in few_valued if name.split()[-1] in last_words]
     return [name for name in tables[-1].columns if name in measures]
+
+
+def _changes(name: str, tables: list[pl.DataFrame], key: Sequence[str]) -> bool:
+    """Whether many units' values differ between the latest periods."""
+    latest = [table for table in tables[-_LATEST_PERIODS:] if name in table.columns]
+    if not key or not latest:
+        return False
+    cells = pl.concat(
+        table.select(as_text(table[part]) for part in (*key, name)) for table in latest
+    )
+    distinct = cells.drop_nulls(name).group_by(key).agg(pl.col(name).n_unique())[name]
+    return (distinct > 1).sum() > _CHANGING_SHARE * len(distinct)
 
 
 def _has_many_values(column: pl.Series) -> bool:

@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from dq_hb.data import provenance
 from dq_hb.data.table import as_text
-from dq_hb.errors import DataError, counted, listing
+from dq_hb.errors import DataError, counted, listing, located
+from dq_hb.reading.columns import require_columns
 from dq_hb.reading.guessing.columns import guess_adjustments, guess_key, guess_label, guess_measures
-from dq_hb.reading.header import respelling
-from dq_hb.reading.layout import Layout
+from dq_hb.reading.guessing.long import LongGuess, guess_long, guess_unit_key
+from dq_hb.reading.header import folded, respelling
+from dq_hb.reading.layout import Layout, Long
 from dq_hb.reading.merging import merge_sheets, oldest_first
 from dq_hb.reading.reader import Sheet, read_table
 from dq_hb.reading.workbook import SeveralSheetsError
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.drafting.periods import guess_periods
+from dq_hb.survey.drafting.start import guess_start
 from dq_hb.survey.source import Source
 
 # A column could form strata if it makes at most so many, with at least so many units on average.
@@ -40,7 +44,7 @@ class Guess:
         notes: Sentences on what was guessed.
         calendar: The survey's periods.
         key: The columns that identify a unit.
-        tables: Each period's respondents, oldest first.
+        tables: Each period's respondents, oldest first, from the first that is not mostly blank.
         figures: The columns of amounts.
         labels: The columns that could form strata.
     """
@@ -107,7 +111,9 @@ def guess_survey(
     Paths in the definition start at `folder`.
     """
     notes: list[str] = []
-    sheets, layout = _read(files, layout, key, notes)
+    # A long table's periods and key are found in its rows as they stand.
+    given_long = layout.long
+    sheets, layout = _read(files, layout.replace(long=None), key, notes)
     periods = guess_periods(sheets, folder)
     definition: dict[str, Any] = {
         "name": name or _guess_name(files),
@@ -119,10 +125,15 @@ def guess_survey(
     # The key is not known yet, but this is enough to find the periods as the survey will.
     draft = Survey(**definition, suites="?", folder=folder.absolute())
     sheets_by_period = _sheets_by_period(draft, sheets, notes)
-    definition["start"] = min(sheets_by_period)
     notes.append(_describe_periods(draft, list(sheets_by_period)))
 
     samples = _longest_tables(sheets_by_period.values())
+    if found := _find_long(sheets, samples, given_long, key, draft.source):
+        key = found.key
+        sheets, layout = _read_long(sheets, layout, found, draft.source, notes)
+        definition["source"] = periods.source | layout.settings()
+        sheets_by_period = _sheets_by_period(draft, sheets, notes=[])
+        samples = _longest_tables(sheets_by_period.values())
     units = _guess_units(samples, key, draft.source)
     definition |= units.fields()
     notes += units.notes()
@@ -140,7 +151,11 @@ def guess_survey(
     }
     respondents = list(tables.values())
     figures = _guess_figures(respondents, list(sheets.values()), units.key, draft.source, notes)
-    labels = _possible_strata(respondents, taken=[*figures, *draft.source.period])
+    start = guess_start(tables, figures, draft.calendar)
+    definition["start"] = start.first_edited
+    notes += start.notes
+    tables = {period: table for period, table in tables.items() if period >= start.first_filled}
+    labels = _possible_strata(list(tables.values()), taken=[*figures, *draft.source.period])
     return Guess(definition, notes, draft.calendar, units.key, tables, figures, labels)
 
 
@@ -153,6 +168,63 @@ def _read(
     except SeveralSheetsError as error:
         notes.append(f"The data is on the first of several sheets, {error.sheets[0]!r}.")
         return _read(files, layout.replace(sheet=error.sheets[0]), key, notes)
+
+
+def _find_long(
+    sheets: dict[Path, Sheet],
+    samples: list[pl.DataFrame],
+    given: Long | None,
+    key: Sequence[str],
+    source: Source,
+) -> LongGuess | None:
+    """How the tables are long, if the user says that they are or they seem to be."""
+    if not given:
+        return None if source.wide else guess_long(samples, key, source.period)
+    names = [given.item, given.value]
+    samples = [table.rename(respelling(table.columns, names)) for table in samples]
+    for sheet in sheets.values():
+        with located(sheet.place):
+            columns = sheet.table.columns
+            require_columns([*columns, *respelling(columns, names).values()], names)
+    return LongGuess(given, guess_unit_key(samples, given, key, source.period))
+
+
+def _read_long(
+    as_they_stand: dict[Path, Sheet],
+    layout: Layout,
+    found: LongGuess,
+    source: Source,
+    notes: list[str],
+) -> tuple[dict[Path, Sheet], Layout]:
+    """Each file's sheet with a column for each item, and the layout that reads them so."""
+
+    def read(layout: Layout) -> dict[Path, Sheet]:
+        with_periods = source.replace(**dict(layout))
+        return {
+            path: read_table(path, key=found.key, labels=source.period, layout=with_periods)
+            for path in as_they_stand
+        }
+
+    long = found.long
+    layout = layout.replace(long=long)
+    sheets = read(layout)
+    headers = {folded(name) for sheet in as_they_stand.values() for name in sheet.table.columns}
+    names = {folded(name): name for sheet in sheets.values() for name in sheet.table.columns}
+    marks = provenance.value_markers(names.values())
+    items = sorted(
+        name for name in names.values() if folded(name) not in headers and name not in marks
+    )
+    notes.append(
+        f"The table is long, with a row for each {long.item} and its {long.value}. Its "
+        f"{counted(len(items), 'item')} become columns: {listing(items)}."
+    )
+    notes += max(sheets.values(), key=lambda sheet: len(sheet.table)).notes
+    if source.period and len(sheets) == 1:
+        return sheets, layout
+    # A file cannot say which items it lacks, so the definition lists them.
+    in_words = {folded(name) for sheet in sheets.values() for name in sheet.problems}
+    layout = layout.replace(numbers=[item for item in items if folded(item) not in in_words])
+    return read(layout), layout
 
 
 def _guess_name(files: Sequence[Path]) -> str:
@@ -224,9 +296,9 @@ def _guess_figures(
 ) -> list[str]:
     """The columns to edit. Why other columns of numbers are not edited is added to `notes`."""
     taken = [*key, *source.period]
-    figures = list(source.wide) or guess_measures(tables, taken)
+    figures = list(source.wide) or guess_measures(tables, taken, key=key)
     unreadable = {}
-    for name in guess_measures(tables, taken, mostly=True):
+    for name in guess_measures(tables, taken, mostly=True, key=key):
         problems = [sheet.problems[name] for sheet in sheets if name in sheet.problems]
         if problems and name not in figures:
             unreadable[name] = f"No edit yet, because {problems[0]}"

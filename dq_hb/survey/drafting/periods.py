@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
+from statistics import median_high
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -24,10 +25,14 @@ _PERIOD_IN_NAME = re.compile(rf"(?<!\d)(?:{_YEAR_LAST}|{_YEAR_FIRST})(?!\d)", re
 _FINALS_NAME = re.compile(r"rv\b|revis|final", re.IGNORECASE)
 # The sets of columns that may hold a period, the most precise first.
 _PERIOD_COLUMNS = (
+    ("year|yr", "month|mon", "day"),
     ("year|yr", "month|mon|quarter|qtr|week"),
     ("period|date|month|quarter|week",),
     ("year|yr",),
+    ("day|dt|ds|timestamp|time_period",),
 )
+# Dates that are usually fewer days apart than this are days. One close pair may be a late return.
+_DAILY_DAYS_APART = 4
 # Dates that are fewer days apart than this rule out any longer period.
 _DAYS_APART: dict[Frequency, int] = {"weekly": 21, "monthly": 80, "quarterly": 330}
 
@@ -191,8 +196,10 @@ def _frequency(texts: set[str]) -> Frequency:
     days = sorted({day for text in texts if (day := monthly.day(text, day_first))})
     if len(days) < 2:
         return "monthly"
-    shortest_gap = min((later - earlier).days for earlier, later in pairwise(days))
+    gaps = [(later - earlier).days for earlier, later in pairwise(days)]
+    if median_high(gaps) < _DAILY_DAYS_APART:
+        return "daily"
     for frequency, days_apart in _DAYS_APART.items():
-        if shortest_gap < days_apart:
+        if min(gaps) < days_apart:
             return frequency
     return "annual"
