@@ -37,7 +37,8 @@ def _tab_by_name(delimiter: object) -> object:
     return "\t" if delimiter in ("tab", "\\t") else delimiter
 
 
-_Delimiter = Annotated[str | None, BeforeValidator(_tab_by_name), Field(min_length=1, max_length=1)]
+_Character = Annotated[str, Field(min_length=1, max_length=1)]
+_Delimiter = Annotated[_Character | None, BeforeValidator(_tab_by_name)]
 _Codes = Annotated[dict[str, Meaning], BeforeValidator(_listed_codes_mean_missing)]
 
 

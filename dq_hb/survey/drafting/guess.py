@@ -199,7 +199,7 @@ def _read_long(
     """Each file's sheet with a column for each item, and the layout that reads them so."""
 
     def read(layout: Layout) -> dict[Path, Sheet]:
-        with_periods = source.replace(**dict(layout))
+        with_periods = source.replace(**layout.settings())
         return {
             path: read_table(path, key=found.key, labels=source.period, layout=with_periods)
             for path in as_they_stand
