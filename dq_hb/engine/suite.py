@@ -1,11 +1,11 @@
 """Several edits run together."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import chain, count
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -17,12 +17,14 @@ from dq_hb.data.table import Frame, Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.check import Check, Finding, Outcome
-from dq_hb.engine.edit import Edit
+from dq_hb.engine.edit import Across, Edit
+from dq_hb.engine.groups import Group, GroupResult, by_label, groups_of
 from dq_hb.engine.last_trusted import RESERVE
+from dq_hb.engine.members import entries_of, resolved
 from dq_hb.engine.reasons import Status
 from dq_hb.engine.result import Result
 from dq_hb.engine.result_tables import JudgedRows, ranked_flags
-from dq_hb.errors import DefinitionError, DqHbError
+from dq_hb.errors import DefinitionError, DqHbError, listing
 from dq_hb.stats.blocks import in_threads
 
 
@@ -31,6 +33,10 @@ class Suite:
 
     Args:
         checks: The edits, each bare or in a `Check`. A bare edit is soft and has a default name.
+
+    Attributes:
+        checks: Each check by name. A list of columns has one for each. A pattern has a single
+            stand-in until the suite is resolved, which running it does.
 
     Examples:
         >>> import pandas as pd
@@ -47,7 +53,11 @@ class Suite:
     """
 
     def __init__(self, checks: Iterable[Edit | Check]) -> None:
-        self.checks = _by_label(checks)
+        entries = entries_of(one if isinstance(one, Check) else Check(one) for one in checks)
+        if not entries:
+            raise DefinitionError("a suite needs at least one expectation")
+        self._written = [entry.written for entry in entries]
+        self.checks = by_label(entries)
 
     @classmethod
     def load(cls, *paths: str | PathLike[str], parameters: Mapping[str, Any] | None = None) -> Self:
@@ -56,16 +66,47 @@ class Suite:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a GX suite file: JSON if the name ends in .json, and YAML otherwise."""
-        suite_file.write(Path(path), self.checks.values())
+        suite_file.write(Path(path), self._written)
 
     def __repr__(self) -> str:
-        return f"<Suite of {', '.join(self.checks)}>"
+        return f"<Suite of {listing(list(self.groups), most=50)}>"
 
     @property
     def version(self) -> str:
         """A digest of what the suite demands, whatever the layout of its files."""
-        entries = [suite_file.as_entry(check) for check in self.checks.values()]
+        entries = [suite_file.as_entry(check) for check in self._written]
         return sha256(repr(entries).encode()).hexdigest()[:16]
+
+    @cached_property
+    def groups(self) -> dict[str, Group]:
+        """By name, a group for each entry as it was written. They are known without a table.
+
+        An entry of one column is a group of one, with its check's name. More than 50 entries that
+        differ only in their column are one group.
+        """
+        return groups_of(self.checks)
+
+    @property
+    def patterns(self) -> list[str]:
+        """The patterns of columns that are yet to be resolved."""
+        return _each_once(edit.patterns for edit in self.edits if isinstance(edit, Across))
+
+    def resolve(self, table: Panel | Frame, *, ignore: Collection[str] = ()) -> "Suite":
+        """The suite with a check for each column that a pattern matches in a table.
+
+        Its `groups` keep their names, and it saves as it was written. A pattern that matches
+        nothing becomes a check that cannot run.
+
+        Args:
+            table: The period to judge. With a `Panel`, its key is never matched, and a column
+                that has gone since its nearest earlier period becomes a check that fails.
+            ignore: Other columns that no pattern may match, such as the period.
+        """
+        if not self.patterns:
+            return self
+        panel = table if isinstance(table, Panel) else Panel(table)
+        checks = self.checks.values()
+        return Suite(member for check in checks for member in resolved(check, panel, ignore))
 
     @property
     def edits(self) -> list[Edit]:
@@ -96,9 +137,13 @@ class Suite:
 
     @property
     def figures(self) -> list[str]:
-        """The numbers that respondents report: its number columns without sampling weights."""
-        weights = {getattr(edit, "weight", None) for edit in self.edits if not edit.mean_weight}
-        return [name for name in self.number_columns if name not in weights]
+        """The numbers that respondents report: its number columns without sampling weights.
+
+        Until the suite is resolved, each pattern stands here for its columns.
+        """
+        edits = [edit.edit if isinstance(edit, Across) else edit for edit in self.edits]
+        weights = {getattr(edit, "weight", None) for edit in edits if not edit.mean_weight}
+        return [name for name in self.number_columns if name not in weights] + self.patterns
 
     @property
     def label_columns(self) -> list[str]:
@@ -117,7 +162,7 @@ class Suite:
 
     @property
     def columns(self) -> list[str]:
-        """Every column that the suite is known to read."""
+        """Every column that the suite is known to read. Its `patterns` may add more."""
         groups: list[Sequence[str]] = [self.number_columns, self.label_columns]
         for check in self.checks.values():
             groups.append(check.edit.subjects)
@@ -140,6 +185,8 @@ class Suite:
         self, panel: Panel, find: Callable[[Check, Panel], Finding] = Check.attempt
     ) -> "SuiteResult":
         """A finding for each check, side by side. By default, an error is kept as a finding."""
+        if self.patterns:
+            return self.resolve(panel).each(panel, find)
         if len(self.nearest_lags) > 1:  # last month must not pass for last year
             panel = panel.with_lone_table_at(self.nearest_lags[0])
         # What the edits share is worked out first, or each thread would do it again.
@@ -150,20 +197,6 @@ class Suite:
                 panel.strata(edit.label_columns).groups.prepare()
         findings = in_threads(lambda check: find(check, panel), [*self.checks.values()], len(panel))
         return SuiteResult(dict(zip(self.checks, findings, strict=True)))
-
-
-def _by_label(entries: Iterable[Edit | Check]) -> dict[str, Check]:
-    """Default names that repeat are numbered. A name that the user gave must be unique."""
-    checks: dict[str, Check] = {}
-    for entry in entries:
-        check = entry if isinstance(entry, Check) else Check(entry)
-        if check.name and check.label in checks:
-            raise DefinitionError(f"two checks are named {check.name!r}")
-        labels = chain([check.label], (f"{check.label}_{number}" for number in count(2)))
-        checks[next(label for label in labels if label not in checks)] = check
-    if not checks:
-        raise DefinitionError("a suite needs at least one expectation")
-    return checks
 
 
 def _each_once(groups: Iterable[Sequence[str]]) -> list[str]:
@@ -186,6 +219,20 @@ class SuiteResult:
     def results(self) -> dict[str, Result]:
         """By name, the result of each check that could run."""
         return {name: finding.result for name, finding in self.findings.items() if finding.result}
+
+    @cached_property
+    def groups(self) -> dict[str, GroupResult]:
+        """By the name of each of the suite's groups, its findings with their totals."""
+        groups = groups_of({name: finding.check for name, finding in self.findings.items()})
+        return {
+            name: GroupResult(group, {check: self.findings[check] for check in group.checks})
+            for name, group in groups.items()
+        }
+
+    @property
+    def by_group(self) -> dict[str, dict[str, Finding]]:
+        """By the name of each of the suite's groups, its checks' findings by name."""
+        return {name: group.findings for name, group in self.groups.items()}
 
     @property
     def passed(self) -> bool:

@@ -10,7 +10,7 @@ from pydantic import Field
 from dq_hb.engine.builtin import BuiltIn
 from dq_hb.engine.check import Check
 from dq_hb.engine.document import read_document, write_document
-from dq_hb.engine.edit import EDITS, Edit
+from dq_hb.engine.edit import EDITS, WILDCARD, Across, ColumnEdit, Edit
 from dq_hb.engine.model import Model, require_known_fields
 from dq_hb.engine.tripwire import EDITS_WERE_LOST, is_edit_type, is_tripwire, with_tripwire
 from dq_hb.errors import DefinitionError, located, suggest
@@ -18,6 +18,8 @@ from dq_hb.errors import DefinitionError, located, suggest
 # What GX needs in order to run an expectation, and our engine gets from its caller.
 _HOST_FIELDS = ("key", "prior", "batch_id", "result_format", "catch_exceptions", "condition_parser")
 _CHECK_FIELDS = ("mostly", "row_condition")
+# What an edit of one column may have in place of `column`.
+_ACROSS_FIELDS = ("columns", "except_columns")
 
 
 class _SuiteFile(Model):
@@ -63,17 +65,48 @@ def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
     kwargs = {name: _fill(value, parameters) for name, value in entry.kwargs.items()}
     options = {name: kwargs.pop(name) for name in _CHECK_FIELDS if kwargs.get(name) is not None}
     kwargs = {name: value for name, value in kwargs.items() if name not in _HOST_FIELDS}
-    edits = {edit.expectation_type(): edit for edit in EDITS.values()}
-    edit: Edit
-    if entry.type in edits:
-        edit_type = edits[entry.type]
-        require_known_fields(kwargs, [*edit_type.model_fields, *_CHECK_FIELDS, "key", "prior"])
-        edit = edit_type(**{name: value for name, value in kwargs.items() if value is not None})
-    else:
-        edit = BuiltIn(type=entry.type, kwargs=kwargs)
+    edit = as_edit(entry.type, kwargs)
     label = (entry.meta or {}).get("name")
     options["severity"] = entry.severity.lower()
     return Check(edit, name=label, description=entry.description, **options)
+
+
+def as_edit(expectation_type: str, kwargs: Mapping[str, Any]) -> Edit:
+    """The edit that an entry's type and parameters describe."""
+    edit_type = {edit.expectation_type(): edit for edit in EDITS.values()}.get(expectation_type)
+    if edit_type:
+        known = [*edit_type.model_fields, *across_fields(edit_type), *_CHECK_FIELDS, "key", "prior"]
+        require_known_fields(kwargs, known)
+        kwargs = {name: value for name, value in kwargs.items() if value is not None}
+    fields = across_fields(edit_type) if edit_type else _ACROSS_FIELDS
+    across = {name: kwargs[name] for name in fields if name in kwargs}
+    settings = {name: value for name, value in kwargs.items() if name not in across}
+    if across:
+        if "column" in settings:
+            raise DefinitionError(f"give column or {next(iter(across))}, not both")
+        settings["column"] = WILDCARD
+    edit = edit_type(**settings) if edit_type else BuiltIn(type=expectation_type, kwargs=settings)
+    return Across(edit=edit, **across) if across else edit
+
+
+def across_fields(edit_type: type[Edit]) -> tuple[str, ...]:
+    """The fields that an entry may have in place of `column`. An edit's own fields come first."""
+    is_free = edit_type.model_fields.keys().isdisjoint(_ACROSS_FIELDS)
+    return _ACROSS_FIELDS if issubclass(edit_type, ColumnEdit) and is_free else ()
+
+
+def type_and_kwargs(edit: Edit) -> tuple[str, dict[str, Any]]:
+    """What `as_edit` makes an edit from."""
+    if isinstance(edit, BuiltIn):
+        return edit.type, edit.settings()["kwargs"]
+    if not isinstance(edit, Across):
+        return edit.expectation_type(), edit.settings()
+    expectation_type, kwargs = type_and_kwargs(edit.edit)
+    del kwargs["column"]
+    across = edit.model_dump(mode="json", include=set(_ACROSS_FIELDS), exclude_defaults=True)
+    if edit.columns == edit.patterns[:1]:
+        across["columns"] = edit.patterns[0]
+    return expectation_type, across | kwargs
 
 
 def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:
@@ -87,11 +120,7 @@ def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:
 
 def as_entry(check: Check) -> dict[str, Any]:
     """A check as GX would save it."""
-    edit = check.edit
-    if isinstance(edit, BuiltIn):
-        expectation_type, kwargs = edit.type, edit.settings()["kwargs"]
-    else:
-        expectation_type, kwargs = edit.expectation_type(), edit.settings()
+    expectation_type, kwargs = type_and_kwargs(check.edit)
     settings = check.settings()
     entry = {
         "type": expectation_type,
