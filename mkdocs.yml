@@ -19,6 +19,7 @@ nav:
   - Running a survey:
       - surveys.md
       - files.md
+      - databases.md
       - deliveries.md
       - review.md
       - explorer.md

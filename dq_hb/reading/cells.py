@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -103,12 +102,20 @@ def _as_series(values: Sequence[Any], classes: set[type]) -> pl.Series:
     if classes == {Decimal} and all(value is None or value.is_finite() for value in values):
         scale = max(-value.as_tuple().exponent for value in values if value is not None)
         digits = pl.Series([cell_text(value) or None for value in values])
-        with suppress(pl.exceptions.PolarsError):  # more digits than any table's type can hold
-            return digits.cast(pl.Decimal(_DECIMAL_DIGITS, max(scale, 0)))
+        if (decimals := as_decimals(digits, max(scale, 0))) is not None:
+            return decimals
     numbers = [float(value) if type(value) in _NUMBER_CLASSES else None for value in values]
     texts = ("" if type(value) in _NUMBER_CLASSES else cell_text(value) for value in values)
     fields = {"number": numbers, "text": [text or None for text in texts]}
     return pl.DataFrame(fields, {"number": pl.Float64, "text": pl.String}).to_struct()
+
+
+def as_decimals(column: pl.Series, scale: int) -> pl.Series | None:
+    """A column with so many decimals, or None if it has more digits than a table can hold."""
+    try:
+        return column.cast(pl.Decimal(_DECIMAL_DIGITS, scale))
+    except pl.exceptions.PolarsError:
+        return None
 
 
 def numbers_and_text(column: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:

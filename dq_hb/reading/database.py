@@ -39,11 +39,15 @@ def require_file(url: sa.URL) -> None:
         raise DefinitionError(f"the database {url.database} does not exist")
 
 
+def with_driver(url: sa.URL) -> sa.URL:
+    """A URL with psycopg as its driver, if it is PostgreSQL's and names none."""
+    is_bare = url.drivername in ("postgres", "postgresql")
+    return url.set(drivername="postgresql+psycopg") if is_bare else url
+
+
 def make_engine(url: str | sa.URL, *, read_only: bool = False) -> sa.Engine:
     """An engine that keeps no connection open, so that there is nothing to close or to fork."""
-    url = sa.make_url(url)
-    if url.drivername in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg")
+    url = with_driver(sa.make_url(url))
     options: dict[str, Any] = {}
     if url.get_backend_name() == "sqlite":
         options["connect_args"] = {"timeout": _LOCK_TIMEOUT_SECONDS}

@@ -2,13 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from hashlib import sha256
-from importlib.metadata import version as package_version
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -16,44 +14,21 @@ from dq_hb.data import provenance
 from dq_hb.errors import DataError, without_secrets
 from dq_hb.reading.merging import oldest_first
 from dq_hb.reading.reader import Sheet
+from dq_hb.reading.unsettled import UnsettledError as UnsettledError
+from dq_hb.survey.database.opening import open_database
+from dq_hb.survey.database.periods import DatabasePeriods
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.memos import Memos
 from dq_hb.survey.parts import rows_of_part
 from dq_hb.survey.period_rows import PeriodRows, merge_files
 from dq_hb.survey.source import HandedIn, Source
+from dq_hb.survey.source_columns import SourceColumns
 from dq_hb.survey.store.folder import Store
+from dq_hb.survey.submission import Submission
 from dq_hb.survey.unread import unread_files
-
-_RELEASE = package_version("dq-hb")
-# The fields of a survey, beside its source and calendar, that change how a file is read.
-_READING_FIELDS = {"key", "label", "exclude", "adjustments", "final_if", "part"}
 
 # One of a source's files. A database or an asset counts as a single file, None.
 _File = Path | None
-
-
-class UnsettledError(DataError):
-    """A file is still being written."""
-
-
-@dataclass(frozen=True)
-class Submission:
-    """One period as a source holds it, with its tables in the store.
-
-    Attributes:
-        version: The stored table of its respondents.
-        parts: The stored tables of its "others", which are no respondents, and of its "types".
-        preliminary: Whether some row fails the survey's `final_if`.
-        origin: The file or files that it was read from.
-        problems: For each column that stayed text, why.
-        notes: Sentences on what was left out or merged.
-    """
-
-    version: str
-    parts: dict[str, str]
-    preliminary: bool
-    origin: str
-    problems: dict[str, str]
-    notes: list[str]
 
 
 @dataclass(eq=False)
@@ -68,6 +43,7 @@ class Inbox:
         store: Where the tables are put.
         settle_seconds: A file that changed more recently than this raises `UnsettledError`.
         handed_in: What Dagster has loaded, if the source is an asset.
+        named_columns: Gives the columns that the suite reads, for a source that has `columns`.
     """
 
     survey: Survey
@@ -75,11 +51,11 @@ class Inbox:
     store: Store
     settle_seconds: float
     handed_in: HandedIn | None = None
-    _opened: dict[_File, dict[str, Submission] | DataError] = field(
+    named_columns: Callable[[], Sequence[str]] = tuple
+    _opened: dict[_File, Mapping[str, Submission] | DataError] = field(
         default_factory=dict, init=False
     )
     _merged: dict[str, Submission] = field(default_factory=dict, init=False)
-    _trusts_memos: bool = field(default=True, init=False)
 
     @property
     def periods(self) -> set[str]:
@@ -115,8 +91,8 @@ class Inbox:
                 if self._period_in_name[file] or period in self._periods_last_held(file):
                     raise contents
                 errors.append(contents)
-            elif period in contents:
-                submissions[file] = contents[period]
+            elif submission := contents.get(period):
+                submissions[file] = submission
         if not submissions:
             if errors:
                 raise errors[0]
@@ -127,10 +103,17 @@ class Inbox:
         ]
         return replace(submission, notes=submission.notes + doubts)
 
+    def read_ahead(self, periods: Iterable[str]) -> None:
+        """Say which periods are about to be asked for, so that a database gives them at once."""
+        contents = self._open(None) if self.source.url else None
+        if isinstance(contents, DatabasePeriods):
+            with suppress(DataError):  # `get` raises it for each period that it bears on
+                contents.read_ahead(periods)
+
     def read_again(self) -> None:
         """From now on parse the files anew, as a table that was made from them is damaged."""
-        if self._trusts_memos:
-            self._trusts_memos = False
+        if self._memos.trusted:
+            self._memos.trusted = False
             self._opened = {}
             self._merged = {}
 
@@ -167,55 +150,60 @@ class Inbox:
         return set(finals.files(self.survey.folder, self.survey.calendar))
 
     @cached_property
-    def _final_if(self) -> Mapping[str, Sequence[str]]:
-        return self.survey.final_if if self.source == self.survey.final_source else {}
+    def _columns(self) -> SourceColumns:
+        return SourceColumns(self.survey, self.source, self.named_columns)
 
-    def _open(self, file: _File) -> dict[str, Submission] | DataError:
+    @cached_property
+    def _memos(self) -> Memos:
+        return Memos(self._columns, self.store)
+
+    def _open(self, file: _File) -> Mapping[str, Submission] | DataError:
         """A file's submissions by period, or why it cannot be read."""
         if file not in self._opened:
             try:
-                self._opened[file] = self._recall_or_parse(file) if file else self._parse(None)
+                self._opened[file] = self._read(file)
             except DataError as error:
                 self._opened[file] = error
         return self._opened[file]
 
     def _recall_or_parse(self, path: Path) -> dict[str, Submission]:
         stamp = _stamp(path, self.settle_seconds)
-        memo = self._memo_name("file", str(path), stamp, self._period_in_name[path])
-        if remembered := self._recall(memo):
+        memo = self._memos.name("file", str(path), stamp, self._period_in_name[path])
+        if remembered := self._memos.recall(memo):
             return {period: Submission(**fields) for period, fields in remembered.items()}
-        contents = self._parse(path)
+        contents = self._split(path, self.source.read(path, self.survey.key, self._columns.labels))
         if _stamp(path, self.settle_seconds) != stamp:
             raise UnsettledError(f"{path}: changed while it was being read")
         if not self._period_in_name[path]:
-            self.store.remember(self._memo_name("periods", str(path)), list(contents))
-        self.store.remember(memo, {period: asdict(contents[period]) for period in contents})
+            self._memos.remember(self._memos.name("periods", str(path)), list(contents))
+        self._memos.remember(memo, {period: asdict(contents[period]) for period in contents})
         return contents
 
-    def _parse(self, file: _File) -> dict[str, Submission]:
-        survey = self.survey
-        labels = [survey.label] if survey.label else []
-        labels += [*survey.exclude, *survey.adjustments, *self._final_if]
+    def _read(self, file: _File) -> Mapping[str, Submission]:
+        if file:
+            return self._recall_or_parse(file)
         if self.handed_in:
-            sheet = self.source.read_handed_in(self.handed_in, survey.key, labels)
-        else:
-            sheet = self.source.read(file, survey.folder, survey.key, labels)
-        sheet = rows_of_part(survey, sheet)
+            labels = self._columns.labels
+            return self._split(
+                None, self.source.read_handed_in(self.handed_in, self.survey.key, labels)
+            )
+        return open_database(self._memos, self._submit)
+
+    def _split(self, file: _File, sheet: Sheet) -> dict[str, Submission]:
+        survey = self.survey
+        sheet = rows_of_part(survey, self._columns.narrow(sheet))
         if period := self._period_in_name[file]:
             sheets = {period: sheet}
         else:
             sheets = self.source.split(sheet, survey.calendar)
-        return {
-            period: self._put(self._set_apart(sheet))
-            for period, sheet in sheets.items()
-            if len(sheet.table)
-        }
+        return {period: self._submit(sheet) for period, sheet in sheets.items() if len(sheet.table)}
 
-    def _set_apart(self, sheet: Sheet) -> PeriodRows:
+    def _submit(self, sheet: Sheet) -> Submission:
+        """Put one period's rows in the store."""
         # A database gives its rows in no particular order.
         table = sheet.table.sort(self.survey.key) if not self.source.path else sheet.table
         respondents, others = self.survey.set_apart(provenance.without_idle_marks(table))
-        return PeriodRows(replace(sheet, table=respondents), others)
+        return self._put(PeriodRows(replace(sheet, table=respondents), others))
 
     def _combine(self, period: str, submissions: Mapping[_File, Submission]) -> Submission:
         if len(submissions) == 1:
@@ -227,8 +215,8 @@ class Inbox:
         return self._merged[period]
 
     def _recall_or_merge(self, period: str, submissions: list[Submission]) -> Submission:
-        memo = self._memo_name("merged", submissions)
-        if remembered := self._recall(memo):
+        memo = self._memos.name("merged", submissions)
+        if remembered := self._memos.recall(memo):
             return Submission(**remembered)
         if not all(map(self._is_stored, submissions)):
             self.read_again()
@@ -236,7 +224,7 @@ class Inbox:
                 self._open(file)
         files = [self._load(submission) for submission in submissions]
         merged = self._put(merge_files(files, self.survey.key, self.source))
-        self.store.remember(memo, asdict(merged))
+        self._memos.remember(memo, asdict(merged))
         return merged
 
     def _put(self, rows: PeriodRows) -> Submission:
@@ -244,7 +232,7 @@ class Inbox:
         sheet = rows.respondents
         is_final = all(
             sheet.table[name].is_in(values).fill_null(False).all()
-            for name, values in self._final_if.items()
+            for name, values in self._columns.final_if.items()
         )
         parts = {}
         if len(rows.others):
@@ -280,16 +268,7 @@ class Inbox:
 
     def _periods_last_held(self, file: _File) -> list[str]:
         """The periods that were in a file when it could last be read."""
-        return self.store.recall(self._memo_name("periods", str(file))) or []
-
-    def _memo_name(self, *subject: object) -> str:
-        """The name for what was worked out about a subject, under the present settings."""
-        fields = self.survey.model_dump(include=_READING_FIELDS)
-        settings = [_RELEASE, self.source, self.survey.calendar, fields]
-        return sha256(repr([subject, settings]).encode()).hexdigest()[:32]
-
-    def _recall(self, memo: str) -> Any:
-        return self.store.recall(memo) if self._trusts_memos else None
+        return self.store.recall(self._memos.name("periods", str(file))) or []
 
 
 def _stamp(path: Path, settle_seconds: float) -> object:

@@ -10,13 +10,13 @@ from pydantic import BeforeValidator, Field
 
 from dq_hb.data import provenance
 from dq_hb.data.table import as_text
-from dq_hb.engine.model import EMPTY, Converted, Several, default
+from dq_hb.engine.model import EMPTY, Converted, Items, Several, default
 from dq_hb.errors import DataError, located
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet, interpret, read_table
 from dq_hb.reading.typed import cells_of_table
 from dq_hb.survey.calendar import Calendar
-from dq_hb.survey.paths import expand, split_path
+from dq_hb.survey.paths import split_path
 from dq_hb.survey.templates import PERIOD, as_glob, period_text
 
 # Editors and transfer programs keep lock files and partial copies under names that begin so.
@@ -54,6 +54,8 @@ class Source(Layout):
             such as `{"emissions": "{period} emissions"}`.
         asset: The key of the Dagster asset that holds the responses, such as "staging/sales". By
             itself, the asset's IO manager loads them. With `path` or `url`, it gives only lineage.
+        columns: The columns to carry into the final besides those that the definition and the
+            suite name. The default is all. No others are fetched from a database.
     """
 
     path: Converted[_PathText, str | Path | None] = default(None)
@@ -63,6 +65,7 @@ class Source(Layout):
     period: Several[str] = Field(default=EMPTY, max_length=3)
     wide: dict[str, str] = Field(default_factory=dict)
     asset: Several[str] = EMPTY
+    columns: Converted[Items[str] | None, str | Sequence[str] | None] = default(None)
 
     def model_post_init(self, context: Any, /) -> None:
         if (self.path and self.url) or not (self.path or self.url or self.asset):
@@ -115,28 +118,15 @@ class Source(Layout):
         day_first = calendar.day_order(texts) if self.day_first is None else self.day_first
         return {text: calendar.parse(text, day_first) for text in texts}
 
-    def read(
-        self, path: Path | None, folder: Path, key: Sequence[str], labels: Sequence[str]
-    ) -> Sheet:
-        """Read a file of the source, or its database.
+    def read(self, path: Path, key: Sequence[str], labels: Sequence[str]) -> Sheet:
+        """Read a file of the source.
 
         Args:
-            path: The file, or None for the database.
-            folder: Where the relative path of an SQLite database starts.
+            path: The file.
             key: The columns that identify a unit.
             labels: Other columns that must be present, and are kept as text.
         """
-        labels = [*labels, *self.period]
-        if path:
-            return read_table(path, key=key, labels=labels, layout=self)
-        # SQLAlchemy is slow to import, and files do not need it.
-        from dq_hb.reading.database import database_url
-        from dq_hb.reading.sql import read_sql
-
-        wanted = [*key, *labels, *self.numbers]
-        url = database_url(expand(str(self.url)), folder)
-        cells = read_sql(url, self.table, self.query, self, wanted)
-        return interpret(cells, key, labels, self)
+        return read_table(path, key=key, labels=[*labels, *self.period], layout=self)
 
     def read_handed_in(self, given: HandedIn, key: Sequence[str], labels: Sequence[str]) -> Sheet:
         """Read a table that Dagster has loaded, as a Parquet file of it would be read."""

@@ -1,9 +1,11 @@
 """Files that lie in a source's folders and look like data, but that nothing reads."""
 
+import operator
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.paths import locate, split_path
+from dq_hb.survey.paths import expand, locate, split_path
 from dq_hb.survey.source import HIDDEN_PREFIXES, Source
 from dq_hb.survey.templates import as_glob
 
@@ -38,9 +40,26 @@ def _files_in_use(survey: Survey) -> set[Path]:
     files: set[Path] = set()
     for source in (survey.source, survey.final_source):
         if source and source.path:
-            files.update(source.files(survey.folder, survey.calendar))
+            for path in _for_each_part(source.path, survey):
+                files.update(source.replace(path=path).files(survey.folder, survey.calendar))
     for template in [*survey.suites, survey.id_map, survey.frame]:
-        if template:
-            root, parts = split_path(template, survey.folder)
+        for path in _for_each_part(template, survey) if template else ():
+            root, parts = split_path(path, survey.folder)
             files.update(root.glob(as_glob("/".join(parts))))
     return files
+
+
+def _for_each_part(path: str, survey: Survey) -> set[str]:
+    """One part's path, and what it may be for other parts with files in the same folders."""
+    if not survey.part:
+        return {path}
+    _, below_root = split_path(path, survey.folder)
+    tail = "/".join(below_root)
+    head = expand(path).removesuffix(tail)
+    first, *pieces = tail.split(survey.part)
+    paths = {path}
+    # The part's name may also be in the path by chance, as s is in sales_s.csv.
+    for other in survey.part_names:
+        for names in product([survey.part, other], repeat=len(pieces)):
+            paths.add(head + first + "".join(map(operator.add, names, pieces)))
+    return paths

@@ -1,5 +1,7 @@
 """DuckDB, whose file only one process at a time may have open for writing."""
 
+import json
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +12,17 @@ import duckdb
 import polars as pl
 import sqlalchemy as sa
 
-from dq_hb.reading.databases.session import DatabaseError, Session, quoted
+from dq_hb.reading.cells import Cells
+from dq_hb.reading.databases.session import (
+    PLAIN_NUMBER,
+    BusyError,
+    DatabaseError,
+    Session,
+    SqlColumn,
+    quoted,
+)
+from dq_hb.reading.layout import Layout
+from dq_hb.reading.typed import cells_of_table
 
 # How long to wait for another process to close the file. A tick of the sensor has a minute.
 _READER_WAIT_SECONDS = 20
@@ -18,6 +30,14 @@ _WRITER_WAIT_SECONDS = 120
 _RETRY_SECONDS = 0.05
 # Threads share one database, in which two changes to a table conflict and do not queue.
 _ONE_THREAD = threading.RLock()
+# Any other type is fetched as text.
+_ARROW_TYPE = re.compile(
+    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT|FLOAT|DOUBLE|DECIMAL\(.*\)"
+    r"|VARCHAR|BOOLEAN|DATE|TIMESTAMP[\w ]*"
+)
+_CHANGING_FUNCTION = re.compile(
+    r'"(now|today|age|ago|(get_)?current_\w+|transaction_timestamp|random|\w*uuid\w*|get(env|variable))"'
+)
 
 
 @contextmanager
@@ -47,7 +67,7 @@ def _open_when_free(url: sa.URL, *, writing: bool) -> duckdb.DuckDBPyConnection:
                 raise
             obstacle = f"another process has the file open. {error}"
         if time.monotonic() > deadline:
-            raise DatabaseError(obstacle)
+            raise BusyError(obstacle)
         time.sleep(_RETRY_SECONDS)
 
 
@@ -76,6 +96,39 @@ class Duckdb(Session):
 
     def run(self, statement: str) -> Sequence[Sequence[Any]]:
         return self._connection.execute(statement).fetchall()
+
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        return [(name, kind) for name, kind, *_ in self.run(f"DESCRIBE ({query})")]
+
+    def cells(self, query: str) -> Cells:
+        relation = self._connection.sql(query)
+        columns = [
+            f"#{number}{'' if _ARROW_TYPE.fullmatch(str(kind)) else '::VARCHAR'} AS c{number}"
+            for number, kind in enumerate(relation.types, 1)
+        ]
+        table = pl.DataFrame(relation.project(", ".join(columns)).to_arrow_table())
+        # They come in the connection's zone, which must not make another version of a period.
+        table = table.with_columns(pl.col(pl.Datetime("us", "*")).dt.convert_time_zone("UTC"))
+        return cells_of_table(table, "", Layout(), ())
+
+    def checksum(self, columns: Sequence[SqlColumn]) -> str:
+        # `hash` is quicker, but gives 0 and -1 the same hash if they are wide decimals.
+        row = ", ".join(f"{column.alias}::VARCHAR" for column in columns)
+        return f"sum(md5_number_lower(to_json([{row}])))::VARCHAR"
+
+    def is_odd_text(self, column: SqlColumn) -> str:
+        return f"NOT regexp_matches({column.alias}::VARCHAR, '{PLAIN_NUMBER}')"
+
+    def is_self_contained(self, query: str) -> bool:
+        plan_of_query = f"json_serialize_plan({self.literal(query)}, optimize := false)"
+        [[plan, database]] = self.run(f"SELECT {plan_of_query}, current_database()")
+        databases = re.findall(r'"catalog":("[^"]+")', plan)
+        return (
+            not json.loads(plan)["error"]
+            and plan.count('"LOGICAL_GET"') == plan.count('"seq_scan"')
+            and set(databases) <= {json.dumps(database, ensure_ascii=False), '"system"'}
+            and not _CHANGING_FUNCTION.search(plan)
+        )
 
     def stage(self, table: str, rows: pl.DataFrame) -> list[str]:
         self._connection.register("dq_hb_arrow", rows.to_arrow())

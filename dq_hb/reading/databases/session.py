@@ -2,13 +2,40 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
+
+from dq_hb.reading.cells import Cells
+
+# A number as a program would write it, which needs no interpreting and has no digit to lose.
+PLAIN_NUMBER = r"^(0|-?[1-9][0-9]{0,8})([.][0-9]{0,5}[1-9])?$"
 
 
 class DatabaseError(Exception):
     """The database's own words. Whoever opened the session says what they were about."""
+
+
+class BusyError(DatabaseError):
+    """Another program has the database's file to itself for now."""
+
+
+class SqlColumn(NamedTuple):
+    """A column of a table or a query.
+
+    Attributes:
+        name: What the database calls it.
+        alias: What the statements that read it call it, as names may be repeated.
+        kind: The database's name for its type.
+    """
+
+    name: str
+    alias: str
+    kind: str
+
+    @property
+    def is_timestamp(self) -> bool:
+        return self.kind.lower().startswith("timestamp") and not self.kind.endswith("]")
 
 
 def quoted(*names: str | None) -> str:
@@ -34,6 +61,39 @@ class Session(ABC):
     def literal(self, value: str | float) -> str:
         """A value in SQL. As text, it takes the type of the column that it is compared with."""
         return "'" + str(value).replace("'", "''") + "'"
+
+    # Reading
+
+    @abstractmethod
+    def describe(self, query: str) -> list[tuple[str, str]]:
+        """The name and the type of each of a query's columns. No row is read."""
+
+    @abstractmethod
+    def cells(self, query: str) -> Cells:
+        """A query's rows. Their place and their names are left for the caller to fill in."""
+
+    @abstractmethod
+    def checksum(self, columns: Sequence[SqlColumn]) -> str:
+        """An aggregate, as text, that changes if any cell of some rows does."""
+
+    def examples(self, column: SqlColumn) -> list[str]:
+        """Aggregates that pick the few values of a column which bear on how it is read."""
+        return [f"min({column.alias})", f"max({column.alias})"]
+
+    @abstractmethod
+    def is_odd_text(self, column: SqlColumn) -> str:
+        """The condition that a column has text which is no `PLAIN_NUMBER`."""
+
+    @abstractmethod
+    def is_self_contained(self, query: str) -> bool:
+        """Whether a query's rows can change only by a write to this database.
+
+        That is not so if it reads the clock, a file or another server, even through a view.
+        """
+
+    def stamp(self, query: str) -> str | None:
+        """From a server, something that differs after any write that could bear on a query."""
+        return None
 
     # Writing
 

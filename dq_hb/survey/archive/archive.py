@@ -14,6 +14,7 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.reader import read_table
+from dq_hb.reading.unsettled import UnsettledError
 from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.entries import Action, Entry, Unit, with_decided_marks
 from dq_hb.survey.archive.fates import in_force
@@ -22,10 +23,10 @@ from dq_hb.survey.archive.ledger import Ledger
 from dq_hb.survey.archive.stored_tables import with_present_names
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
-from dq_hb.survey.inbox import Submission, UnsettledError
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.schema import DECISIONS
+from dq_hb.survey.submission import Submission
 from dq_hb.survey.templates import PERIOD
 
 # The fields of a definition that bear on a check or its report, other than through the tables.
@@ -214,6 +215,12 @@ class Archive(Ledger):
         """
         if earlier is None:
             earlier = [self.calendar.shift(period, -lag) for lag in self.lags]
+        if self.survey.final_source:
+            self.final_inbox.read_ahead(earlier)
+        if self.survey.source.url:
+            # Before the start, responses serve where there is no final.
+            history = {name for name in earlier if name < self.survey.first}
+            self.inbox.read_ahead(history.difference(self.final_periods))
         return {name: self._baseline_version(name) for name in earlier}
 
     def _baseline_version(self, period: str) -> str | None:

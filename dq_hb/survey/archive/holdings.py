@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 from dq_hb.errors import DamageError, without_secrets
-from dq_hb.survey.inbox import Submission
 from dq_hb.survey.store.contents import contents_digest
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.record import Row
 from dq_hb.survey.store.schema import TABLES
+from dq_hb.survey.submission import Submission
 
 Kind = Literal["responses", "final"]
 # The kind of the stored table that lists a final's imputed cells.

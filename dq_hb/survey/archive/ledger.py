@@ -20,10 +20,10 @@ from dq_hb.survey.archive.stored_tables import load_table, read_source_again, wi
 from dq_hb.survey.archive.supplied import amended, lapse_overtaken
 from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.inbox import Submission
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.schema import CHECKS
+from dq_hb.survey.submission import Submission
 
 
 def has_stop(outcomes: Mapping[str, Any]) -> bool:

@@ -12,7 +12,7 @@ from dq_hb.survey.archive.holdings import Holdings
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Inbox
 from dq_hb.survey.paths import expand, locate
-from dq_hb.survey.source import HandedIn
+from dq_hb.survey.source import HandedIn, Source
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.schema import DECISIONS
 
@@ -42,10 +42,16 @@ class OpenSurvey:
         self.store = _open_store(survey)
         self.record = self.store.record
         self.holdings = Holdings.load(self.store, definition_name(survey, self.store.folder))
-        self.inbox = Inbox(survey, survey.source, self.store, settle_seconds, handed_in)
+
+        def inbox(source: Source, given: HandedIn | None) -> Inbox:
+            return Inbox(
+                survey, source, self.store, settle_seconds, given, lambda: self.named_columns
+            )
+
+        self.inbox = inbox(survey.source, handed_in)
         self.final_inbox = self.inbox
         if survey.final_source and survey.final_source != survey.source:
-            self.final_inbox = Inbox(survey, survey.final_source, self.store, settle_seconds)
+            self.final_inbox = inbox(survey.final_source, None)
         require_fit(survey, self.store, self.holdings, self.inbox)
 
     def keep(self) -> None:

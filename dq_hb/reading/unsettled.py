@@ -1,0 +1,7 @@
+"""The error for a source that is better read later."""
+
+from dq_hb.errors import DataError
+
+
+class UnsettledError(DataError):
+    """A file is still being written."""

@@ -1,0 +1,1 @@
+"""A source in a database, of which as little as possible is read."""
