@@ -10,13 +10,18 @@ from typing import Annotated, TypeVar
 import polars as pl
 import typer
 
-from dq_hb.engine.check import Finding, Outcome
+from dq_hb.engine.check import Finding
+from dq_hb.engine.groups import GroupResult
+from dq_hb.engine.reasons import Status
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import without_secrets
 from dq_hb.report import text
+from dq_hb.report.groups import column_counts, outcome_in_words, worst_outcome
 from dq_hb.report.sentences import delivery_verdict, number
 
 T = TypeVar("T")
+# How many of a group's columns get a line of their own.
+_MOST_COLUMNS = 5
 
 
 class ExitCode(IntEnum):
@@ -78,17 +83,29 @@ def _padded(column: pl.Series) -> pl.Series:
 
 
 def summarise(result: SuiteResult) -> None:
-    """Say how each check went, a line each."""
-    for name, finding in result.findings.items():
-        say(f"{name}: {_outcome(finding)}. {_detail(finding)}")
+    """Say how each check went, a line each. A wide group has a line, and its worst few columns."""
+    for name, group in result.groups.items():
+        if group.group.is_wide:
+            _summarise_group(name, group)
+        else:
+            say(_line(name, group.findings[name]))
 
 
-def _outcome(finding: Finding) -> str:
-    if finding.stops:
-        return "stopped"
-    if finding.outcome is Outcome.FAILED and not finding.blocks:
-        return "to review"
-    return finding.outcome
+def _summarise_group(name: str, group: GroupResult) -> None:
+    counts = ", ".join(f"{group.count(status):,} {status.value}" for status in Status)
+    sentences = [f"{name}: {worst_outcome(group)}.", column_counts(group), f"Values: {counts}."]
+    if group.decided:
+        sentences.append(f"Decided: {group.decided:,}.")
+    say(" ".join(filter(None, [*sentences, group.group.note])))
+    failing = list(group.failing.items())
+    for check, finding in failing[:_MOST_COLUMNS]:
+        say(f"  {_line(check, finding)}")
+    if len(failing) > _MOST_COLUMNS:
+        say(f"  Those are the worst {_MOST_COLUMNS} of {len(failing):,} that did not pass.")
+
+
+def _line(name: str, finding: Finding) -> str:
+    return f"{name}: {outcome_in_words(finding)}. {_detail(finding)}"
 
 
 def _detail(finding: Finding) -> str | None:

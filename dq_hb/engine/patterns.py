@@ -16,6 +16,8 @@ from dq_hb.engine.edit import WILDCARD, Across, Edit
 from dq_hb.engine.judgement import Judgement
 from dq_hb.errors import DataError, listing
 
+# How many rows tell numbers from words, where a table is too large to fetch.
+SAMPLE_ROWS = 1000
 # A number as people write it, whether or not the table's reader could make it out.
 _LIKE_A_NUMBER = r"^[\s(+\-\u2212$€£¥]*[\d.,'\s]*\d[.,]?([eE][+-]?\d+)?[\s)%$€£¥-]*$"
 

@@ -3,14 +3,15 @@
 import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from dq_hb.data.table import unit_name, unit_names
 from dq_hb.imputation.result import Imputation
-from dq_hb.report import charts, spreadsheets, svg, text
+from dq_hb.report import groups, spreadsheets, text
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.review_sheet import REVIEW_SHEET, review_rows
@@ -25,6 +26,8 @@ REPORTS_URL = "DQ_HB_REPORTS_URL"
 # What the page shows. The files beside it have everything.
 MOST_CALLBACKS = 500
 MOST_EXITS = 20
+# How many columns' exits, imputed totals, blockers or flags of one unit are spelt out.
+MOST_LINES = 10
 # A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
 MOST_WORKBOOK_FLAGS = 5_000
 
@@ -59,14 +62,16 @@ class Report:
 
     @cached_property
     def plots(self) -> dict[str, str]:
-        """Each edit's plots, as the address of an embedded image."""
-        images = {}
-        for name, finding in self.review.result.findings.items():
-            if finding.result:
-                chart = charts.chart(finding.result, reference_name(self.review, finding))
-                if chart:
-                    images[name] = svg.image(chart)
-        return images
+        """By check, the address of an embedded image. A wide group has only its worst few."""
+        return {name: plot for plots in self.group_plots.values() for name, plot in plots.items()}
+
+    @cached_property
+    def group_plots(self) -> dict[str, dict[str, str]]:
+        """The `plots` by group, worst first."""
+        return {
+            name: groups.plots_of(group, partial(reference_name, self.review))
+            for name, group in self.review.result.groups.items()
+        }
 
     @cached_property
     def exits(self) -> pl.DataFrame:
@@ -147,26 +152,47 @@ class Report:
             "Exits": self.exits.head(MOST_WORKBOOK_FLAGS),
             "Versions": pl.DataFrame({"input": versions.keys(), "version": versions.values()}),
         }
+        result = self.review.result
+        if any(group.group.is_wide for group in result.groups.values()):
+            sheets[groups.SUMMARY_SHEET] = groups.summary_rows(result)
         return spreadsheets.workbook(sheets)
+
+    def _imputed_totals(self) -> list[Any]:
+        """The totals of the imputed columns. If the page cannot show all, the most moved lead."""
+        if not self.review.imputation:
+            return []
+        totals = self.review.imputation.totals
+        totals = totals[totals["imputed"] > 0]
+        if len(totals) > MOST_LINES:
+            totals = totals.sort_values("change", key=abs, ascending=False)
+        return list(totals.itertuples())
 
     def _page(self) -> bytes:
         review = self.review
         exit_shares = self.exits.group_by("column", maintain_order=True).agg(
             pl.len(), pl.col("share").sum()
         )
+        exits = self.exits
+        if len(exit_shares) > MOST_LINES:  # or one unit would fill the table with its columns
+            exits = exits.unique("unit", keep="first", maintain_order=True)
         page = template("period.html").render(
             report=self,
             review=review,
             title=review.archive.calendar.title(review.period),
-            findings=review.result.findings,
+            groups=review.result.groups,
             callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
             waiting=self.waiting,
-            exits=self.exits.head(MOST_EXITS).to_dicts(),
+            exits=exits.head(MOST_EXITS).to_dicts(),
             exit_shares=exit_shares.rows(),
             decisions=list(review.decisions.values()),
             lapsed=review.fates.lapsed,
             notes=review.notes,
+            imputed_totals=self._imputed_totals(),
             most=MOST_CALLBACKS,
+            most_lines=MOST_LINES,
+            most_plots=groups.MOST_PLOTS,
+            column_counts=groups.column_counts,
+            notes_of=groups.notes_of,
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
             unit_name=unit_name,
             describe_entry=describe_entry,

@@ -7,11 +7,20 @@ from typing import Any
 
 import polars as pl
 
+from dq_hb.report.groups import SUMMARY_SHEET
 from dq_hb.report.review_sheet import ACTIONS, ENTRY_COLUMNS, REVIEW_SHEET
 
 # As many rows as Excel has room for under a heading.
 _SHEET_ROWS = 1_048_575
-_WIDTHS = {"name": 30, "why": 90, "explanation": 90, "note": 40, "edit": 26, "inputs": 18}
+_WIDTHS = {
+    "name": 30,
+    "why": 90,
+    "explanation": 90,
+    "note": 40,
+    "edit": 26,
+    "inputs": 18,
+    "remarks": 90,
+}
 _DEFAULT_WIDTH = 14
 
 
@@ -30,6 +39,8 @@ def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
                 _write_headings(sheet, part, heading_style)
                 if name == REVIEW_SHEET:
                     _prepare_for_entries(sheet, part, entry_style)
+                if name == SUMMARY_SHEET:
+                    _fold_columns(sheet, part)
                 _write_rows(sheet, part)
     return buffer.getvalue()
 
@@ -55,6 +66,16 @@ def _prepare_for_entries(sheet: Any, table: pl.DataFrame, style: Any) -> None:
     position = table.columns.index("decision")
     choices = {"validate": "list", "source": ACTIONS}
     sheet.data_validation(1, position, max(len(table), 1), position, choices)
+
+
+def _fold_columns(sheet: Any, table: pl.DataFrame) -> None:
+    """Hide the rows of single columns under their group's, from which they can be opened."""
+    sheet.outline_settings(symbols_below=False)
+    is_column = table["column"].is_not_null()
+    for row in is_column.arg_true():
+        sheet.set_row(row + 1, options={"level": 1, "hidden": True})
+    for row in (~is_column & is_column.shift(-1)).arg_true():
+        sheet.set_row(row + 1, options={"collapsed": True})
 
 
 def _write_rows(sheet: Any, table: pl.DataFrame) -> None:

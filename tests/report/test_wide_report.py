@@ -1,0 +1,55 @@
+"""A survey of many columns stays readable."""
+
+import openpyxl
+import pytest
+
+from dq_hb import HB, Check, Range
+from dq_hb.report.period import Report
+from tests.engine.test_wide import wide
+from tests.surveys import Office, browser_page
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    current, prior = wide(60, units=80)
+    prior = prior.rename(columns={"sales_7": "<b>7"})
+    current = current.rename(columns={"sales_7": "<b>7"})
+    current.loc[70:72, "<b>7"] *= 50
+    current["sales_9"] = prior["sales_9"]
+    names = list(prior.columns[:60])
+    checks = [Check(Range.across(names, min=0), severity="critical"), *HB.each(names, c=20)]
+    office = Office(tmp_path_factory.mktemp("wide"), checks, label=None, start="2024-02")
+    office.deliver("2024-01", prior)
+    office.deliver("2024-02", current[:-1])
+    return office
+
+
+def test_the_command_line_has_a_line_per_group_and_its_worst_columns(office):
+    lines = office.cli("run").err.splitlines()
+    first = next(number for number, line in enumerate(lines) if line.startswith("columns_hb"))
+    assert lines[first].startswith("columns_hb: to review. 60 columns: 59 to review, 1 passed.")
+    assert lines[first + 1].startswith("  b_7_hb: to review. 79 units: 75 accepted, 4 flagged")
+    assert lines[first + 6] == "  Those are the worst 5 of 59 that did not pass."
+    assert len(lines) < 20
+
+
+def test_the_page_opens_to_the_failing_columns(office):
+    report = Report(office.review("2024-02"))
+    assert report.group_plots["columns_range"] == {}
+    assert list(report.group_plots["columns_hb"]) == ["b_7_hb", "sales_0_hb", "sales_1_hb"]
+    with browser_page() as page:
+        page.goto(report.write()["report.html"].as_uri())
+        rows = page.locator("details tr:has(td)")
+        assert not rows.first.is_visible()
+        page.get_by_text("60 columns: 59 to review, 1 passed.", exact=True).click()
+        assert rows.count() == 59
+        assert rows.first.inner_text().split()[0] == "<b>7"
+        assert "The 10 of 60 columns with the largest exits" in page.inner_text("body")
+
+
+def test_the_workbook_folds_columns_under_their_group(office):
+    files = Report(office.review("2024-02")).write()
+    sheet = openpyxl.load_workbook(files["flags.xlsx"])["Summary"]
+    shown = [row[0].value for row in sheet.rows if not sheet.row_dimensions[row[0].row].hidden]
+    assert shown == ["edit", "columns_range", "columns_hb", "delivery", "response"]
+    assert [cell.value for cell in sheet[4][:3]] == ["b_7_hb", "<b>7", "to review"]
