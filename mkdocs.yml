@@ -7,6 +7,7 @@ theme:
 nav:
   - Overview: index.md
   - Tutorial: tutorial.md
+  - installing.md
   - Edits in your pipeline:
       - edits.md
       - adaptive-hb.md
@@ -14,6 +15,8 @@ nav:
       - pandera.md
       - great-expectations.md
       - dagster.md
+      - warehouse.md
+      - databases.md
       - Plugins: plugins.md
       - scaling.md
   - Running a survey:

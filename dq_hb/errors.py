@@ -23,6 +23,10 @@ class DataError(DqHbError):
     """A table or a file cannot be used as it is."""
 
 
+class OutageError(DataError):
+    """A source cannot be reached just now, so trying again later may work."""
+
+
 class BaselineError(DqHbError):
     """An earlier period that should exist cannot be found."""
 

@@ -3,9 +3,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import patch
 
-import dagster as dg
 import pandas as pd
 import pytest
 
@@ -63,29 +61,12 @@ def test_the_tutorial_ends_in_a_final_with_its_decisions(tmp_path, monkeypatch):
     [path] = re.findall(r"^\S+\.parquet$", run.stdout, re.MULTILINE)
     final = pd.read_parquet(path).set_index("utility_id")
     assert final.revenue["1247"] == 11498.676
-    assert final["sales decided"]["1035"] == "confirmed"
+    assert final["sales undecided"][["1022", "1035"]].tolist() == [True, False]
 
 
 def test_every_page_is_in_the_site():
     listed = re.findall(r"([\w/-]+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE)
     assert {ROOT / "docs" / name for name in listed} == set(ROOT.glob("docs/**/*.md"))
-
-
-def test_the_alert_names_the_failed_hard_edit():
-    names = run_python(ROOT / "docs/dagster.md")
-    path = "dq-hb-demo/responses/2025-12.csv"
-    table = pd.read_csv(path)
-    table.assign(revenue=table.revenue.mask(table.index == 0, -1)).to_csv(path, index=False)
-    job = names["defs"].resolve_job_def("simulated_utilities_check")
-    with dg.instance_for_test({"telemetry": {"enabled": False}}) as instance:
-        run = job.execute_in_process(
-            instance=instance, partition_key="2025-12", raise_on_error=False
-        )
-        event = run.get_run_failure_event()
-        context = dg.build_run_status_sensor_context("alert", event, instance, run.dagster_run)
-        with patch.object(dg.RunFailureSensorContext, "log") as log:
-            names["alert"](context.for_run_failure())
-    assert "2025-12: hard edit revenue_range fails" in log.error.call_args.args[0]
 
 
 @pytest.mark.parametrize(

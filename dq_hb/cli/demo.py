@@ -11,6 +11,7 @@ from dq_hb.cli import serve
 from dq_hb.cli.options import open_archive
 from dq_hb.cli.output import say, show, working
 from dq_hb.cli.ports import Ports
+from dq_hb.errors import DataError
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive.archive import Archive
@@ -50,14 +51,19 @@ def _run_in_dagster(archive: "Archive", periods: Sequence[str], home: Path) -> N
 
     survey = archive.survey
     job = build_definitions(survey).resolve_job_def(f"{survey.name}_check")
-    quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with dg.DagsterInstance.from_config(str(home)) as instance:
         for period in periods:
             with working(f"Running {period} in Dagster"):
-                run = job.execute_in_process(quiet, instance, partition_key=period)
+                run = job.execute_in_process(
+                    quiet, instance, partition_key=period, raise_on_error=False
+                )
             checks = run.get_asset_check_evaluations()
             passed = [check for check in checks if check.passed]
             say(f"{period}: {len(passed)} of {len(checks)} checks passed in Dagster.")
+            for failure in run.get_step_failure_events():
+                if error := failure.step_failure_data.error:
+                    say(error.message.strip())
 
 
 def _show_callbacks(archive: "Archive", period: str) -> None:
@@ -65,7 +71,10 @@ def _show_callbacks(archive: "Archive", period: str) -> None:
     from dq_hb.report.period import Report
     from dq_hb.survey.review.review import Review
 
-    report = Report(Review(archive, period))
+    try:
+        report = Report(Review(archive, period))
+    except DataError:  # its run has said why
+        return
     say(f"\nUnits flagged in {period}: {report.waiting}. Those to call back first:\n")
     units = callbacks(report.flags, _CALLBACKS_SHOWN)
     show(units.select(utility_id="unit", why=pl.col("explanation").list.first()))

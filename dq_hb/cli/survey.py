@@ -63,6 +63,7 @@ def _run_period(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.Dat
     """Check a period, write its report and say how it went. Returns its flags and exit code."""
     from dq_hb.report.flags import for_export
     from dq_hb.report.period import Report
+    from dq_hb.report.warehouse import publish
     from dq_hb.survey.review.running import check_period, conclude_run
 
     review = check_period(archive, period)
@@ -73,6 +74,7 @@ def _run_period(archive: "Archive", period: str, *, excel: bool) -> tuple[pl.Dat
     if "flags.xlsx" not in files:
         say("A workbook of so many flags takes a while: add --excel to have one.")
     conclude_run(review)
+    publish(report)
     code = ExitCode.NOT_DONE if review.faults else exit_code(review.result)
     return for_export(review, report.flags), code
 
@@ -108,6 +110,11 @@ def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     for lapse in archive.fates(period).lapsed:
         say(f"{lapse}.")
     print(archive.store.path(final.published))
+    if archive.survey.warehouse:
+        from dq_hb.report.period import Report
+        from dq_hb.report.warehouse import publish
+
+        publish(Report(Review(archive, period)))
 
 
 def status(survey: SurveyFile, output_format: FormatOption = Format.TABLE) -> None:

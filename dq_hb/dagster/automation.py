@@ -2,48 +2,70 @@
 
 import json
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+from dagster._core.storage.partition_status_cache import AssetPartitionStatus
 
-from dq_hb.dagster.assets import DAGSTER, asset_key
-from dq_hb.dagster.partitions import partition_key
-from dq_hb.errors import DataError
+from dq_hb.dagster.keys import Stage, asset_key
+from dq_hb.dagster.partitions import SurveyPartitions
+from dq_hb.dagster.runs import DAGSTER
+from dq_hb.errors import DataError, OutageError, listing
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
-from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import UnsettledError
 from dq_hb.survey.review.overview import last_check
+from dq_hb.survey.review.running import require_readable_inbox
 
 # Dagster gives up on a tick after a minute, so a long first look is spread over several.
 _TICK_SECONDS = 30
 
 
 def build_schedule(
-    survey: Survey, job: UnresolvedAssetJobDefinition, partitions: dg.PartitionsDefinition[str]
+    partitions: SurveyPartitions, job: UnresolvedAssetJobDefinition
 ) -> dg.ScheduleDefinition:
+    survey = partitions.survey
+
     @dg.schedule(
         name=f"{survey.name}_latest",
         cron_schedule=survey.schedule,
+        execution_timezone=survey.timezone,
         job=job,
         description="Checks the latest period that has responses.",
     )
-    def latest(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        archive = Archive(survey, settle_seconds=survey.settle_seconds)
-        for error in archive.inbox.errors:
-            raise error
-        periods = _runnable(archive, partitions)
-        if not periods:
-            return dg.SkipReason("No period has responses yet.")
-        return dg.RunRequest(partition_key=partition_key(survey, periods[-1]))
+    def latest(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        keys, notes = [], []
+        for part in survey.each_part():
+            archive = Archive(part, settle_seconds=survey.settle_seconds)
+            require_readable_inbox(archive)
+            runnable, note = _runnable(partitions, archive)
+            keys += list(runnable.values())[-1:]
+            if note:
+                context.log.warning(note)
+                notes.append(note)
+        if survey.source.is_handed_in:  # what has come in is not known until a run loads it
+            keys = _latest_keys(partitions)
+        if not keys:
+            return dg.SkipReason(" ".join(notes) or "No period has responses yet.")
+        return [dg.RunRequest(partition_key=key) for key in keys]
 
     return latest
 
 
+def _latest_keys(partitions: SurveyPartitions) -> list[str]:
+    window = partitions.windows.get_last_partition_window()
+    if not window:
+        return []
+    period = partitions.survey.calendar.containing(window.start.date())
+    return [partitions.key(part, period) for part in partitions.survey.each_part()]
+
+
 def build_sensor(
-    survey: Survey, job: UnresolvedAssetJobDefinition, partitions: dg.PartitionsDefinition[str]
+    partitions: SurveyPartitions, job: UnresolvedAssetJobDefinition
 ) -> dg.SensorDefinition:
+    survey = partitions.survey
     statuses = dg.DefaultSensorStatus
 
     @dg.sensor(
@@ -54,68 +76,124 @@ def build_sensor(
         description="Checks a period when its responses, baselines, decisions or final change.",
     )
     def changes(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        archive = Archive(survey, settle_seconds=survey.settle_seconds, who=DAGSTER)
         # A run key would not do: a file that returns to an earlier version must run again.
-        seen: dict[str, str] = json.loads(context.cursor or "{}")
-        requests: list[dg.RunRequest] = []
-        waiting, deadline = [], time.monotonic() + _TICK_SECONDS
-        for period in _runnable(archive, partitions):
-            if requests and time.monotonic() > deadline:
-                break
-            try:
-                state = _state(archive, period)
-            except UnsettledError as error:
-                waiting.append(str(error))
-                continue
-            if seen.get(period) != state and not _is_shown(context.instance, archive, period):
-                requests.append(dg.RunRequest(partition_key=partition_key(survey, period)))
-            seen[period] = state
-        archive.keep()  # or every tick would parse a file that was only saved again
-        for fault in archive.inbox.errors:
-            if not (requests or isinstance(fault, UnsettledError)):
-                raise fault  # no period can answer for a file whose periods are unknown
-            waiting.append(str(fault))
-        reason = None if requests else next(iter(waiting), archive.unread or "Nothing has changed.")
-        return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(seen))
+        seen = json.loads(context.cursor or "{}")
+        tick = _Tick(context.instance, partitions, seen, time.monotonic() + _TICK_SECONDS)
+        for part in survey.each_part():
+            tick.look_at(Archive(part, settle_seconds=survey.settle_seconds, who=DAGSTER))
+        if tick.faults and not tick.due:
+            raise tick.faults[0]  # no period can answer for a file whose periods are unknown
+        if tick.due and tick.notes:
+            context.log.warning(" ".join(tick.notes))
+        return dg.SensorResult(
+            [dg.RunRequest(partition_key=key) for key in tick.due],
+            skip_reason=None if tick.due else next(iter(tick.notes), "Nothing has changed."),
+            cursor=json.dumps(seen),
+        )
 
     return changes
 
 
-def _runnable(archive: Archive, partitions: dg.PartitionsDefinition[str]) -> list[str]:
-    keys = set(partitions.get_partition_keys())
-    return [period for period in archive.periods if partition_key(archive.survey, period) in keys]
+@dataclass
+class _Tick:
+    """One look at a survey's sources and store.
+
+    Attributes:
+        seen: The state of each period when a run was last asked for. It is the sensor's cursor.
+        due: The keys of the partitions to run.
+        notes: Sentences on what is waited for, or cannot be run.
+        faults: The errors of files whose periods are unknown.
+    """
+
+    instance: dg.DagsterInstance
+    partitions: SurveyPartitions
+    seen: dict[str, str]
+    deadline: float
+    due: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    faults: list[DataError] = field(default_factory=list)
+
+    def look_at(self, archive: Archive) -> None:
+        runnable, note = _runnable(self.partitions, archive)
+        for period, key in runnable.items():
+            if self.due and time.monotonic() > self.deadline:
+                break
+            try:
+                self._look_at_period(archive, period, key)
+            except UnsettledError as error:
+                self.notes.append(str(error))
+        archive.keep()  # or every tick would parse a file that was only saved again
+        for fault in archive.inbox.errors:
+            self.notes.append(str(fault))
+            if not isinstance(fault, UnsettledError):
+                self.faults.append(fault)
+        self.notes += [sentence for sentence in (note, archive.unread) if sentence]
+
+    def _look_at_period(self, archive: Archive, period: str, key: str) -> None:
+        name = f"{archive.survey.part} {period}" if archive.survey.part else period
+        state = _state(archive, period)
+        if self.seen.get(name) == state:
+            return
+        statuses = self._statuses(key)
+        if AssetPartitionStatus.IN_PROGRESS in statuses:
+            self.notes.append(f"A run of {name} is under way.")  # it may turn out to be enough
+            return
+        if AssetPartitionStatus.FAILED in statuses or not self._is_shown(archive, period, key):
+            self.due.append(key)
+        self.seen[name] = state
+
+    def _statuses(self, key: str) -> Sequence[AssetPartitionStatus | None]:
+        statuses = []
+        for stage in (Stage.RESPONSES, Stage.FLAGS):
+            asset = asset_key(self.partitions.survey, stage)
+            by_key = self.instance.get_status_by_partition(asset, [key], self.partitions.definition)
+            statuses.append(by_key[key] if by_key else None)
+        return statuses
+
+    def _is_shown(self, archive: Archive, period: str, key: str) -> bool:
+        """Whether Dagster's latest run of the period, however it began, had the present inputs."""
+        try:
+            final = archive.final(period)
+            inputs = archive.inputs(period)
+        except DataError:
+            return False
+        versions = {Stage.FLAGS: inputs.version, Stage.FINAL: final.version if final else None}
+        return all(self._shown_version(stage, key) == versions[stage] for stage in versions)
+
+    def _shown_version(self, stage: Stage, key: str) -> str | None:
+        asset = asset_key(self.partitions.survey, stage)
+        chosen = dg.AssetRecordsFilter(asset, asset_partitions=[key])
+        records = self.instance.fetch_materializations(chosen, limit=1).records
+        latest = records[0].asset_materialization if records else None
+        return (latest.tags or {}).get("dagster/data_version") if latest else None
+
+
+def _runnable(partitions: SurveyPartitions, archive: Archive) -> tuple[dict[str, str], str | None]:
+    """The key of each period that has responses and a partition, and a sentence on any others."""
+    existing = set(partitions.definition.get_partition_keys())
+    keys = {period: partitions.key(archive.survey, period) for period in archive.periods}
+    runnable = {period: key for period, key in keys.items() if key in existing}
+    if len(runnable) == len(keys):
+        return runnable, None
+    others = listing([period for period in keys if period not in runnable])
+    return runnable, (
+        f"There are responses for {others}, which Dagster has no partition for yet. "
+        "`dq-hb run` can check them now."
+    )
 
 
 def _state(archive: Archive, period: str) -> str:
     """Something that changes whenever the period should run again."""
     try:
-        final, check = archive.final(period), last_check(archive, period)
+        final = archive.final(period)
+        check = last_check(archive, period)
         if not (final and check):
-            return digest([asdict(archive.inputs(period)), final and final.version])
+            return digest([asdict(archive.inputs(period)), final.version if final else None])
         # A change to the suite or the definition leaves final periods alone.
         inputs = asdict(archive.inputs(period, earlier=list(check.inputs["baselines"])))
-        return digest(
-            [inputs | {name: check.inputs[name] for name in ("suite", "definition")}, final.version]
-        )
-    except UnsettledError:
+        as_checked = {name: check.inputs[name] for name in ("suite", "definition")}
+        return digest([inputs | as_checked, final.version])
+    except (UnsettledError, OutageError):
         raise
     except DataError as error:  # the run will fail on this, once, where people will see it
         return digest(str(error))
-
-
-def _is_shown(instance: dg.DagsterInstance, archive: Archive, period: str) -> bool:
-    """Whether Dagster's latest run of the period, however it began, had the present inputs."""
-
-    def shown(asset: str) -> str | None:
-        key = partition_key(archive.survey, period)
-        chosen = dg.AssetRecordsFilter(asset_key(archive.survey, asset), asset_partitions=[key])
-        for record in instance.fetch_materializations(chosen, limit=1).records:
-            assert record.asset_materialization
-            return (record.asset_materialization.tags or {}).get("dagster/data_version")
-        return None
-
-    try:
-        final, inputs = archive.final(period), archive.inputs(period)
-    except DataError:
-        return False
-    return shown("flags") == inputs.version and shown("final") == (final and final.version)

@@ -4,7 +4,7 @@ import os
 
 import dagster as dg
 
-from dq_hb.dagster.component import build_definitions
+from dq_hb.dagster.definitions import build_definitions
 
 
 @dg.definitions

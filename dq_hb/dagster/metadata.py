@@ -1,12 +1,16 @@
 """Findings as Dagster's check results."""
 
 import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
 from dq_hb.engine.check import Finding, Outcome
+from dq_hb.engine.groups import GroupResult
+from dq_hb.engine.reasons import Status
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import counted
 from dq_hb.report.sentences import delivery_verdict, number, passing
@@ -14,6 +18,7 @@ from dq_hb.report.text import markdown
 
 # Dagster's tables have no paging, and thousands of rows take many seconds to show.
 TOP_FLAGS = 25
+_MOST_PLOTS = 3
 
 
 def check_spec(
@@ -26,58 +31,119 @@ def check_spec(
 
 def suite_specs(suite: Suite, asset: dg.AssetKey, **options: Any) -> list[dg.AssetCheckSpec]:
     return [
-        check_spec(name, asset, check.describe(), blocking=check.hard, **options)
-        for name, check in suite.checks.items()
+        check_spec(name, asset, group.describe(), blocking=group.hard, **options)
+        for name, group in suite.groups.items()
     ]
 
 
 def check_result(
     key: dg.AssetCheckKey,
-    finding: Finding,
-    flags: pl.DataFrame | None = None,
-    plot: str | None = None,
+    group: GroupResult,
+    flags: pl.DataFrame,
+    plots: Mapping[str, str],
     **more: Any,
 ) -> dg.AssetCheckResult:
-    """`flags` are the check's undecided flags, most important first."""
-    metadata: dict[str, Any] = {"outcome": finding.outcome.value}
-    sentences = [f"Could not run: {finding.error}"]
-    if finding.result and flags is not None:
-        summary = finding.result.summary
-        metadata |= {
-            "units": summary.units,
-            "flagged": summary.flagged,
-            "flag rate": round(summary.flag_rate, 5),
-            "undecided": len(flags),
-            "excluded": summary.excluded,
-            "reasons": ", ".join(f"{n:,} {reason}" for reason, n in summary.reasons.items())
-            or "none",
-        }
-        judged = counted(summary.accepted + summary.flagged, "unit")
-        sentences = [f"{summary.flagged:,} of {judged} flagged, {finding.decided:,} decided."]
-        if finding.check.edit.judges_delivery:
-            sentences = [delivery_verdict(finding)]
-        if len(flags):
-            metadata["top flags"] = _table(flags.head(TOP_FLAGS))
-        if len(flags) > TOP_FLAGS:
-            sentences += [f"The table shows the first {TOP_FLAGS}."]
-        if plot:
-            metadata["plot"] = dg.MetadataValue.md(f"![The edit's plots]({plot})")
-        sentences += summary.notes
+    """One result for an entry of a suite, however many columns that has.
+
+    Args:
+        key: The check.
+        group: What the entry found.
+        flags: Undecided flags with an `edit` column, most important first. Others' are ignored.
+        plots: By check, the address of an image, for those that have one.
+        **more: Further metadata.
+    """
+    flags = flags.filter(pl.col("edit").is_in(list(group.findings)))
+    is_wide = group.group.is_wide
+    sentences = _wide_sentences(group) if is_wide else _sentences(*group.findings.values())
+    metadata: dict[str, Any] = {"outcome": group.outcome.value}
+    if any(finding.result for finding in group.findings.values()):
+        metadata |= _counts(group, undecided=len(flags))
+    if is_wide and group.failing:
+        metadata["worst columns"] = _column_table(list(group.failing.values())[:TOP_FLAGS])
+    if len(flags):
+        metadata["top flags"] = _flag_table(flags.head(TOP_FLAGS), with_column=is_wide)
+    if len(flags) > TOP_FLAGS:
+        sentences.insert(1, f"The table shows the first {TOP_FLAGS}.")
+    shown = [name for name in plotted(group) if name in plots]
+    if shown:
+        images = (f"![The edit's plots]({plots[name]})" for name in shown)
+        metadata["plot"] = dg.MetadataValue.md("\n\n".join(images))
     return dg.AssetCheckResult(
         asset_key=key.asset_key,
         check_name=key.name,
-        passed=finding.outcome is Outcome.PASSED,
-        severity=dg.AssetCheckSeverity.ERROR if finding.blocks else dg.AssetCheckSeverity.WARN,
+        passed=group.outcome is Outcome.PASSED,
+        severity=dg.AssetCheckSeverity.ERROR if group.blocks else dg.AssetCheckSeverity.WARN,
         description=" ".join(sentences),
         metadata=metadata | more,
     )
 
 
-def _table(flags: pl.DataFrame) -> dg.MetadataValue[Any]:
-    named = ["name"] if "name" in flags.columns and flags["name"].is_not_null().any() else []
+def plotted(group: GroupResult) -> list[str]:
+    """The checks whose plots are shown: a single one's, or those of the worst few columns."""
+    return list(group.failing)[:_MOST_PLOTS] if group.group.is_wide else list(group.findings)
+
+
+def _sentences(finding: Finding) -> list[str]:
+    if not finding.result:
+        return [f"Could not run: {finding.error}"]
+    summary = finding.result.summary
+    if finding.check.edit.judges_delivery:
+        return [delivery_verdict(finding), *summary.notes]
+    judged = counted(summary.accepted + summary.flagged, "unit")
+    return [
+        f"{summary.flagged:,} of {judged} flagged, {finding.decided:,} decided.",
+        *summary.notes,
+    ]
+
+
+def _wide_sentences(group: GroupResult) -> list[str]:
+    failing = group.failing
+    flagged = counted(group.count(Status.FLAGGED), "value")
+    columns = counted(len(group.findings), "column")
+    sentences = [
+        f"{len(failing):,} of {columns} do not pass: {flagged} flagged, {group.decided:,} decided."
+    ]
+    if failing:
+        worst = next(iter(failing.values()))
+        sentences += [f"The worst is {worst.check.edit.subject}.", *_sentences(worst)]
+    return [*sentences, group.group.note] if group.group.note else sentences
+
+
+def _counts(group: GroupResult, undecided: int) -> dict[str, Any]:
+    summaries = [finding.result.summary for finding in group.findings.values() if finding.result]
+    reasons = sum((Counter(summary.reasons) for summary in summaries), Counter[str]())
+    flagged = group.count(Status.FLAGGED)
+    return {
+        "units": summaries[0].units,
+        "flagged": flagged,
+        "flag rate": round(flagged / max(flagged + group.count(Status.ACCEPTED), 1), 5),
+        "undecided": undecided,
+        "excluded": group.count(Status.EXCLUDED),
+        "reasons": ", ".join(f"{units:,} {reason}" for reason, units in reasons.items()) or "none",
+    }
+
+
+def _column_table(findings: Sequence[Finding]) -> dg.MetadataValue[Any]:
+    rows: list[dict[str, Any]] = [
+        {
+            "column": finding.check.edit.subject,
+            "outcome": finding.outcome.value,
+            "flagged": finding.result.count(Status.FLAGGED) if finding.result else None,
+            "decided": finding.decided,
+        }
+        for finding in findings
+    ]
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in rows])
+
+
+def _flag_table(flags: pl.DataFrame, *, with_column: bool) -> dg.MetadataValue[Any]:
+    names = ["unit"]
+    if "name" in flags.columns and flags["name"].is_not_null().any():
+        names.append("name")
+    if with_column:
+        names.append("column")
     shown = flags.select(
-        "unit",
-        *named,
+        *names,
         "reason",
         value=number(pl.col("value")),
         reference=number(pl.col("reference")),

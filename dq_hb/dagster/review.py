@@ -1,86 +1,121 @@
-"""The job with which a reviewer records decisions from Dagster's launchpad."""
+"""The jobs with which a reviewer decides from Dagster's launchpad."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
-from dq_hb.errors import DqHbError, ReviewError, counted
+from dq_hb.dagster.runs import lasting_failure
+from dq_hb.errors import DqHbError, ReviewError, StoreError, counted
 from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.decision import Decision
-from dq_hb.survey.review.decisions import accept, decide
-from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.recording import accept_delivery, record_decisions
+
+_ROUTE = "dagster"
+# An enum is refused in the launchpad, before there is a run to fail.
+_ACTION = dg.Enum(
+    "DqHbAction",
+    [
+        dg.EnumValue(spelling)
+        for action in Action
+        for spelling in (action.value, action.value.capitalize())
+    ],
+)
 
 
-class DecisionConfig(dg.Config):
-    unit: str = Field(description="The unit's key, in quotes, with its parts joined by /")
-    action: str = Field(description="confirm, correct, withdraw, closed or late")
-    note: str = Field(description="Why")
-    column: str | None = Field(default=None, description="Needed if several are flagged")
-    new: str | None = Field(default=None, description="The corrected value, in quotes")
-    was: str | None = Field(default=None, description="The value that was reviewed, in quotes")
-    replaces: int | None = Field(default=None, description="The number of a colleague's decision")
+def _text_or_number(description: str, *, is_required: bool = True) -> dg.Field:
+    return dg.Field(dg.Any, description=description, is_required=is_required)
 
 
-class ReviewConfig(dg.Config):
-    reviewer: str = Field(description="Your name, for the audit trail")
-    period: str
-    decisions: list[DecisionConfig]
+_DECISION = {
+    "unit": _text_or_number("The unit's key, with its parts joined by /. Quote leading zeros."),
+    "action": dg.Field(_ACTION),
+    "note": dg.Field(str, description="Why"),
+    "column": dg.Field(dg.Noneable(str), description="Needed if several are flagged"),
+    "new": _text_or_number("The corrected value, or missing", is_required=False),
+    "was": _text_or_number("The value that was reviewed", is_required=False),
+    "replaces": dg.Field(dg.Noneable(int), description="The number of a colleague's decision"),
+}
 
 
-class AcceptConfig(dg.Config):
-    reviewer: str = Field(description="Your name, for the audit trail")
-    period: str
-    note: str = Field(description="Why the delivery is right, although it was stopped")
+def build_review_job(survey: Survey) -> dg.JobDefinition:
+    def record(archive: Archive, config: Mapping[str, Any]) -> str:
+        decisions = [
+            Decision(**fields | {"action": fields["action"].lower()}, who=archive.who)
+            for fields in config["decisions"]
+        ]
+        recorded = record_decisions(archive, str(config["period"]), decisions, _ROUTE)
+        return " ".join([f"Recorded {counted(recorded.new, 'decision')}.", *recorded.receipt])
 
-
-def _review(survey: Survey, config: ReviewConfig | AcceptConfig) -> Review:
-    if not config.reviewer.strip():
-        raise ReviewError("give your name as the reviewer, for the audit trail")
-    return Review(
-        Archive(survey, who=config.reviewer.strip()), survey.calendar.parse(config.period)
+    example = {"unit": 1247, "action": "correct", "new": 11498.676, "note": ""}
+    return _job(
+        survey,
+        record,
+        names=("decide", "record_decisions"),
+        description="Confirms or corrects flagged values.",
+        fields={"decisions": [_DECISION]},
+        example={"decisions": [example]},
     )
 
 
 def build_accept_job(survey: Survey) -> dg.JobDefinition:
-    @dg.op(name=f"{survey.name}_accept_delivery")
-    def record(context: dg.OpExecutionContext, config: AcceptConfig) -> None:
-        try:
-            review = _review(survey, config)
-            accept(review, config.note, "dagster")
-        except DqHbError as error:
-            raise dg.Failure(str(error)) from None
-        context.log.info(f"Accepted the delivery of {review.period}. {' '.join(review.stops)}")
+    def record(archive: Archive, config: Mapping[str, Any]) -> str:
+        acceptance = accept_delivery(archive, str(config["period"]), config["note"], _ROUTE)
+        return " ".join([f"Accepted the delivery of {acceptance.period}.", *acceptance.stops])
 
-    @dg.job(
-        name=f"{survey.name}_accept",
+    return _job(
+        survey,
+        record,
+        names=("accept", "accept_delivery"),
         description="Lets a stopped delivery through, as it now stands.",
-        executor_def=dg.in_process_executor,
+        fields={"note": dg.Field(str, description="Why it is right, although it was stopped")},
+        example={"note": ""},
     )
-    def job() -> None:
-        record()
-
-    return job
 
 
-def build_review_job(survey: Survey) -> dg.JobDefinition:
-    @dg.op(name=f"{survey.name}_record_decisions")
-    def record(context: dg.OpExecutionContext, config: ReviewConfig) -> None:
+def _job(
+    survey: Survey,
+    record: Callable[[Archive, Mapping[str, Any]], str],
+    *,
+    names: tuple[str, str],
+    description: str,
+    fields: dict[str, Any],
+    example: dict[str, Any],
+) -> dg.JobDefinition:
+    """A job of one op, with the job's and the op's `names`. It asks for a reviewer and a period."""
+    job_name, op_name = (f"{survey.name}_{name}" for name in names)
+    schema = {
+        "reviewer": dg.Field(str, description="Your name, for the audit trail"),
+        "period": _text_or_number("The period, such as 2021-10"),
+    }
+    # The blank name and note keep the example from being recorded as it stands.
+    example = {"reviewer": "", "period": survey.first} | example
+    if survey.parts:
+        schema["part"] = _text_or_number(f"The {survey.part_column}")
+        example["part"] = survey.part_names[0]
+
+    @dg.op(name=op_name, config_schema=schema | fields)
+    def op(context: dg.OpExecutionContext) -> None:
+        config = context.op_config
         try:
-            decisions = [
-                Decision(**own.model_dump(), who=config.reviewer) for own in config.decisions
-            ]
-            review = _review(survey, config)
-            recorded = decide(review, decisions, route="dagster")
+            if not config["reviewer"].strip():
+                raise ReviewError("give your name as the reviewer, for the audit trail")
+            part = survey.only(str(config["part"])) if survey.parts else survey
+            context.log.info(record(Archive(part, who=config["reviewer"].strip()), config))
+        except StoreError:
+            raise
         except DqHbError as error:
-            raise dg.Failure(str(error)) from None
-        context.log.info(f"Recorded {counted(len(recorded), 'decision')}.")
+            raise lasting_failure(context, str(error)) from None
 
     @dg.job(
-        name=f"{survey.name}_decide",
-        description="Confirms or corrects flagged values.",
+        name=job_name,
+        description=description,
+        config={"ops": {op_name: {"config": example}}},
         executor_def=dg.in_process_executor,
     )
     def job() -> None:
-        record()
+        op()
 
     return job

@@ -11,7 +11,7 @@ from dq_hb.survey.definition import Survey
 
 
 def require_structure(table: pl.DataFrame, survey: Survey, suite: Suite, place: str) -> None:
-    numbers = [*suite.number_columns, *filter(None, [survey.weight])]
+    numbers = [*suite.number_columns, survey.weight] if survey.weight else suite.number_columns
     columns = {name: pa.Column(nullable=True) for name in [*survey.key, *suite.columns]}
     columns |= {name: pa.Column(float, nullable=True) for name in numbers}
     with located(place):

@@ -222,6 +222,11 @@ class Survey(Model):
         """The values of the `part_column`."""
         return next(iter(self.parts.values()), ())
 
+    @property
+    def whole_name(self) -> str:
+        """The name of the survey that this is a part of, or else its own."""
+        return self.name.removesuffix(f"_{_in_a_name(self.part)}") if self.part else self.name
+
     def only(self, part: str) -> Self:
         """One of the `parts`, as a survey named NAME_PART.
 

@@ -35,8 +35,8 @@ def test_three_periods_from_arrival_to_a_late_revision(tmp_path):
 
         def latest():
             history = instance.event_log_storage.get_asset_check_execution_history(key, limit=99)
-            own = next((own.evaluation for own in history if own.partition == period), None)
-            return own if own and text in (getattr(own, "description", None) or "") else None
+            found = next((found.evaluation for found in history if found.partition == period), None)
+            return found if found and text in (getattr(found, "description", None) or "") else None
 
         return eventually(latest)
 

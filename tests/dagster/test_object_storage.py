@@ -63,6 +63,6 @@ def test_concurrent_runs(tmp_path, bucket, postgres):
     assert list(pd.read_parquet(io.BytesIO(bucket.cat(flags))).id) == ["U07"]
 
     assert offices["mills"].cli("correct", PERIODS[2], "U07", "--to", 5, "--note", "n").code == 0
-    trails = [json.loads(own.cli("audit", "--format", "json").out) for own in offices.values()]
+    trails = [json.loads(found.cli("audit", "--format", "json").out) for found in offices.values()]
     assert [sum(entry["event"] == "correct" for entry in trail) for trail in trails] == [0, 1]
     assert [sum(entry["event"] == "final" for entry in trail) for trail in trails] == [2, 3]

@@ -36,7 +36,7 @@ def test_the_simulated_survey(tmp_path, monkeypatch):
     write_demo(tmp_path / "demo")
     monkeypatch.setenv("DQ_HB_DEMO_DIR", str(tmp_path / "demo"))
     [result] = materialise("simulated_utilities", ["2025-12"]).values()
-    assert {own.passed for own in result.get_asset_check_evaluations()} == {True, False}
+    assert {found.passed for found in result.get_asset_check_evaluations()} == {True, False}
     suite = (ROOT / "expectations/simulated_utilities.yaml").read_text()
     assert suite == (files("dq_hb.survey") / "demo_suite.yaml").read_text()
 
@@ -44,13 +44,13 @@ def test_the_simulated_survey(tmp_path, monkeypatch):
 def test_all_of_2021_from_the_eias_workbooks(monkeypatch):
     monkeypatch.setenv("EIA861M_DIR", str(shared("data/eia861m")))
     results = materialise("eia861m", [f"2021-{month:02}" for month in range(1, 13)])
-    assert [len(own.get_asset_materialization_events()) for own in results.values()] == [3] * 12
+    assert [len(found.get_asset_materialization_events()) for found in results.values()] == [3] * 12
 
     for result in results.values():
-        checks = {own.check_name: own for own in result.get_asset_check_evaluations()}
+        checks = {found.check_name: found for found in result.get_asset_check_evaluations()}
         assert checks["delivery"].passed
 
-    checks = {own.check_name: own for own in results["2021-10"].get_asset_check_evaluations()}
+    checks = {found.check_name: found for found in results["2021-10"].get_asset_check_evaluations()}
     metadata = checks["hb_last_year"].metadata
     assert metadata["units"].value == 586
     # Of the 12 units that are new since last October, 11 have another month to stand in.

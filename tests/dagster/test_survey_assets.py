@@ -11,49 +11,10 @@ import pytest
 import dq_hb
 from dq_hb.dagster import build_definitions
 from dq_hb.survey import Review
+from tests.dagster.runs import Sensor, run
 from tests.surveys import HARD, SOFT, Office, responses
 
 JAN, FEB, MAR = "2024-01", "2024-02", "2024-03"
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
-
-@pytest.fixture
-def instance(tmp_path_factory):
-    settings = {"telemetry": {"enabled": False}}
-    with dg.instance_for_test(settings, temp_dir=str(tmp_path_factory.mktemp("home"))) as instance:
-        yield instance
-
-
-def run(office, period, job="check", instance=None):
-    job = build_definitions(office.path).resolve_job_def(f"firms_{job}")
-    result = job.execute_in_process(QUIET, instance, partition_key=period, raise_on_error=False)
-    result.checks = {own.check_name: own for own in result.get_asset_check_evaluations()}
-    result.made = {
-        event.asset_key.path[-1]: event.materialization.metadata
-        for event in result.get_asset_materialization_events()
-    }
-    return result
-
-
-class Sensor:
-    def __init__(self, office, instance):
-        self.office, self.instance, self.cursor = office, instance, None
-
-    def tick(self):
-        defs = build_definitions(self.office.path)
-        context = dg.build_sensor_context(self.instance, cursor=self.cursor, definitions=defs)
-        self.last = defs.resolve_sensor_def("firms_changes").evaluate_tick(context)
-        self.cursor = self.last.cursor
-        return [request.partition_key for request in self.last.run_requests]
-
-    def settle(self):
-        """Run whatever is asked for until nothing is, and give the periods that ran."""
-        ran = []
-        while periods := self.tick():
-            for period in periods:
-                run(self.office, period, instance=self.instance)
-            ran += periods
-        return ran
 
 
 def test_a_soft_edit_warns_with_its_flags_and_plot(office):
@@ -63,7 +24,7 @@ def test_a_soft_edit_warns_with_its_flags_and_plot(office):
     result = run(office, FEB)
     assert result.success
     assert set(result.made) == {"responses", "flags"}
-    assert [name for name, own in result.checks.items() if not own.passed] == ["hb"]
+    assert [name for name, found in result.checks.items() if not found.passed] == ["hb"]
     check = result.checks["hb"]
     assert check.severity is dg.AssetCheckSeverity.WARN
     assert (check.metadata["flagged"].value, check.metadata["flag rate"].value) == (2, 0.03333)
@@ -144,7 +105,10 @@ def test_a_later_pass_does_not_hide_an_earlier_failure(tmp_path, instance):
     run(office, JAN, instance=instance), run(office, FEB, instance=instance)
     key = dg.AssetCheckKey(dg.AssetKey(["firms", "flags"]), "positive")
     history = instance.event_log_storage.get_asset_check_execution_history(key, limit=10)
-    assert {own.partition: own.status.value for own in history} == {JAN: "FAILED", FEB: "SUCCEEDED"}
+    assert {found.partition: found.status.value for found in history} == {
+        JAN: "FAILED",
+        FEB: "SUCCEEDED",
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,5 @@
+sources:
+  - name: editing
+    tables:
+      - name: utilities_final
+      - name: utilities_flags

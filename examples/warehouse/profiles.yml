@@ -1,0 +1,4 @@
+utilities:
+  target: local
+  outputs:
+    local: {type: duckdb, path: warehouse.duckdb, schema: main}
