@@ -84,10 +84,11 @@ class BuiltIn(Edit):
             frame = frame.drop(columns=provenance.markers([]))
         scope = np.arange(len(panel)) if panel.scope is None else np.flatnonzero(panel.scope)
         with _ONE_AT_A_TIME:
-            success, details = self._validate(frame.iloc[scope])
+            # Some of GX's expectations break on row labels that have gaps.
+            success, details = self._validate(frame.iloc[scope].reset_index(drop=True))
         unexpected_rows = details.get("unexpected_index_list") or []
         reasons = np.zeros(len(panel), np.uint8)
-        reasons[unexpected_rows] = Reason.UNEXPECTED
+        reasons[scope[unexpected_rows]] = Reason.UNEXPECTED
         # Only expectations on rows count elements. Others count missing members of a set.
         if "element_count" in details and details.get("missing_count"):
             mark(reasons, self._ignored_rows(frame), Reason.MISSING)

@@ -42,13 +42,15 @@ for name, kwargs in [
         ON_ROWS.append((name, kwargs | {"ignore_row_if": rule}))
 for name, kwargs in [
     ("multicolumn_sum_to_equal", BOTH | {"sum_total": 4}),
-    ("multicolumn_values_to_be_equal", BOTH),
     ("compound_columns_to_be_unique", BOTH),
     ("select_column_values_to_be_unique_within_record", BOTH),
 ]:
     ON_ROWS.append((name, kwargs))
     for rule in ("any_value_is_missing", "never"):
         ON_ROWS.append((name, kwargs | {"ignore_row_if": rule}))
+if hasattr(gx.expectations, "ExpectMulticolumnValuesToBeEqual"):  # not in the oldest GX
+    for rule in ("all_values_are_missing", "any_value_is_missing", "never"):
+        ON_ROWS.append(("multicolumn_values_to_be_equal", BOTH | {"ignore_row_if": rule}))
 
 ON_THE_TABLE = [
     ("column_mean_to_be_between", {"column": "a", "min_value": 2}, True),
@@ -77,7 +79,7 @@ def gx_validate():
     definition = asset.add_batch_definition_whole_dataframe("b")
 
     def validate(expectation, table=TABLE):
-        batch = definition.get_batch({"dataframe": table})
+        batch = definition.get_batch({"dataframe": table.reset_index(drop=True)})
         return batch.validate(expectation, result_format="COMPLETE")
 
     return validate
@@ -94,9 +96,9 @@ def our_finding(expectation, folder, table=TABLE):
     return finding
 
 
-def assert_alike(ours, theirs):
+def assert_alike(ours, theirs, table=TABLE):
     assert ours.outcome == ("passed" if theirs.success else "failed")
-    unexpected = [row["id"] for row in theirs.result["unexpected_index_list"]]
+    unexpected = list(table.index[theirs.result["unexpected_index_list"]])
     assert list(TABLE.index[ours.result.flagged_rows]) == unexpected
     assert ours.result.summary.reasons.get("missing", 0) == theirs.result.get("missing_count", 0)
 
@@ -112,8 +114,9 @@ def test_expectations_on_rows(gx_validate, tmp_path, name, kwargs, mostly):
 def test_expectations_on_some_rows(gx_validate, tmp_path, name, kwargs):
     limited = expectation_of(name, **kwargs, mostly=0.5, row_condition=Column("half") == 1)
     # GX is given the rows themselves, as its pair_values_to_be_in_set overlooks a condition.
-    theirs = gx_validate(expectation_of(name, **kwargs, mostly=0.5), TABLE[TABLE.half == 1])
-    assert_alike(our_finding(limited, tmp_path), theirs)
+    half = TABLE[TABLE.half == 1]
+    theirs = gx_validate(expectation_of(name, **kwargs, mostly=0.5), half)
+    assert_alike(our_finding(limited, tmp_path), theirs, half)
 
 
 @pytest.mark.parametrize(("name", "kwargs", "passes"), ON_THE_TABLE)
