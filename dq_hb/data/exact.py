@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from dq_hb.data.table import as_text
@@ -29,10 +30,10 @@ def with_cells(column: pl.Series, rows: Sequence[int] | Ints, new: pl.Series) ->
     else:
         new = as_text(new)
         kind = _type_for(column, new)
-    # Polars scatters text only in the order of the rows.
-    order = pl.Series(rows, dtype=pl.Int64).arg_sort()
-    rows_in_order = pl.Series(rows, dtype=pl.Int64).gather(order)
-    return column.cast(kind).clone().scatter(rows_in_order, new.cast(kind).gather(order))
+    # Polars 1 cannot scatter decimals, so each row is taken from the old values or the new.
+    sources = np.arange(len(column))
+    sources[np.asarray(rows, np.intp)] = len(column) + np.arange(len(rows))
+    return pl.concat([column.cast(kind), new.cast(kind)]).gather(sources)
 
 
 def _type_for(column: pl.Series, new: pl.Series) -> pl.DataType:

@@ -203,7 +203,7 @@ def _stuart_maxwell(true: Ints, imputed: Ints) -> dict[str, float]:
     surplus = (imputed_totals - true_totals)[:-1]
     covariance = (np.diag(imputed_totals + true_totals) - counts - counts.T)[:-1, :-1]
     wald = surplus @ np.linalg.pinv(covariance) @ surplus
-    freedom = np.linalg.matrix_rank(covariance)
+    freedom = np.linalg.matrix_rank(covariance) if covariance.size else 0
     return {
         "W": float(wald),
         "W_df": float(freedom),

@@ -45,7 +45,15 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]
         return [work(task) for task in items]
     context = copy_context()  # it holds NumPy's error state
     context.run(_in_worker.set, True)
-    return list(_pool(os.getpid()).map(lambda task: context.copy().run(work, task), items))
+    errors = np.geterr()
+
+    def run(task: T) -> R:
+        if np.geterr() == errors:
+            return work(task)
+        with np.errstate(**errors):  # NumPy 1 keeps this by thread, and not in the context
+            return work(task)
+
+    return list(_pool(os.getpid()).map(lambda task: context.copy().run(run, task), items))
 
 
 @cache
