@@ -218,7 +218,9 @@ def test_an_item_that_a_periods_file_lacks_is_blank(tmp_path):
 def test_init_does_not_take_a_composite_key_for_items(tmp_path, amount):
     path = sorted(shared("data/eia861m").iterdir())[-1]
     key = ["Utility Number", "State"]
-    table = read_table(path, key=key, layout=Layout(sheet=pd.ExcelFile(path).sheet_names[0])).table
+    with pd.ExcelFile(path) as book:
+        layout = Layout(sheet=book.sheet_names[0])
+    table = read_table(path, key=key, layout=layout).table
     revenue = next(name for name in table.columns if table[name].n_unique() > 2000)
     table.select("Year", "Month", *key, pl.col(revenue).alias(amount)).write_csv(tmp_path / "a.csv")
     run = cli("init", tmp_path / "a.csv", "--dir", tmp_path)
