@@ -1,5 +1,6 @@
 """The flags of a whole suite as one table, and the callback list that is made from it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -37,6 +38,16 @@ def explained(
     rows: Sequence[int] | None = None,
 ) -> pl.DataFrame:
     """One edit's flags, or some `rows`, each with its `row` in the table and its sentence."""
+    return _with_sentences(_unexplained(result, reference_name, weights, rows))
+
+
+def _unexplained(
+    result: Result,
+    reference_name: str | None,
+    weights: Floats | None,
+    rows: Sequence[int] | None = None,
+) -> pl.DataFrame:
+    """The flags with all that their sentences are made from."""
     chosen = result.flagged_rows if rows is None else np.array(rows)
     panel, judgement = result.panel, result.judgement
     columns = result.columns(chosen)
@@ -50,13 +61,22 @@ def explained(
         **details,
         "likely_error": columns.get("likely_error", _nulls(chosen.size, pl.Boolean)),
     }
-    explanation = sentence(result.edit, reference_name or result.reference_name, details)
+    edit = result.edit
+    return pl.DataFrame(table, nan_to_null=True).with_columns(
+        reference_name=pl.lit(reference_name or result.reference_name),
+        demand=pl.lit(edit.describe()),
+        of_columns=isinstance(edit, Comparison) and bool(edit.against),
+    )
+
+
+def _with_sentences(flags: pl.DataFrame) -> pl.DataFrame:
+    """Flags of edits whose sentences have one form, with those in place of their makings."""
+    details = {*DETAILS, "stand_in"}.intersection(flags.columns)
     return (
-        pl.DataFrame(table, nan_to_null=True)
-        .lazy()
-        .with_columns(explanation=explanation)
+        flags.lazy()
+        .with_columns(explanation=sentence(details, of_columns=bool(flags["of_columns"].any())))
         .rename({"field": "column"})
-        .drop(details.keys() - {"field"})
+        .drop(*details - {"field"}, "reference_name", "demand", "of_columns")
         .collect()
     )
 
@@ -96,12 +116,13 @@ def flag_table(review: Review) -> pl.DataFrame:
     weights = review.weights()
     names = review.units[label] if label else _nulls(len(review.units), pl.String)
     rank, priority = _priorities(review)
-    flags_by_edit = []
+    # Making sentences takes long to start, so those of one form are made together.
+    by_form: dict[object, list[pl.DataFrame]] = defaultdict(list)
     for edit_name, finding in review.result.findings.items():
         if not finding.result or not finding.result.flagged_rows.size:
             continue
         rows = finding.result.flagged_rows
-        flags = explained(finding.result, reference_name(review, finding), weights)
+        flags = _unexplained(finding.result, reference_name(review, finding), weights)
         flags = flags.with_columns(
             **_decision_columns(review.settled(finding)),
             name=names.gather(flags["row"]),
@@ -111,11 +132,13 @@ def flag_table(review: Review) -> pl.DataFrame:
             severity=pl.lit(finding.check.severity.value),
             open=np.isin(rows, review.open_rows(finding)),
         )
-        flags_by_edit.append(flags)
-    if not flags_by_edit:
+        by_form[flags["of_columns"][0], *flags.schema.items()].append(flags)
+    if not by_form:
         return pl.DataFrame(schema=_FLAG_TABLE_SCHEMA)
-    order = ["rank", -pl.col("effect_on_total"), -pl.col("score")]
-    return pl.concat(flags_by_edit).sort(order, nulls_last=True).select(*_FLAG_TABLE_SCHEMA)
+    flags = pl.concat(_with_sentences(pl.concat(alike)) for alike in by_form.values())
+    in_suite = pl.col("edit").cast(pl.Enum(list(review.result.findings)))
+    order = ["rank", -pl.col("effect_on_total"), -pl.col("score"), in_suite]
+    return flags.sort(order, nulls_last=True).select(*_FLAG_TABLE_SCHEMA)
 
 
 def _priorities(review: Review) -> tuple[Ints, Floats]:

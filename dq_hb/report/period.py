@@ -173,7 +173,9 @@ class Report:
             pl.len(), pl.col("share").sum()
         )
         exits = self.exits
-        if len(exit_shares) > MOST_LINES:  # or one unit would fill the table with its columns
+        if len(exit_shares) > MOST_LINES:
+            exit_shares = exit_shares.sort("share", descending=True, nulls_last=True)
+            # Or one unit would fill the table with its columns.
             exits = exits.unique("unit", keep="first", maintain_order=True)
         page = template("period.html").render(
             report=self,

@@ -7,8 +7,6 @@ import numpy as np
 import polars as pl
 
 from dq_hb.engine.check import Finding, Outcome
-from dq_hb.engine.comparison import Comparison
-from dq_hb.engine.declaration import Declaration
 from dq_hb.engine.reasons import REASON_NAMES
 
 # Columns that only some edits give, and that their sentences draw on.
@@ -77,16 +75,17 @@ def delivery_verdict(finding: Finding) -> str:
     return "The delivery is not known to be like earlier ones."
 
 
-def sentence(edit: Declaration, reference_name: str, details: Collection[str]) -> pl.Expr:
+def sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     """What was reported, what it was compared with, what would pass, and any unit error.
 
-    `details` are those of `DETAILS` that the edit gives, and `stand_in` for a comparison.
+    It reads a flag's figures, its `reference_name`, its edit's `demand`, and the `details`: those
+    of `DETAILS` that the edit gives, and `stand_in` for a comparison. With `of_columns`, the
+    reference is another column.
     """
-    of_columns = isinstance(edit, Comparison) and bool(edit.against)
     parts = [
         pl.col("field"),
         " " + number(_value),
-        _finding(edit, reference_name, of_columns=of_columns),
+        _finding(of_columns=of_columns),
         pl.when(_reason == "stratum_shift").then(pl.lit(", like most of its stratum")),
         pl.when(_reason == "repeated").then(pl.lit(", and repeats its last figure exactly")),
         pl.when(_reason.ne_missing("infinite")).then("; " + passing() + " would pass"),
@@ -106,9 +105,9 @@ def sentence(edit: Declaration, reference_name: str, details: Collection[str]) -
     return pl.concat_str(parts, ignore_nulls=True)
 
 
-def _finding(edit: Declaration, reference_name: str, *, of_columns: bool) -> pl.Expr:
+def _finding(*, of_columns: bool) -> pl.Expr:
     """What is the matter with the value."""
-    against = pl.lit(f" {reference_name} (") + number(_reference) + ")"
+    against = " " + pl.col("reference_name") + " (" + number(_reference) + ")"
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(pl.lit(""))
     beside = pl.concat_str(", beside" + against, ignore_nulls=True)
@@ -128,7 +127,7 @@ def _finding(edit: Declaration, reference_name: str, *, of_columns: bool) -> pl.
         .when(_reason == "broken_rule")
         .then(pl.lit(" must change"))
         .when(_reason == "unexpected")
-        .then(pl.lit(f" fails: {edit.describe()}"))
+        .then(" fails: " + pl.col("demand"))
         .when(~_reason.is_in(list(REASON_NAMES.values())))
         .then(" is flagged as '" + _reason.str.replace_all("_", " ") + "'" + beside)
         .when(_reference.is_null())
