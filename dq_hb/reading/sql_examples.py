@@ -69,6 +69,8 @@ def interpret_with(
     examples: Cells, rows: Cells, key: Sequence[str], labels: Sequence[str], layout: Layout
 ) -> Sheet:
     """Some rows as `interpret` would read them within the table that the examples are from."""
+    if len(rows.columns) != len(examples.columns):
+        raise DataError(f"{rows.place}: changed while it was being read")
     count = len(rows.columns[0])
     columns = []
     for name, ours, others in zip(rows.names, _columns(rows), _columns(examples), strict=True):

@@ -43,7 +43,7 @@ class Inbox:
         store: Where the tables are put.
         settle_seconds: A file that changed more recently than this raises `UnsettledError`.
         handed_in: What Dagster has loaded, if the source is an asset.
-        named_columns: Gives the columns that the suite reads, for a source that has `columns`.
+        named_columns: Gives the suite's columns and patterns, for a source that has `columns`.
     """
 
     survey: Survey

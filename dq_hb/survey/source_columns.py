@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_hb.data import provenance
+from dq_hb.engine.edit import WILDCARD
+from dq_hb.engine.patterns import fits
 from dq_hb.errors import DataError, located, suggest
+from dq_hb.reading.columns import require_columns
 from dq_hb.reading.header import folded, name_columns
 from dq_hb.reading.reader import Sheet
 from dq_hb.survey.definition import Survey
@@ -20,8 +23,8 @@ class SourceColumns:
     Attributes:
         survey: The definition.
         source: Its source of responses, or of finals.
-        named: Gives the columns that the suite and the rest of the definition name. It is called
-            only if the source has `columns`, so that others are read without the suite.
+        named: Gives the columns, and patterns of columns, in the suite and the definition. It is
+            called only if the source has `columns`, so that others are read without the suite.
     """
 
     survey: Survey
@@ -41,21 +44,28 @@ class SourceColumns:
 
     @property
     def required(self) -> list[str]:
-        """The columns without which the source cannot be read."""
-        return [*self.survey.key, *self.labels, *self.source.period, *self.source.numbers]
+        """The columns that the source must have. A long table's labels may be among its items."""
+        source = self.source
+        others = [source.long.item, source.long.value] if source.long else self._described
+        return [*self.survey.key, *source.period, *others]
+
+    @property
+    def _described(self) -> list[str]:
+        return [*self.labels, *self.source.numbers]
 
     @cached_property
     def carried(self) -> list[str] | None:
-        """The `folded` names of the columns that are read, or None if all are."""
+        """The names and patterns of the columns that are read, or None if all are."""
         if self.source.columns is None:
             return None
-        names = [*self.required, *self.survey.parts, *self.named(), *self.source.columns]
-        names += [*provenance.markers(names), provenance.exclusion_marker()]
-        return sorted(set(map(folded, names)))
+        names = [*self.required, *self._described, *self.survey.parts, *self.named()]
+        names += self.source.columns
+        return sorted({*names, *provenance.markers(names), provenance.exclusion_marker()})
 
     def choose(self, headers: list[str]) -> dict[int, str]:
         """By position among a database's names for its columns, the name of each one to read."""
-        names = name_columns([headers], self.source, self.required)
+        names = name_columns([headers], self.source, [*self.required, *self._described])
+        require_columns(names, self.required)
         chosen = self._chosen(names)
         return {position: name for position, name in enumerate(names) if name in chosen}
 
@@ -74,13 +84,21 @@ class SourceColumns:
     def _chosen(self, names: Sequence[str]) -> set[str]:
         if self.carried is None:
             return set(names)
-        for name in [*self.required, *(self.source.columns or ())]:
-            if folded(name) not in map(folded, [*names, *self.source.wide]):
+        # A long table's columns are known only once its rows are read, and may differ by period.
+        for name in () if self.source.long else self.source.columns or ():
+            if not _matching([*names, *self.source.wide], [name]):
                 raise DataError(f"has no column {name!r}. {suggest(name, names)}")
-        return {name for name in names if folded(name) in self.carried or self._is_wide(name)}
+        return _matching(names, self.carried) | set(filter(self._is_wide, names))
 
     def _is_wide(self, name: str) -> bool:
         """Whether it is one period's column of a wide table, or a marker of such a column."""
         templates = list(self.source.wide.values())
         templates += provenance.value_markers(templates)
         return any(period_text(template, name, self.survey.calendar) for template in templates)
+
+
+def _matching(names: Sequence[str], wanted: Sequence[str]) -> set[str]:
+    """The names that are wanted, in some spelling or by a pattern."""
+    spellings = set(map(folded, wanted))
+    patterns = [name for name in wanted if WILDCARD in name]
+    return {name for name in names if folded(name) in spellings or fits(name, patterns)}

@@ -363,6 +363,24 @@ def test_only_the_columns_that_are_named_are_fetched(tmp_path, url, columns, car
     assert "sales" in office.archive.table(tick(office)[FEB]).columns
 
 
+def test_the_columns_that_a_pattern_matches_are_fetched(tmp_path, url):
+    load(url, months().assign(sales_online=1.0))
+    checks = [dq_hb.Range.across("sales*", min=0)]
+    office = survey_of(tmp_path, url, {"columns": []}, checks=checks)
+    assert office.published(JAN).columns == ["id", "name", "sales", "period", "sales_online"]
+
+
+@pytest.mark.parametrize(("columns", "items"), [(None, ["revenue", "sales"]), ([], ["revenue"])])
+def test_a_long_table(tmp_path, url, columns, items):
+    load(url, months().melt(["id", "name", "period"], var_name="Item"))
+    source = {"long": {"item": "item", "value": "value"}, "columns": columns, "numbers": "revenue"}
+    archive = survey_of(tmp_path, url, source).archive
+    with watching() as reads:
+        table = archive.table(archive.responses(FEB).version)
+    assert table.drop("period").equals(pl.from_pandas(responses(FEB)[["id", "name", *items]]))
+    assert reads.periods == [FEB]
+
+
 def test_columns_apply_to_files_too(tmp_path):
     office = Office(tmp_path, source={"path": "in/{period}.csv", "columns": []})
     office.deliver(JAN)

@@ -215,17 +215,21 @@ class Archive(Ledger):
         """
         if earlier is None:
             earlier = [self.calendar.shift(period, -lag) for lag in self.lags]
+        # One query of the record for them all, as the sensor asks this of every period.
+        entries: dict[str, list[Entry]] = {name: [] for name in earlier}
+        for entry in self.record.rows(DECISIONS, period=list(earlier)):
+            entries[entry.period].append(entry)
         if self.survey.final_source:
             self.final_inbox.read_ahead(earlier)
         if self.survey.source.url:
             # Before the start, responses serve where there is no final.
             history = {name for name in earlier if name < self.survey.first}
             self.inbox.read_ahead(history.difference(self.final_periods))
-        return {name: self._baseline_version(name) for name in earlier}
+        return {name: self._baseline_version(name, entries[name]) for name in earlier}
 
-    def _baseline_version(self, period: str) -> str | None:
+    def _baseline_version(self, period: str, entries: Sequence[Entry]) -> str | None:
         try:
-            baseline = self.final(period) or self._unreviewed_responses(period)
+            baseline = self._final(period, entries) or self._unreviewed_responses(period)
         except UnsettledError:
             raise
         except DataError as error:

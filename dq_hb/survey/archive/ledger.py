@@ -123,9 +123,13 @@ class Ledger(OpenSurvey):
 
     def final(self, period: str) -> Version | None:
         """A period's latest final, if it has one. One that the agency supplies comes first."""
+        return self._final(period, None)
+
+    def _final(self, period: str, entries: Sequence[Entry] | None) -> Version | None:
+        """The `final`, given the period's decisions if they have just been read."""
         final = self.unamended_final(period)
         if final and final.is_supplied:
-            return self._amend(final)
+            return self._amend(final, self.decisions(period) if entries is None else entries)
         return final
 
     def unamended_final(self, period: str) -> Version | None:
@@ -143,7 +147,7 @@ class Ledger(OpenSurvey):
     def _unamended_finals(self, period: str) -> list[Version]:
         return [final for final in self.holdings.versions(period, "final") if not final.is_amended]
 
-    def _amend(self, supplied: Version) -> Version:
+    def _amend(self, supplied: Version, entries: Sequence[Entry]) -> Version:
         """A supplied final with the corrections that stand. It needs no finalising."""
         period = supplied.period
         finals = self.holdings.versions(period, "final")
@@ -151,7 +155,7 @@ class Ledger(OpenSurvey):
         # A correction of the store's first format has no basis, and changes no supplied final.
         numbers = [
             entry.id
-            for entry in in_force(self.decisions(period))
+            for entry in in_force(entries)
             if entry.action == Action.CORRECT and entry.basis
         ]
         if not numbers and not latest.is_amended:

@@ -43,10 +43,11 @@ class OpenSurvey:
         self.record = self.store.record
         self.holdings = Holdings.load(self.store, definition_name(survey, self.store.folder))
 
+        def named() -> list[str]:
+            return [*self.named_columns, *self.suite.patterns]
+
         def inbox(source: Source, given: HandedIn | None) -> Inbox:
-            return Inbox(
-                survey, source, self.store, settle_seconds, given, lambda: self.named_columns
-            )
+            return Inbox(survey, source, self.store, settle_seconds, given, named)
 
         self.inbox = inbox(survey.source, handed_in)
         self.final_inbox = self.inbox

@@ -26,11 +26,14 @@ def open_database(memos: Memos, submit: Callable[[Sheet], Submission]) -> Mappin
     url = database_url(expand(str(source.url)), survey.folder)
     watched = WatchedTable(SqlTable(url, source.table, source.query), memos)
 
+    def taken(sheet: Sheet) -> Sheet:
+        return rows_of_part(survey, columns.narrow(sheet))
+
     def submit_all(cells: Cells) -> dict[str, Submission]:
         if not len(cells.columns[0]):
             return {}
         sheet = interpret(cells, survey.key, [*columns.labels, *source.period], source)
-        sheets = source.split(rows_of_part(survey, sheet), survey.calendar)
+        sheets = source.split(taken(sheet), survey.calendar)
         return {period: submit(sheet) for period, sheet in sheets.items()}
 
     def read_wide(table: OpenTable, _: Groups) -> dict[str, Any]:
@@ -44,6 +47,4 @@ def open_database(memos: Memos, submit: Callable[[Sheet], Submission]) -> Mappin
         return {period: Submission(**fields) for period, fields in found.items()}
     row_periods = RowPeriods(columns)
     overview = watched.findings(row_periods.group_by, row_periods.overview)
-    return DatabasePeriods(
-        watched, row_periods, overview, lambda sheet: submit(rows_of_part(survey, sheet))
-    )
+    return DatabasePeriods(watched, row_periods, overview, lambda sheet: submit(taken(sheet)))

@@ -7,13 +7,13 @@ from typing import TypedDict
 
 import polars as pl
 
-from dq_hb.errors import DataError, counted, located, suggest
+from dq_hb.errors import DataError, counted, located
 from dq_hb.reading.cells import Cells, column_text
 from dq_hb.reading.databases.session import SqlColumn
-from dq_hb.reading.reader import Sheet
+from dq_hb.reading.reader import Sheet, interpret
 from dq_hb.reading.rows import unit_rows
 from dq_hb.reading.sql import OpenTable
-from dq_hb.reading.sql_examples import find_examples, interpret_with, packed
+from dq_hb.reading.sql_examples import find_examples, interpret_with, packed, unpacked
 from dq_hb.reading.sql_groups import Groups, Value, having, values_of
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.database.watching import fingerprint
@@ -44,7 +44,7 @@ class Overview(TypedDict):
     Attributes:
         periods: Each period that has rows.
         day_first: Whether its dates have the day first, if that is known.
-        examples: The `packed` examples of its columns.
+        examples: The `packed` examples of its columns. A long table has none.
         reading: A digest of the types in which its columns are read.
     """
 
@@ -63,9 +63,6 @@ class RowPeriods:
     def group_by(self, table: OpenTable) -> list[SqlColumn]:
         """The period's columns, and then the part's if there is one."""
         names = [column.name for column in table.columns]
-        for name in self.columns.required:
-            if name not in names:
-                raise DataError(f"{table.place}: has no column {name!r}. {suggest(name, names)}")
         part = part_header(self.columns.survey, names)
         dividers = [*self.columns.source.period, *([part] if part else [])]
         return [table.columns[names.index(name)] for name in dividers]
@@ -78,22 +75,23 @@ class RowPeriods:
         day_first = source.day_first
         if day_first is None:
             day_first = self.columns.survey.calendar.day_order(self._texts(groups.least).unique())
-        labels = {*self.columns.required} - {*source.numbers}
-        examples = find_examples(table, source, labels)
-        no_rows = replace(examples, columns=[cells.clear() for cells in examples.columns])
+        periods = self.of_groups(table, groups, day_first)
+        if source.long:  # its columns are each period's items, as with a file for each period
+            return Overview(periods=periods, day_first=day_first, examples=[], reading="")
+        found = find_examples(table, source, {*self.columns.required} - {*source.numbers})
+        examples = packed(found)
+        no_rows = replace(found, columns=[cells.clear() for cells in found.columns])
         sheet = self.interpret(examples, no_rows)
-        return Overview(
-            periods=self.of_groups(table, groups, day_first),
-            day_first=day_first,
-            examples=packed(examples),
-            reading=fingerprint(sheet.table.schema, sheet.types),
-        )
+        reading = fingerprint(sheet.table.schema, sheet.types)
+        return Overview(periods=periods, day_first=day_first, examples=examples, reading=reading)
 
-    def interpret(self, examples: Cells, rows: Cells) -> Sheet:
+    def interpret(self, examples: Sequence[str], rows: Cells) -> Sheet:
         """Some of a table's rows, read as they would be with the rest."""
-        source = self.columns.source
+        source, key = self.columns.source, self.columns.survey.key
         labels = [*self.columns.labels, *source.period]
-        return interpret_with(examples, rows, self.columns.survey.key, labels, source)
+        if not examples:
+            return interpret(rows, key, labels, source)
+        return interpret_with(unpacked(examples), rows, key, labels, source)
 
     def of_groups(
         self, table: OpenTable, groups: Groups, day_first: bool | None

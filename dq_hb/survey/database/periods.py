@@ -7,7 +7,6 @@ from itertools import islice
 from dq_hb.errors import DataError
 from dq_hb.reading.cells import Cells
 from dq_hb.reading.reader import Sheet
-from dq_hb.reading.sql_examples import unpacked
 from dq_hb.reading.sql_groups import find_groups, having
 from dq_hb.survey.database.overview import Overview, RowPeriods
 from dq_hb.survey.database.watching import WatchedTable
@@ -126,20 +125,19 @@ class DatabasePeriods(Mapping[str, Submission]):
             if unchanged != periods and not insist:
                 return False
             rows = table.rows(condition)
-        examples = unpacked(self.overview["examples"])
         rows_by_period = self.row_periods.split(rows, day_first)
         for period in periods:
-            if period not in rows_by_period or len(rows.names) != len(examples.names):
+            if period not in rows_by_period:
                 self._known[period] = DataError(f"{rows.place}: changed while it was being read")
                 continue
-            known = self._known[period] = self._read(examples, rows_by_period[period])
+            known = self._known[period] = self._read(rows_by_period[period])
             if period in unchanged:
                 memo = str(known) if isinstance(known, DataError) else asdict(known)
                 self.watched.memos.remember(self._memo_name(period), memo)
         return True
 
-    def _read(self, examples: Cells, rows: Cells) -> Submission | DataError:
+    def _read(self, rows: Cells) -> Submission | DataError:
         try:
-            return self.submit(self.row_periods.interpret(examples, rows))
+            return self.submit(self.row_periods.interpret(self.overview["examples"], rows))
         except DataError as error:
             return error
