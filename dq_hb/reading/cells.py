@@ -101,7 +101,7 @@ def _as_series(values: Sequence[Any], classes: set[type]) -> pl.Series:
         return pl.Series(values)
     if classes == {Decimal} and all(value is None or value.is_finite() for value in values):
         scale = max(-value.as_tuple().exponent for value in values if value is not None)
-        digits = pl.Series([cell_text(value) or None for value in values])
+        digits = pl.Series([None if value is None else f"{value:f}" for value in values])
         if (decimals := as_decimals(digits, max(scale, 0))) is not None:
             return decimals
     numbers = [float(value) if type(value) in _NUMBER_CLASSES else None for value in values]

@@ -367,7 +367,8 @@ def test_the_columns_that_a_pattern_matches_are_fetched(tmp_path, url):
     load(url, months().assign(sales_online=1.0))
     checks = [dq_hb.Range.across("sales*", min=0)]
     office = survey_of(tmp_path, url, {"columns": []}, checks=checks)
-    assert office.published(JAN).columns == ["id", "name", "sales", "period", "sales_online"]
+    table = office.archive.table(tick(office)[JAN])
+    assert table.columns == ["id", "name", "sales", "period", "sales_online"]
 
 
 @pytest.mark.parametrize(("columns", "items"), [(None, ["revenue", "sales"]), ([], ["revenue"])])
