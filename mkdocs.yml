@@ -16,7 +16,6 @@ nav:
       - great-expectations.md
       - dagster.md
       - warehouse.md
-      - databases.md
       - Plugins: plugins.md
       - scaling.md
   - Running a survey:

@@ -4,6 +4,8 @@ import inspect
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Literal, Union, get_args, get_origin
 
 import griffe
 
@@ -22,7 +24,10 @@ class ModelParameters(griffe.Extension):
         described = _descriptions(model)
         parameters = [
             griffe.DocstringParameter(
-                name, description=described.get(name, ""), value=_default(field)
+                name,
+                description=described.get(name, ""),
+                annotation=_type(field.annotation),
+                value=_default(field),
             )
             for name, field in model.model_fields.items()
         ]
@@ -34,6 +39,30 @@ class ModelParameters(griffe.Extension):
         if parameters:
             sections.insert(1, griffe.DocstringSectionParameters(parameters))
         cls.docstring.parsed[:] = sections
+        cls.set_member("__init__", _constructor(model))
+
+
+def _constructor(model):
+    parameters = [griffe.Parameter("self", kind=griffe.ParameterKind.positional_only)]
+    for name, field in model.model_fields.items():
+        kind = "positional or keyword" if field.kw_only is False else "keyword-only"
+        parameters.append(
+            griffe.Parameter(name, kind=griffe.ParameterKind(kind), default=_default(field))
+        )
+    return griffe.Function("__init__", parameters=griffe.Parameters(*parameters))
+
+
+def _type(annotation):
+    """A type as one would write it, without its validators."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type(arguments[0])
+    if origin in (Union, UnionType, Literal):
+        return " | ".join(map(_type, arguments))
+    if origin:
+        return f"{origin.__name__}[{', '.join(map(_type, arguments))}]"
+    names = {NoneType: "None", ...: "..."}
+    return names.get(annotation) or getattr(annotation, "__name__", repr(annotation))
 
 
 def _descriptions(model):

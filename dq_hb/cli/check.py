@@ -7,7 +7,7 @@ import polars as pl
 import typer
 
 from dq_hb.cli import options
-from dq_hb.cli.long_option import LongColumns
+from dq_hb.cli.options import LongColumns
 from dq_hb.cli.output import ExitCode, Format, FormatOption, exit_code, show, summarise, working
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check, Severity

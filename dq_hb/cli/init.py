@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dq_hb.cli import options
-from dq_hb.cli.long_option import LongColumns
+from dq_hb.cli.options import LongColumns
 from dq_hb.cli.output import say, working
 
 

@@ -31,6 +31,15 @@ Codes = Annotated[
     list[str] | None,
     _reading("Text that means missing, or TEXT=NUMBER, or TEXT=not applicable.", "--codes"),
 ]
+LongColumns = Annotated[
+    tuple[str, str] | None,
+    typer.Option(
+        metavar="ITEM VALUE",
+        help="The columns of a table with a row for each unit and item.",
+        rich_help_panel="Reading files",
+        show_default=False,
+    ),
+]
 
 SurveyFile = Annotated[
     Path, typer.Argument(help="The survey's definition (survey.yaml or defs.yaml).")

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -55,9 +56,7 @@ def daemon(folder, code, **environment):
     (folder / "team.py").write_text(code)
     environment = os.environ | environment | {"DAGSTER_HOME": str(folder / "home")}
     command = [
-        sys.executable,
-        "-m",
-        "dagster.daemon",
+        Path(sys.executable).with_name("dagster-daemon"),
         "run",
         "-f",
         "team.py",
