@@ -138,10 +138,13 @@ class Postgresql(Session):
     def examples(self, column: SqlColumn) -> list[str]:
         name = column.alias
         if column.kind == "numeric":
-            # The most decimals that any value has, and a value that a float would round.
             is_long = f"length({name}::text) > 16 AND {name}::float8::text::numeric <> {name}"
-            others = [f"round(0, max(scale({name})))", f"max({name}) FILTER (WHERE {is_long})"]
-            return [*super().examples(column), *others]
+            return [
+                *super().examples(column),
+                f"round(0, max(scale({name})))",  # it has the most decimals of any value
+                f"max({name}) FILTER (WHERE {is_long})",  # a float would round it
+                f"min(abs({name})) FILTER (WHERE {name} <> 0)",  # a float may need an exponent
+            ]
         is_number = column.kind in _DTYPES and _DTYPES[column.kind].is_numeric()
         if is_number or column.is_timestamp or column.kind in ("date", "bpchar"):
             return super().examples(column)
