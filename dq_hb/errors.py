@@ -27,6 +27,10 @@ class OutageError(DataError):
     """A source cannot be reached just now, so trying again later may work."""
 
 
+class UnsettledError(OutageError):
+    """A source is still being written, which is no fault: it only has to be waited for."""
+
+
 class BaselineError(DqHbError):
     """An earlier period that should exist cannot be found."""
 

@@ -50,7 +50,6 @@ EDITS |= {
     "learned_value": dq_hb.Learned("revenue", on="sales", by="state", model="svm", window=1),
     "learned_error": dq_hb.Learned("revenue", on="sales", model="linear", target="error", window=1),
 }
-each_edit_with_limits = pytest.mark.parametrize("edit", WITH_LIMITS.values(), ids=WITH_LIMITS)
 each_edit = pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 
 

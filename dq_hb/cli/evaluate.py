@@ -46,6 +46,7 @@ def evaluate(
     from dq_hb import evaluation
     from dq_hb.evaluation import survey_setup
     from dq_hb.report.evaluation import write_evaluation_report
+    from dq_hb.survey.archive.resolving import for_latest_finals
 
     if imputers and not missing:
         missing = _DEFAULT_GAPS
@@ -53,7 +54,7 @@ def evaluate(
         errors, columns=plant, rate=rate, missing=missing, kinds=kinds, seeds=seeds
     )
     with working("Reading"):
-        archive = open_archive(survey, suites)
+        archive = for_latest_finals(open_archive(survey, suites), periods + 1)
         suite = archive.suite
         chains = survey_setup.chains_to_rank(archive, imputers or [], plant or [])
         trials = survey_setup.trials_to_evaluate(

@@ -9,7 +9,7 @@ import typer
 from dq_hb.cli.output import say, working
 from dq_hb.errors import DefinitionError
 from dq_hb.reading.layout import Layout
-from dq_hb.survey.period_files import ANY_LAG, PeriodFiles, PriorFiles
+from dq_hb.survey.period_files import PeriodFiles, PriorFiles
 
 if TYPE_CHECKING:
     from dq_hb.survey.archive.archive import Archive
@@ -98,12 +98,10 @@ def _prior_files(priors: Sequence[str]) -> PriorFiles:
         lag, _, path = written.partition("=")
         if lag.isdigit() and path:
             by_lag[int(lag)] = Path(path)
-        else:
-            by_lag[ANY_LAG] = Path(written)
-    if len(by_lag) < len(priors) or (ANY_LAG in by_lag and len(by_lag) > 1):
+        elif len(priors) == 1:
+            return PriorFiles(lone=Path(written))
+    if len(by_lag) < len(priors):
         raise DefinitionError("give one --prior, or several as LAG=FILE, such as 12=october.csv")
-    if ANY_LAG in by_lag:
-        return PriorFiles(lone=by_lag[ANY_LAG])
     return PriorFiles(by_lag)
 
 

@@ -40,6 +40,7 @@ def tune(
     """Choose each column's reference, u, quantiles and c, and write them as a suite."""
     from dq_hb import evaluation
     from dq_hb.evaluation.survey_setup import describe_trials, trials_to_tune
+    from dq_hb.survey.archive.resolving import for_latest_finals
 
     out = out or survey.with_name("tuned.yaml")
     if out.exists() and not force:
@@ -50,7 +51,7 @@ def tune(
     related = related or []
     planting = options.planting_of(errors, rate=rate, kinds=kinds, seeds=seeds)
     with working("Reading"):
-        archive = open_archive(survey, suites)
+        archive = for_latest_finals(open_archive(survey, suites), periods + 1)
         suite = archive.suite
         trials = trials_to_tune(archive, periods, [*columns, *related], real=errors.include_real)
     tuning = evaluation.tune(
@@ -84,4 +85,7 @@ def tune(
             say(f"{name}: {check.describe()}")
     if tuning.replaced:
         say(f"In place of {listing(tuning.replaced, most=20)}.")
+    for name, group in suite.groups.items():
+        if group.is_wide and group.checks.keys() <= set(tuning.replaced):
+            say(f"The entry {name} is gone, so it will not check any new column.")
     say(f"Wrote {out}. To use it, name it under `suites` in {survey}.")

@@ -12,10 +12,9 @@ from dagster._core.storage.partition_status_cache import AssetPartitionStatus
 from dq_hb.dagster.keys import Stage, asset_key
 from dq_hb.dagster.partitions import SurveyPartitions
 from dq_hb.dagster.runs import DAGSTER
-from dq_hb.errors import DataError, OutageError, listing
+from dq_hb.errors import DataError, OutageError, UnsettledError, listing
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
-from dq_hb.survey.inbox import UnsettledError
 from dq_hb.survey.review.overview import last_check
 from dq_hb.survey.review.running import require_readable_inbox
 
@@ -193,7 +192,7 @@ def _state(archive: Archive, period: str) -> str:
         inputs = asdict(archive.inputs(period, earlier=list(check.inputs["baselines"])))
         as_checked = {name: check.inputs[name] for name in ("suite", "definition")}
         return digest([inputs | as_checked, final.version])
-    except (UnsettledError, OutageError):
+    except OutageError:  # nothing is known of the period, so it is not due
         raise
     except DataError as error:  # the run will fail on this, once, where people will see it
         return digest(str(error))

@@ -10,7 +10,7 @@ import polars as pl
 
 from dq_hb.dagster.baselines import Partitions, Timeline, corresponding_key, needs_prior
 from dq_hb.dagster.frames import as_frame
-from dq_hb.dagster.metadata import check_result, plotted
+from dq_hb.dagster.metadata import check_result
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import Frame, Key
 from dq_hb.engine.check import Check, Finding
@@ -18,8 +18,8 @@ from dq_hb.engine.groups import GroupResult
 from dq_hb.engine.suite import Suite, SuiteResult
 from dq_hb.engine.unreviewed import lags_to_load, mark_earlier_flags
 from dq_hb.errors import BaselineError, DefinitionError, describe, listing
-from dq_hb.report import charts, svg
 from dq_hb.report.flags import explained
+from dq_hb.report.groups import plots_of
 
 # Gives the table for a partition key, which is None if the asset has no partitions.
 Loader = Callable[[Any], Frame]
@@ -84,12 +84,7 @@ class CheckedTable:
         baselines = {"baseline": ", ".join(loaded) or "none"}
         if lacking := [self.load_faults[lag] for lag in lags if lag in self.load_faults]:
             baselines["not loaded"] = listing(lacking)
-        plots = {}
-        for name in plotted(group):
-            result = group.findings[name].result
-            if result and (chart := charts.chart(result)):
-                plots[name] = svg.image(chart)
-        return check_result(key, group, self.flags, plots, **baselines)
+        return check_result(key, group, self.flags, plots_of(group), **baselines)
 
 
 def _why_it_blocks(name: str, finding: Finding) -> str:

@@ -41,7 +41,7 @@ def flags(
                 dg.AssetCheckKey(key, name),
                 group,
                 undecided,
-                report.plots,
+                report.plots[name],
                 baseline=_baselines(review, worst),
                 explore=_explorer_link(review, edit=worst_name),
                 **links,

@@ -18,7 +18,6 @@ from dq_hb.report.text import markdown
 
 # Dagster's tables have no paging, and thousands of rows take many seconds to show.
 TOP_FLAGS = 25
-_MOST_PLOTS = 3
 
 
 def check_spec(
@@ -49,7 +48,7 @@ def check_result(
         key: The check.
         group: What the entry found.
         flags: Undecided flags with an `edit` column, most important first. Others' are ignored.
-        plots: By check, the address of an image, for those that have one.
+        plots: By check, the address of an image to show.
         **more: Further metadata.
     """
     flags = flags.filter(pl.col("edit").is_in(list(group.findings)))
@@ -64,9 +63,8 @@ def check_result(
         metadata["top flags"] = _flag_table(flags.head(TOP_FLAGS), with_column=is_wide)
     if len(flags) > TOP_FLAGS:
         sentences.insert(1, f"The table shows the first {TOP_FLAGS}.")
-    shown = [name for name in plotted(group) if name in plots]
-    if shown:
-        images = (f"![The edit's plots]({plots[name]})" for name in shown)
+    if plots:
+        images = (f"![The edit's plots]({address})" for address in plots.values())
         metadata["plot"] = dg.MetadataValue.md("\n\n".join(images))
     return dg.AssetCheckResult(
         asset_key=key.asset_key,
@@ -76,11 +74,6 @@ def check_result(
         description=" ".join(sentences),
         metadata=metadata | more,
     )
-
-
-def plotted(group: GroupResult) -> list[str]:
-    """The checks whose plots are shown: a single one's, or those of the worst few columns."""
-    return list(group.failing)[:_MOST_PLOTS] if group.group.is_wide else list(group.findings)
 
 
 def _sentences(finding: Finding) -> list[str]:

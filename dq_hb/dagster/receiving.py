@@ -13,6 +13,7 @@ from dq_hb.dagster.runs import DAGSTER, is_automatic, lasting_failure
 from dq_hb.errors import DataError, DefinitionError, DqHbError, OutageError
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.review.running import require_readable_inbox
 from dq_hb.survey.source import HandedIn
 
@@ -91,6 +92,7 @@ def _require_usable(archive: Archive, period: str) -> Version:
     responses = archive.responses(period)
     archive.keep()
     table = archive.table(responses.version)
-    archive.require_numbers(period, "responses", table, archive.suite.number_columns)
-    require_structure(table, archive.survey, archive.suite, responses.origin)
+    suite = for_period(archive, period).suite
+    archive.require_numbers(period, "responses", table, suite.number_columns)
+    require_structure(table, archive.survey, suite, responses.origin)
     return responses

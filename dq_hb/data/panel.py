@@ -138,7 +138,7 @@ class Panel:
         key: Key = None,
         *,
         name: str = "the current table",
-        prior_names: Mapping[int, str] | None = None,
+        prior_names: Mapping[int, str] | Mapping[Slot, str] | None = None,
         titles: Mapping[int, str] | None = None,
     ) -> None:
         if isinstance(prior, Mapping) and not all(

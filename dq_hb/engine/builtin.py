@@ -4,7 +4,7 @@ GX takes seconds to import, so only a suite that has such an expectation pays fo
 """
 
 import threading
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -72,6 +72,11 @@ class BuiltIn(Edit):
     def default_name(self) -> str:
         short = self.type.removeprefix("expect_").removeprefix("column_").removeprefix("values_")
         return f"{self.subject}_{short}".lstrip("_")
+
+    def for_column(self, column: str) -> Self:
+        if "column" not in self.kwargs:
+            return super().for_column(column)
+        return self.replace(kwargs=self.kwargs | {"column": column})
 
     def describe(self) -> str:
         settings = ", ".join(f"{name} = {value}" for name, value in self.kwargs.items())

@@ -17,7 +17,7 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, located, suggest
 from dq_hb.evaluation.indicators import detection
 from dq_hb.evaluation.planting import Planting
-from dq_hb.evaluation.trials import Errors, Replicate, Trial
+from dq_hb.evaluation.trials import Errors, Replicate, Trial, resolved_for
 from dq_hb.stats import Floats, Ints
 
 SELECTIVE = "selective editing"
@@ -60,7 +60,11 @@ def evaluate(
     """
     if not 0 <= review <= 1:
         raise DefinitionError(f"review should be a share from 0 to 1, not {review}")
-    evaluation = Evaluation(suite if isinstance(suite, Suite) else Suite(suite), weight, review)
+    suite = suite if isinstance(suite, Suite) else Suite(suite)
+    if suite.patterns:
+        trials = list(trials)
+        suite = resolved_for(suite, trials)
+    evaluation = Evaluation(suite, weight, review)
     for number, trial in enumerate(trials):
         with located(trial.period):
             replicates = trial.replicates(evaluation.suite, planting, number)

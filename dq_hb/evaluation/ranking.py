@@ -12,7 +12,7 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DataError, DefinitionError, located
 from dq_hb.evaluation import indicators
 from dq_hb.evaluation.planting import Planting
-from dq_hb.evaluation.trials import Replicate, Trial
+from dq_hb.evaluation.trials import Replicate, Trial, resolved_for
 from dq_hb.imputation.chain import Chain, WrittenChain, suspects
 from dq_hb.imputation.worksheet import sampling_weights
 from dq_hb.stats import Floats
@@ -48,6 +48,9 @@ def rank_imputers(
         suite: Its hard rules must hold, and the values that it flags are not learned from.
         weight: A column of sampling weights.
     """
+    if suite and suite.patterns:
+        trials = list(trials)
+        suite = resolved_for(suite, trials)
     columns = planting.columns
     if suite and not columns:
         columns = tuple(suite.figures)

@@ -1,6 +1,6 @@
 """Periods whose true values are known, on which edits can be tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -156,3 +156,16 @@ class Trial:
             in_columns = planting.replace(columns=planting.columns or suite.figures)
             for planted in self.planted(in_columns, number):
                 yield reported.revised(planted.y3)
+
+
+def resolved_for(suite: Suite, trials: Sequence[Trial]) -> Suite:
+    """A suite with its patterns matched against the columns that all of the trials have."""
+    if not (suite.patterns and trials):
+        return suite
+    panels = [trial.panel() for trial in trials]
+    tables = [panel.table for panel in panels]
+    tables += [table for panel in panels for table in panel.earlier(suite.nearest_lags).values()]
+    everywhere = set.intersection(*(set(table.columns) for table in tables))
+    anywhere = {name for table in tables for name in table.columns}
+    latest = Panel(panels[-1].table.frame, key=panels[-1].key)
+    return suite.resolve(latest, ignore=anywhere - everywhere)

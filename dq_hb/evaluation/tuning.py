@@ -23,7 +23,7 @@ from dq_hb.evaluation.backtest import Backtest, Performance
 from dq_hb.evaluation.candidates import candidates, shapes
 from dq_hb.evaluation.goals import Budget, Fit, Goal, Means, TargetError, ranked
 from dq_hb.evaluation.planting import Planting
-from dq_hb.evaluation.trials import Trial
+from dq_hb.evaluation.trials import Trial, resolved_for
 from dq_hb.evaluation.workload import stretch_for
 from dq_hb.rules import Rules
 from dq_hb.stats import Mask
@@ -105,6 +105,7 @@ def tune(
         raise DataError(
             "tuning needs two periods with a known truth: to learn from, and to test on"
         )
+    suite = resolved_for(suite, trials)
     soft = _soft_edits(suite)
     columns = list(dict.fromkeys(columns or _subjects(soft.values())))
     if not columns:

@@ -30,9 +30,10 @@ from dq_hb.data.table import key_columns
 from dq_hb.engine.base_result import BaseResult
 from dq_hb.engine.binding import DEFAULT_NAME, bound_key
 from dq_hb.engine.check import Check, Outcome
-from dq_hb.engine.edit import Edit
+from dq_hb.engine.edit import Across, Edit
+from dq_hb.engine.suite_file import across_fields, as_edit
 from dq_hb.engine.tripwire import is_edit_type
-from dq_hb.errors import DefinitionError, describe
+from dq_hb.errors import DataError, DefinitionError, describe, listing
 from dq_hb.gx.batches import judge_batch
 from dq_hb.gx.data_docs import finding_blocks, sentence_block
 from dq_hb.gx.periods import AssetPeriods
@@ -66,13 +67,13 @@ class EditExpectation(BatchExpectation):
 
     @classmethod
     def _edit(cls, fields: dict[str, Any]) -> Edit:
-        settings = {name: fields.get(name) for name in cls.edit_type.model_fields}
-        return cls.edit_type(
-            **{name: value for name, value in settings.items() if value is not None}
-        )
+        names = [*cls.edit_type.model_fields, *across_fields(cls.edit_type)]
+        return as_edit(cls.edit_type.expectation_type(), {name: fields.get(name) for name in names})
 
     def _request(self, runtime_configuration: dict[str, Any] | None) -> Request:
         edit = self._edit(dict(self))
+        if isinstance(edit, Across):  # any that could be expanded has been
+            raise DataError(f"some of {listing(edit.patterns)} matches no column of numbers")
         if self.row_condition and edit.judges_delivery:
             raise DefinitionError("a delivery is judged as a whole: drop the row_condition")
         form = parse_result_format(self._get_result_format(runtime_configuration))
@@ -222,7 +223,7 @@ def _sharing(validate: Callable[..., Any]) -> Callable[..., Any]:
 def register_expectation(edit: type[Edit]) -> None:
     """Make an edit's expectation class. GX registers a class as soon as it is defined."""
     # The edit checks its own parameters, and any of them may be a suite parameter.
-    fields = edit.model_fields
+    fields = [*edit.model_fields, *across_fields(edit)]
     namespace = {
         "__module__": __name__,
         "__doc__": edit.__doc__,

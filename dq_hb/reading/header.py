@@ -1,7 +1,7 @@
 """Find the header among a file's top rows, and name the columns."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -25,11 +25,13 @@ def folded(name: str) -> str:
 
 def respelling(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
     """The renaming that spells columns as `wanted` does, where only case or spacing differs."""
-    names = list(names)
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[folded(name)].append(name)
     renaming = {}
     for name in wanted:
-        alike = [other for other in names if folded(other) == folded(name)]
-        if name not in names and len(alike) == 1:
+        alike = spellings[folded(name)]
+        if len(alike) == 1 and name not in alike:
             renaming[alike[0]] = name
     return renaming
 

@@ -9,13 +9,19 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from dq_hb.errors import DataError, without_secrets
+from dq_hb.errors import DataError, OutageError, UnsettledError, without_secrets
 from dq_hb.reading.cells import Cells, cells_from_rows
 from dq_hb.reading.database import database_file, explain, make_engine, with_driver
 from dq_hb.reading.databases.connecting import connect
-from dq_hb.reading.databases.session import BusyError, DatabaseError, Session, SqlColumn, quoted
+from dq_hb.reading.databases.session import (
+    BusyError,
+    DatabaseError,
+    Session,
+    SqlColumn,
+    UnreachableError,
+    quoted,
+)
 from dq_hb.reading.layout import MAX_SHEET_CELLS
-from dq_hb.reading.unsettled import UnsettledError
 
 # What SQLite and DuckDB add to a file's name for the changes that are not yet in it.
 _LOG_SUFFIXES = ("-wal", "-journal", ".wal", ".wal.checkpoint")
@@ -105,6 +111,8 @@ class SqlTable:
                 yield session
         except BusyError as error:
             raise UnsettledError(f"{self.place}: {error}") from None
+        except UnreachableError as error:
+            raise OutageError(f"{self.place}: {error}") from None
         except DatabaseError as error:
             raise DataError(f"{self.place}: {error}") from None
 
@@ -112,7 +120,7 @@ class SqlTable:
         """Every row, from any database that SQLAlchemy knows."""
         options = {"stream_results": True, "no_parameters": True}
         try:
-            with make_engine(self.url, read_only=True).connect() as connection:
+            with self._connection() as connection:
                 statement = self._portable_select(connection, choose, all_columns=all_columns)
                 result = connection.exec_driver_sql(statement, execution_options=options)
                 names = list(choose(list(result.keys())).values())
@@ -125,6 +133,12 @@ class SqlTable:
                 f"{self.place}: has more than {MAX_SHEET_CELLS:,} cells. Export it as Parquet."
             )
         return cells_from_rows(self.place, names, rows)
+
+    def _connection(self) -> sa.Connection:
+        try:
+            return make_engine(self.url, read_only=True).connect()
+        except sa.exc.DBAPIError as error:
+            raise OutageError(f"{self.place}: {explain(error)}") from None
 
     def _portable_select(
         self, connection: sa.Connection, choose: ChooseColumns, *, all_columns: bool

@@ -61,13 +61,8 @@ class Report:
         return self.flags.filter("open")["row"].n_unique()
 
     @cached_property
-    def plots(self) -> dict[str, str]:
-        """By check, the address of an embedded image. A wide group has only its worst few."""
-        return {name: plot for plots in self.group_plots.values() for name, plot in plots.items()}
-
-    @cached_property
-    def group_plots(self) -> dict[str, dict[str, str]]:
-        """The `plots` by group, worst first."""
+    def plots(self) -> dict[str, dict[str, str]]:
+        """By group and check, the address of an image. A wide group has only its worst few."""
         return {
             name: groups.plots_of(group, partial(reference_name, self.review))
             for name, group in self.review.result.groups.items()

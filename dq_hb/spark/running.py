@@ -11,6 +11,7 @@ from dq_hb.engine.suite import Suite
 from dq_hb.spark.distributed import DistributedResult
 from dq_hb.spark.gathered import GatheredResult
 from dq_hb.spark.matched import Matched, SparkPrior
+from dq_hb.spark.resolving import resolved
 from dq_hb.spark.result import SparkResult, SparkSuiteResult
 
 
@@ -40,6 +41,7 @@ def run_suite(
         prior: The reference period, or a mapping from lag to table: Spark, pandas or Polars.
         key: The columns that identify a unit.
     """
+    suite, prior = resolved(suite, current, prior, key)
     results = judge(suite, current, prior, key)
     warn_of_unchecked(results)
     return SparkSuiteResult(results)

@@ -15,6 +15,8 @@ _BIWEIGHT = 4.685  # Tukey's constant for 95% efficiency
 _SINGULAR = 1e-12
 # A fit has settled when no fitted value moves by more than this share of the scale.
 _SETTLED = 1e-5
+# A smaller move is rounding, which must not keep an exact fit, and so all groups, iterating.
+_ROUNDING = 1e-12
 _MOST_ITERATIONS = 100
 
 
@@ -70,7 +72,7 @@ def robust_fit(
         distance = np.where(used, np.abs(target - fitted), np.nan)
         scale = groups.rank_array(distance).quantile(0.5) / NORMAL_MAD
         spread = groups.per_row(scale) + LEAST_SCALE
-        moved = used & (np.abs(fitted - previous) > _SETTLED * spread)
+        moved = used & (np.abs(fitted - previous) > np.maximum(_SETTLED * spread, _ROUNDING))
         if not moved.any():
             break
         trust = biweight(distance / spread)

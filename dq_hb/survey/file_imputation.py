@@ -45,8 +45,11 @@ def impute_files(
     figures = tuple(suite.figures) if suite else ()
     chain = read_chain(written_chain)
     chain = chain.replace(columns=columns or chain.columns)
+    panel = _read_panel(files, chain.completed(rules=bool(rules), columns=figures), suite, weight)
+    if suite:
+        suite = suite.resolve(panel, ignore=[weight] if weight else [])
+        figures = tuple(suite.figures)
     chain = chain.completed(rules=bool(rules), columns=figures)
-    panel = _read_panel(files, chain, suite, weight)
     with files.working("Imputing"):
         result = suite.apply(panel) if suite and suite_files else None
         return chain.apply(panel, rules, flagged=suspects(result), weight=weight)

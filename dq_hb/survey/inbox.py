@@ -11,10 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from dq_hb.data import provenance
-from dq_hb.errors import DataError, without_secrets
+from dq_hb.errors import DataError, UnsettledError, without_secrets
 from dq_hb.reading.merging import oldest_first
 from dq_hb.reading.reader import Sheet
-from dq_hb.reading.unsettled import UnsettledError as UnsettledError
 from dq_hb.survey.database.opening import open_database
 from dq_hb.survey.database.periods import DatabasePeriods
 from dq_hb.survey.definition import Survey

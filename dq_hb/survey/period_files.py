@@ -7,16 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from dq_hb.data.panel import Panel
+from dq_hb.data.panel import LONE, Panel, Slot
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import BaselineError, DefinitionError
 from dq_hb.reading.header import respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import read_table
 from dq_hb.rules import Rules
-
-# The lag under which a panel looks for the name of a table that serves every lag.
-ANY_LAG = 0
 
 
 @dataclass(frozen=True)
@@ -84,9 +81,10 @@ class PeriodFiles:
 
         table = self.read(self.current, layout, labels=suite.label_columns, spellings=suite.columns)
         earlier: pl.DataFrame | dict[int, pl.DataFrame]
+        names: dict[Slot, str]
         if priors.lone:
             earlier = read_earlier(priors.lone)
-            names = {ANY_LAG: str(priors.lone)}
+            names = {LONE: str(priors.lone)}
         else:
             earlier = {lag: read_earlier(path) for lag, path in priors.by_lag.items()}
             names = {lag: str(path) for lag, path in priors.by_lag.items()}

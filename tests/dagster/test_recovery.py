@@ -15,6 +15,7 @@ import pytest
 from dagster._core.storage.partition_status_cache import AssetPartitionStatus
 
 from dq_hb.dagster import build_definitions
+from dq_hb.errors import OutageError
 from dq_hb.survey.demo import write_demo
 from tests.dagster.runs import Sensor, run
 from tests.docs import examples
@@ -55,14 +56,7 @@ def daemon(folder, code, **environment):
     (folder / "home/dagster.yaml").write_text(settings)
     (folder / "team.py").write_text(code)
     environment = os.environ | environment | {"DAGSTER_HOME": str(folder / "home")}
-    command = [
-        Path(sys.executable).with_name("dagster-daemon"),
-        "run",
-        "-f",
-        "team.py",
-        "--log-level",
-        "error",
-    ]
+    command = [Path(sys.executable).with_name("dagster-daemon"), "run", "-f", "team.py"]
     with (
         dg.DagsterInstance.from_config(str(folder / "home")) as instance,
         subprocess.Popen(command, cwd=folder, env=environment) as process,
@@ -119,6 +113,17 @@ def test_only_an_outage_is_retried(tmp_path, fault, retried):
     with dg.instance_for_test(settings) as instance:
         assert not run(office, JAN, instance=instance).success
         assert instance.get_runs()[0].tags["dagster/will_retry"] == retried
+
+
+def test_an_outage_fails_the_tick_and_makes_no_period_due(tmp_path, instance):
+    office = Office(tmp_path)
+    office.deliver(JAN)
+    assert run(office, JAN, instance=instance).success
+    office.redefine(
+        source={"url": f"postgresql://@/none?host={tmp_path}", "table": "t", "period": "p"}
+    )
+    with pytest.raises(OutageError, match="table t: connection"):
+        Sensor(office, instance).tick()
 
 
 def test_a_final_that_waits_is_not_failed_and_says_what_for(tmp_path, instance):

@@ -56,7 +56,8 @@ def tie_to_prior(current, prior, first_row):
 def test_the_examples_cover_every_edit():
     # Other files run these through each interface.
     guards = {dq_hb.Delivery, dq_hb.Response, LargeChanges}
-    assert {type(edit) for edit in EDITS.values()} == set(REGISTERED.values()) - guards
+    built_in = {edit for edit in REGISTERED.values() if edit.__module__.startswith("dq_hb.")}
+    assert {type(edit) for edit in EDITS.values()} == built_in - guards
 
 
 def test_importing_loads_no_host():
@@ -169,7 +170,6 @@ def test_the_unit_of_measure_changes_nothing(edit, seed, factor, tied):
     np.testing.assert_allclose(scaled.upper, plain.upper * factor, rtol=1e-9)
 
 
-@pytest.mark.xfail(reason="rounding in an exact fit decides when the other strata stop iterating")
 def test_the_unit_of_measure_changes_no_regression_beside_an_exact_one():
     current, prior = panel(90, 2083)
     tie_to_prior(current, prior, 45)

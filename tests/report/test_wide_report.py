@@ -35,8 +35,8 @@ def test_the_command_line_has_a_line_per_group_and_its_worst_columns(office):
 
 def test_the_page_opens_to_the_failing_columns(office):
     report = Report(office.review("2024-02"))
-    assert report.group_plots["columns_range"] == {}
-    assert list(report.group_plots["columns_hb"]) == ["b_7_hb", "sales_0_hb", "sales_1_hb"]
+    assert report.plots["columns_range"] == {}
+    assert list(report.plots["columns_hb"]) == ["b_7_hb", "sales_0_hb", "sales_1_hb"]
     with browser_page() as page:
         page.goto(report.write()["report.html"].as_uri())
         rows = page.locator("details tr:has(td)")

@@ -11,6 +11,7 @@ import dq_hb
 from benchmarks.cluster import local_cluster
 from dq_hb.survey.demo import write_demo
 from tests.docs import run_python
+from tests.engine.test_wide import wide
 from tests.support import EDITS, ROOT, clean_panel, flagged, history, panel
 
 pytestmark = pytest.mark.xdist_group("spark")
@@ -168,3 +169,17 @@ def test_last_trusted_values_and_marks(spark):
     earlier = {lag: earlier[lag] for lag in (1, 2, 3)}
     earlier[1] = earlier[1][20:].assign(**{"revenue undecided": lambda t: t.id % 9 == 0})
     assert_same(spark, [dq_hb.HB("revenue"), dq_hb.Response("revenue")], current, earlier)
+
+
+@pytest.mark.filterwarnings("ignore::dq_hb.UncheckedWarning")
+def test_a_pattern_of_columns_of_which_one_is_new_and_one_has_gone(spark):
+    current, prior = wide()
+    current, prior = spread(spark, current.drop(columns="sales_1")), prior.drop(columns="sales_2")
+    suite = dq_hb.Suite([dq_hb.HB.across("*", c=20)])
+    result = dq_hb.spark.run_suite(suite, current, spread(spark, prior), key="id")
+    outcomes = {name: one.outcome for name, one in result.results.items()}
+    assert outcomes == {"sales_0_hb": "failed", "sales_1_hb": "failed", "sales_2_hb": "unchecked"}
+    assert [(flag.edit, flag.id) for flag in result.flags.collect()] == [("sales_0_hb", 0)]
+    assert result.blocked
+    with pytest.raises(dq_hb.DataError, match="no column of numbers that matches"):
+        dq_hb.spark.run_suite(dq_hb.Suite([dq_hb.HB.across("x*")]), current, prior, key="id")

@@ -15,12 +15,12 @@ import sqlalchemy as sa
 
 import dq_hb
 from dq_hb import DataError
+from dq_hb.errors import UnsettledError
 from dq_hb.reading import database, sql
 from dq_hb.reading.databases import duckdb as duckdb_sessions
 from dq_hb.reading.sql_writing import replace_rows
 from dq_hb.survey import Archive
 from dq_hb.survey.database import opening
-from dq_hb.survey.inbox import UnsettledError
 from tests.reading.databases import execute, url  # noqa: F401
 from tests.surveys import Office, responses
 

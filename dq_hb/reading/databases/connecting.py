@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from dq_hb.errors import DefinitionError
 from dq_hb.reading.database import explain, make_engine, require_file
 from dq_hb.reading.databases import sqlite
-from dq_hb.reading.databases.session import BusyError, DatabaseError, Session
+from dq_hb.reading.databases.session import DatabaseError, Session
 
 _SQLITE = ("sqlite", "sqlite+pysqlite")
 _POSTGRESQL = ("postgres", "postgresql", "postgresql+psycopg")
@@ -31,7 +31,7 @@ def connect(url: sa.URL, *, writing: bool = False) -> Iterator[Session]:
         with _transaction(url, writing=writing) as session:
             yield session
     except (sa.exc.SQLAlchemyError, DatabaseError) as error:
-        kind = BusyError if isinstance(error, BusyError) else DatabaseError
+        kind = type(error) if isinstance(error, DatabaseError) else DatabaseError
         raise kind(explain(error)) from None
 
 

@@ -14,7 +14,15 @@ from psycopg import sql
 from pyarrow import csv
 
 from dq_hb.reading.cells import Cells, as_decimals, cells_from_rows
-from dq_hb.reading.databases.session import PLAIN_NUMBER, DatabaseError, Session, SqlColumn, quoted
+from dq_hb.reading.database import explain
+from dq_hb.reading.databases.session import (
+    PLAIN_NUMBER,
+    DatabaseError,
+    Session,
+    SqlColumn,
+    UnreachableError,
+    quoted,
+)
 
 # "dq_hbw" in ASCII, which other users of the database are unlikely to lock.
 _LOCK_NUMBER = 0x64715F686277
@@ -56,6 +64,8 @@ def connect(engine: sa.Engine, *, writing: bool) -> Iterator["Postgresql"]:
             else:
                 driver.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield Postgresql(driver)
+    except (sa.exc.OperationalError, psycopg.OperationalError) as error:
+        raise UnreachableError(explain(error)) from None
     except psycopg.Error as error:
         raise DatabaseError(error) from None
 

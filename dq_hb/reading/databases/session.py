@@ -20,6 +20,10 @@ class BusyError(DatabaseError):
     """Another program has the database's file to itself for now."""
 
 
+class UnreachableError(DatabaseError):
+    """The server does not answer, or gave up on the connection."""
+
+
 class SqlColumn(NamedTuple):
     """A column of a table or a query.
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from dq_hb.data.exact import fits_float
 from dq_hb.reading.cells import Cells, cells_from_rows
 from dq_hb.reading.database import make_engine
-from dq_hb.reading.databases.session import DatabaseError, Session, SqlColumn, quoted
+from dq_hb.reading.databases.session import BusyError, DatabaseError, Session, SqlColumn, quoted
 
 # Any of the functions of dates may be given 'now'.
 _CHANGING_FUNCTION = re.compile(r"(current_|random|date|time|julianday|unixepoch|strftime)\w*\(")
@@ -38,7 +38,8 @@ def connect(url: sa.URL, *, writing: bool) -> Iterator["Sqlite"]:
             driver.create_function("dq_hb_digest", 1, _digest)
             yield Sqlite(driver)
     except sqlite3.Error as error:
-        raise DatabaseError(error) from None
+        kind = BusyError if "database is locked" in str(error) else DatabaseError
+        raise kind(error) from None
 
 
 def _digest(rows: str | None) -> str:

@@ -11,10 +11,9 @@ from dq_hb.data import matching, provenance
 from dq_hb.data.id_map import remap
 from dq_hb.engine.check import Check
 from dq_hb.engine.suite import Suite
-from dq_hb.errors import DataError, DefinitionError, listing
+from dq_hb.errors import DataError, DefinitionError, OutageError, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.reader import read_table
-from dq_hb.reading.unsettled import UnsettledError
 from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.entries import Action, Entry, Unit, with_decided_marks
 from dq_hb.survey.archive.fates import in_force
@@ -230,7 +229,7 @@ class Archive(Ledger):
     def _baseline_version(self, period: str, entries: Sequence[Entry]) -> str | None:
         try:
             baseline = self._final(period, entries) or self._unreviewed_responses(period)
-        except UnsettledError:
+        except OutageError:
             raise
         except DataError as error:
             self.unreadable[period] = str(error)

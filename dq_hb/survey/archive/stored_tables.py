@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from dq_hb.data import provenance
+from dq_hb.engine.patterns import fits
 from dq_hb.errors import DamageError, DataError
 from dq_hb.reading.header import respelling
 from dq_hb.survey.archive.entries import column_like
@@ -55,7 +56,7 @@ def with_published(opened: OpenSurvey, final: Version) -> Version:
     types = {
         name: dtype
         for name, dtype in source_types.items()
-        if not (dtype == pl.String and name in opened.figures)
+        if not (dtype == pl.String and fits(name, opened.figures))
     }
     published = for_publication(load_table(opened, final.version), others, types)
     return replace(final, parts=(final.parts or {}) | {"published": opened.store.put(published)})

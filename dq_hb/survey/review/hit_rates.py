@@ -8,6 +8,7 @@ import polars as pl
 from dq_hb.data.table import unit_name
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Action
+from dq_hb.survey.archive.resolving import for_latest_finals
 from dq_hb.survey.store.schema import CHECKS, DECISIONS
 
 
@@ -31,7 +32,8 @@ def hit_rates(archive: Archive) -> pl.DataFrame:
     for check in latest_checks.values():
         for edit, outcome in check.edits.items():
             still_open[edit] += outcome["open"]
-    edits = list(dict.fromkeys([*archive.checks.checks, *corrected, *confirmed]))
+    checks = for_latest_finals(archive, 1).checks.checks
+    edits = list(dict.fromkeys([*checks, *corrected, *confirmed]))
     table = pl.DataFrame(
         {
             "edit": edits,

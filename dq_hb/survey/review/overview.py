@@ -13,6 +13,7 @@ from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import ACCEPT, Entry, rows_of
 from dq_hb.survey.archive.fates import STANDS
 from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
+from dq_hb.survey.archive.resolving import for_latest_finals
 from dq_hb.survey.review.finalising import current_final, lineage
 from dq_hb.survey.review.status import PeriodState, PeriodStatus, period_status
 from dq_hb.survey.store.record import Row
@@ -135,7 +136,8 @@ def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     """What a unit reported in each period, what is final, and what was decided."""
     is_unit = (pl.col("unit") == unit) | (pl.col("unit").str.replace_all('"', "") == unit)
     trail = audit_trail(archive).filter(is_unit)
-    columns = list(dict.fromkeys([*archive.suite.number_columns, *trail["column"]]))
+    suite = for_latest_finals(archive, 1).suite
+    columns = list(dict.fromkeys([*suite.number_columns, *trail["column"]]))
     with_responses = set(archive.periods)
     history = []
     for period in sorted(with_responses.union(archive.final_periods)):

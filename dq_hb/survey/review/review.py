@@ -15,6 +15,7 @@ from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Entry, day_of
 from dq_hb.survey.archive.fates import describe_blocking
+from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.review.checking import Blocker, check_snapshot
 from dq_hb.survey.review.settling import settled_cells, settled_rows, unsettled_cells
 from dq_hb.survey.review.snapshot import Snapshot
@@ -24,6 +25,7 @@ from dq_hb.survey.store.schema import CHECKS
 _MOST_LAPSES_NAMED = 10
 # How many undecided values a refusal to finalise names.
 _MOST_VALUES_NAMED = 5
+_MOST_BLOCKERS_NAMED = 10
 
 
 class Review:
@@ -60,6 +62,7 @@ class Review:
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
+        archive = for_period(archive, period)
         # None of this may be put off, or a decision made meanwhile could reach only a part of it.
         snapshot = Snapshot.take(archive, period)
         checked = check_snapshot(snapshot)
@@ -212,7 +215,10 @@ class Review:
             brief: Name what could not run, but leave out its error.
         """
         if blockers := self._blockers():
-            return "; ".join(blocker.brief if brief else str(blocker) for blocker in blockers)
+            shown = [one.brief if brief else str(one) for one in blockers[:_MOST_BLOCKERS_NAMED]]
+            if len(blockers) > len(shown):
+                shown.append(f"and {len(blockers) - len(shown):,} more")
+            return "; ".join(shown)
         count = sum(rows.size for rows in self.undecided.values())
         if not count or self.survey.finalise == "unattended":
             return None

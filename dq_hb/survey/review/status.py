@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from dq_hb.engine.check import Outcome
-from dq_hb.errors import DamageError, DataError, counted
+from dq_hb.errors import DamageError, DataError, counted, listing
 from dq_hb.survey.archive.archive import Archive, Inputs
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
@@ -16,6 +16,7 @@ from dq_hb.survey.store.schema import CHECKS
 
 # How each check went, as `Review.outcomes` has it.
 _Outcomes = dict[str, dict[str, Any]]
+_MOST_CHECKS_NAMED = 10
 
 
 class PeriodState(StrEnum):
@@ -116,9 +117,11 @@ def _details_of_checks(outcomes: _Outcomes) -> list[str]:
             details.append(f"stopped: {outcome['stops']}")
         elif outcome["blocks"]:
             details.append(f"{name} {outcome['outcome']}")
+    if len(details) > _MOST_CHECKS_NAMED:
+        details[_MOST_CHECKS_NAMED:] = [f"{len(details) - _MOST_CHECKS_NAMED:,} more that block"]
     unchecked = [name for name in outcomes if outcomes[name]["outcome"] == Outcome.UNCHECKED]
     if unchecked:
-        details.append(f"{', '.join(unchecked)} unchecked")
+        details.append(f"{listing(unchecked, most=_MOST_CHECKS_NAMED)} unchecked")
     return details
 
 

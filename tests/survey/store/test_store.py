@@ -69,9 +69,9 @@ def test_killing_the_writer_at_100_random_points(office, processes):
         writer.start()
         sender.close()
         receiver.recv()
-        # The first lives end while the store is being made, and the rest within a later round.
+        # The first lives end while the store is being made, the rest after a decision or a final.
         if life >= 10:
-            acknowledged.append(receiver.recv())
+            acknowledged += [receiver.recv() for _ in range(1 + life % 2)]
         time.sleep(chance.uniform(0, 0.12))
         writer.kill()
         writer.join()
