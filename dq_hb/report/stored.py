@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dq_hb.engine.patterns import fits
 from dq_hb.report.flags import for_export
 from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.period import Report
@@ -79,5 +80,5 @@ def _source_types(archive: Archive, responses: Version) -> dict[str, pl.DataType
     return {
         name: dtype
         for name, dtype in types.items()
-        if not (dtype == pl.String and name in archive.figures)
+        if not (dtype == pl.String and fits(name, archive.figures))
     }

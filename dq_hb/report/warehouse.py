@@ -16,6 +16,7 @@ from dq_hb.report.stored import report_flags
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import with_decided_marks
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import expand
 from dq_hb.survey.review.review import Review
@@ -101,7 +102,9 @@ def final_rows(archive: Archive, final: Version) -> pl.DataFrame:
     applied = [entry for entry in entries if decided is None or entry.id in decided]
     marked = with_decided_marks(archive.table(final.published), applied, archive.survey)
     table = Table(marked, "the final")
-    figures = [name for name in archive.figures if table.has_numbers(name)]
+    figures = [
+        name for name in for_period(archive, final.period).figures if table.has_numbers(name)
+    ]
     excluded = provenance.exclusion_marker()
     rows = provenance.without_marks(marked).drop(excluded, strict=False)
     rows = rows.with_columns(
@@ -111,7 +114,10 @@ def final_rows(archive: Archive, final: Version) -> pl.DataFrame:
         unit_absent=provenance.absent(table),
         unit_excluded=marked[excluded] if table.has(excluded) else pl.lit(None, pl.String),
     )
-    return _of_period(rows, archive.survey, final.period)
+    rows = _of_period(rows, archive.survey, final.period)
+    # DuckDB's IO manager inserts by position, and a source's order may differ between periods.
+    first = [name for name in (PERIOD, PART, PERIOD_START, *archive.survey.key) if name in rows]
+    return rows[list(dict.fromkeys([*first, *sorted(rows.columns)]))]
 
 
 def _is_safe_as_float(column: pl.Series) -> bool:

@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 
 import dq_hb
+from dq_hb import HB
 from dq_hb.dagster import build_definitions
+from dq_hb.report.warehouse import final_rows
 from tests.dagster.runs import QUIET, Sensor, run
 from tests.surveys import Office, cli, responses
 
@@ -322,3 +324,22 @@ def test_the_warehouse_follows_a_period_from_blocked_to_final(tmp_path, route):
     assert query(
         tmp_path, "select revenue from firms_final where revenue_status = 'corrected'"
     ) == [(2800.5,)]
+
+
+def test_each_column_of_a_pattern_has_a_status_in_the_warehouse(tmp_path, instance):
+    settings = {"finalise": "unattended", "warehouse": {"url": "sqlite:///bi.db"}}
+    office = Office(tmp_path, [HB.across("rev*", c=30)], **settings)
+    office.deliver(JAN), office.deliver(FEB, U07=1000)
+    assert all(run(office, month, instance=instance).success for month in (JAN, FEB))
+    statement = "SELECT id, revenue_status FROM firms_final WHERE revenue_status != 'reported'"
+    assert query(tmp_path, statement) == [("U07", "undecided")]
+
+
+def test_the_order_of_a_sources_columns_does_not_reach_the_warehouse(tmp_path):
+    office = Office(tmp_path)
+    office.deliver(JAN), office.deliver(FEB, responses(FEB).iloc[:, ::-1])
+    office.published(JAN), office.published(FEB)
+    archive = office.archive
+    january, february = (final_rows(archive, archive.final(month)) for month in (JAN, FEB))
+    assert january.columns[:3] == ["period", "period_start", "id"]
+    assert january.columns == february.columns
