@@ -94,4 +94,5 @@ def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
         target = page.parent / path
         assert target.exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in target.read_text().lower()
+        if heading:
+            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower().replace(",", "")

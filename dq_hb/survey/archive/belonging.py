@@ -52,7 +52,8 @@ def _earlier_name(survey: Survey, store: Store, inbox: Inbox) -> str | None:
     """The other survey in the store that had this definition's file, or had its responses."""
     rows = store.record.rows_of_any_survey(TABLES, kind="responses")
     this_file = definition_name(survey, store.folder)
-    for name in dict.fromkeys(row.survey for row in rows):
+    # Another process may have stored this survey's first period since its holdings were read.
+    for name in dict.fromkeys(row.survey for row in rows if row.survey != survey.name):
         latest = [row for row in rows if row.survey == name][-_DELIVERIES_COMPARED:]
         # A shared database also has the rows of surveys whose tables are in other folders.
         if not store.path(latest[-1].version).exists():

@@ -9,6 +9,7 @@ import pytest
 from dq_hb.dagster import build_definitions
 from dq_hb.errors import without_secrets
 from dq_hb.reading.database import make_engine
+from dq_hb.survey.archive.belonging import require_fit
 from dq_hb.survey.store.schema import CHECKS, DECISIONS, TABLES
 from tests.surveys import HARD, Office, cli, responses
 
@@ -200,3 +201,13 @@ def test_a_password_that_is_on_record_already_is_not_shown(tmp_path):
 )
 def test_secrets_in_urls(text, shown):
     assert without_secrets(text) == shown
+
+
+def test_a_first_period_stored_by_another_process_is_no_renaming(tmp_path):
+    office = Office(tmp_path)
+    office.deliver("2024-01")
+    opened_before = office.archive
+    office.published("2024-01")
+    assert not opened_before.holdings.periods("responses")
+    require_fit(office.survey, opened_before.store, opened_before.holdings, opened_before.inbox)
+    assert office.archive.final("2024-01")
