@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from dq_hb.engine.patterns import fits
 from dq_hb.report.flags import for_export
 from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.period import Report
@@ -10,6 +9,7 @@ from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.publishing import for_publication
+from dq_hb.survey.archive.stored_tables import source_types
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.overview import last_check
 from dq_hb.survey.review.review import Review
@@ -21,7 +21,7 @@ def responses(archive: Archive, period: str) -> pl.DataFrame | None:
     if not versions:
         return None
     table = archive.table(versions[-1].version)
-    return for_publication(table, None, _source_types(archive, versions[-1]))
+    return for_publication(table, None, source_types(archive, versions[-1]))
 
 
 def flags(archive: Archive, period: str) -> pl.DataFrame | None:
@@ -66,19 +66,8 @@ def labelled(table: pl.DataFrame, survey: Survey, period: str) -> pl.DataFrame:
 
 
 def _with_typed_keys(table: pl.DataFrame, archive: Archive, responses: Version) -> pl.DataFrame:
-    types = _source_types(archive, responses)
+    types = source_types(archive, responses)
     key = archive.survey.key
     # A key column whose name the flags have already is there with a prefix.
     names = {name: f"key_{name}" if f"key_{name}" in table.columns else name for name in key}
     return for_publication(table, None, {names[name]: types[name] for name in key if name in types})
-
-
-def _source_types(archive: Archive, responses: Version) -> dict[str, pl.DataType]:
-    stored = responses.part("types")
-    types = archive.table(stored).schema if stored else {}
-    # Amounts that a source holds as text are still amounts.
-    return {
-        name: dtype
-        for name, dtype in types.items()
-        if not (dtype == pl.String and fits(name, archive.figures))
-    }

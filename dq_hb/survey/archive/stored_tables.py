@@ -45,19 +45,25 @@ def _renamed(table: pl.DataFrame, renaming: dict[str, str]) -> pl.DataFrame:
     return table.rename(renaming | provenance.marker_names(renaming), strict=False)
 
 
+def source_types(opened: OpenSurvey, version: Version) -> dict[str, pl.DataType]:
+    """The types that a version's columns had in its source, and should have when published."""
+    stored = version.part("types")
+    types = load_table(opened, stored).schema if stored else {}
+    # Amounts that a source holds as text are still amounts.
+    return {
+        name: dtype
+        for name, dtype in types.items()
+        if not (dtype == pl.String and fits(name, opened.figures))
+    }
+
+
 def with_published(opened: OpenSurvey, final: Version) -> Version:
     """Put a final in the store in the form in which users get it, and add that to its parts."""
     parts = final.source_parts
     if not parts:
         return final
     others = load_table(opened, parts["others"]) if "others" in parts else None
-    source_types = load_table(opened, parts["types"]).schema if "types" in parts else {}
-    # Amounts that a source holds as text are still amounts.
-    types = {
-        name: dtype
-        for name, dtype in source_types.items()
-        if not (dtype == pl.String and fits(name, opened.figures))
-    }
+    types = source_types(opened, final)
     published = for_publication(load_table(opened, final.version), others, types)
     return replace(final, parts=(final.parts or {}) | {"published": opened.store.put(published)})
 
