@@ -12,6 +12,7 @@ from dq_hb.cli.options import load_surveys
 from dq_hb.cli.output import say
 from dq_hb.cli.ports import address, listen
 from dq_hb.errors import DataError, DefinitionError, DqHbError
+from dq_hb.report.addresses import EXPLORER_PORT
 
 _DEFINITION_SUFFIXES = (".yaml", ".yml", ".json")
 _DEFAULT_STORE = Path(".dq-hb")
@@ -25,7 +26,7 @@ def explore(
     period: Annotated[
         str | None, typer.Option(help="The period to open. Default: the latest.")
     ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = explorer.PORT,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = EXPLORER_PORT,
     store: Annotated[
         Path, typer.Option(help="Where decisions on files of no survey go.")
     ] = _DEFAULT_STORE,

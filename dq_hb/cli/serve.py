@@ -79,12 +79,13 @@ def _exploring(surveys: list[Path], port: int) -> Iterator[None]:
 
 def reserve(ports: Ports) -> None:
     """Check that the ports are free, and have runs link to what will be served."""
+    from dq_hb.report.addresses import EXPLORER_URL
     from dq_hb.report.period import REPORTS_URL
 
     for port in (ports.dagster, ports.reports):
         listen(port).close()
     os.environ[REPORTS_URL] = address(ports.reports)
-    os.environ[explorer.EXPLORER_URL] = address(ports.explorer)
+    os.environ[EXPLORER_URL] = address(ports.explorer)
 
 
 def dagster_home(survey: Path) -> Path:

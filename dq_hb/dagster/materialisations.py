@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import dagster as dg
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from dq_hb.dagster.metadata import check_result
 from dq_hb.data.table import records
 from dq_hb.engine.check import Finding
-from dq_hb.explorer import EXPLORER_URL, PORT
+from dq_hb.report.addresses import desk_address
 from dq_hb.report.flags import callbacks
 from dq_hb.report.period import REPORTS_URL, Report
 from dq_hb.report.text import markdown
@@ -114,10 +114,7 @@ def _report_links(report: Report, files: Mapping[str, Path]) -> dict[str, Any]:
 
 
 def _explorer_link(review: Review, **more: str) -> dg.MetadataValue[Any]:
-    survey = review.survey
-    root = survey.explorer_url or os.environ.get(EXPLORER_URL) or f"http://127.0.0.1:{PORT}"
-    query = urlencode({"survey": survey.name, "period": review.period} | more)
-    return dg.MetadataValue.url(f"{expand(root).rstrip('/')}/?{query}")
+    return dg.MetadataValue.url(desk_address(review.survey, review.period, **more))
 
 
 def _baselines(review: Review, finding: Finding) -> str:

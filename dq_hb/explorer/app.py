@@ -1,15 +1,15 @@
-"""The explorer as a web application."""
+"""The explorer as one web application: the desk, with the tuning pages under it."""
 
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
-from shiny import App, Inputs, Outputs, Session
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from dq_hb.explorer import layout, other_edits, pages, settings, sources, unit
 from dq_hb.explorer.guard import Guard
-from dq_hb.explorer.state import State
+from dq_hb.explorer.tuning import app as tuning
 from dq_hb.survey.definition import Survey
 
 
@@ -20,18 +20,8 @@ def create_app(
 
     Any `files` are opened first, at `period` if one is given. Decisions on files go to `store`.
     """
-    launch = sources.Launch({survey.name: survey for survey in surveys}, files, period, store)
-
-    def server(input: Inputs, output: Outputs, session: Session) -> None:
-        state = State()  # each browser tab has its own
-        sources.serve(input, session, state, launch)
-        settings.serve(input, state)
-        pages.serve(input, state)
-        other_edits.serve(input, state)
-        unit.serve(input, state)
-
-    assets = {
-        "/static": Path(__file__).with_name("static"),
-        "/plotly.js": Path(str(resources.files("plotly") / "package_data/plotly.min.js")),
-    }
-    return Guard(App(layout.page(list(launch.surveys)), server, static_assets=assets), port)
+    routes = [
+        Mount("/frame", StaticFiles(directory=Path(__file__).with_name("static"))),
+        Mount("/tune", tuning.create_app(surveys, files, period, store)),
+    ]
+    return Guard(Starlette(routes=routes), port)

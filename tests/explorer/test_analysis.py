@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import dq_hb
-from dq_hb.explorer import figures
-from dq_hb.explorer.analysis import Analysis
-from dq_hb.explorer.data_files import DataFiles
-from dq_hb.explorer.file_period import FilePeriod
+from dq_hb.explorer.tuning import figures
+from dq_hb.explorer.tuning.analysis import Analysis
+from dq_hb.explorer.tuning.data_files import DataFiles
+from dq_hb.explorer.tuning.file_period import FilePeriod
 from dq_hb.survey import Decision, Layout
 from tests.support import clean_panel, panel, shared
 

@@ -19,7 +19,7 @@ def _problem(place: str) -> Tag:
 
 
 def _plot(name: str, title: str, height: int = 430) -> Tag:
-    """Where explorer.js draws the figure of the output with this name."""
+    """Where tuning.js draws the figure of the output with this name."""
     plot = tags.div(
         id=name, class_="plotted", style=f"height: {height}px", role="img", aria_label=title
     )
@@ -210,7 +210,9 @@ def _pages() -> dict[str, list[TagChild]]:
             ),
             ui.output_ui("decisions", class_="scrolling"),
         ],
-        "Method": [HTML((files("dq_hb.explorer") / "static/method.html").read_text("utf-8"))],
+        "Method": [
+            HTML((files("dq_hb.explorer.tuning") / "static/method.html").read_text("utf-8"))
+        ],
     }
 
 
@@ -228,10 +230,10 @@ def page(surveys: Sequence[str]) -> Tag:
             open="always",
         ),
         ui.head_content(
-            tags.link(rel="stylesheet", href="static/explorer.css"),
+            tags.link(rel="stylesheet", href="static/tuning.css"),
             tags.link(rel="icon", href="data:,"),
             tags.script(src="plotly.js"),
-            tags.script(src="static/explorer.js"),
+            tags.script(src="static/tuning.js"),
         ),
         ui.output_ui("heading", aria_live="polite"),
         ui.navset_underline(*panels, id="page"),

@@ -8,8 +8,8 @@ from typing import Self
 from dq_hb.data.table import as_text
 from dq_hb.engine.check import Check
 from dq_hb.errors import DataError
-from dq_hb.explorer.data_files import CURRENT_FILE, EARLIER_FILE, DataFiles
-from dq_hb.explorer.dataset import Dataset, EarlierPeriods, periods_before
+from dq_hb.explorer.tuning.data_files import CURRENT_FILE, EARLIER_FILE, DataFiles
+from dq_hb.explorer.tuning.dataset import Dataset, EarlierPeriods, periods_before
 from dq_hb.survey.archive.entries import Cell, Entry
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.file_decisions import FileDecisions, record_for_files

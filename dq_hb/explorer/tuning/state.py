@@ -7,8 +7,8 @@ from typing import Literal, get_args
 from shiny import reactive, req
 
 from dq_hb.errors import describe
-from dq_hb.explorer.analysis import Analysis
-from dq_hb.explorer.dataset import Dataset
+from dq_hb.explorer.tuning.analysis import Analysis
+from dq_hb.explorer.tuning.dataset import Dataset
 
 # The places on the page where a problem can be shown.
 Place = Literal["data", "edit", "budget", "unit"]

@@ -7,11 +7,11 @@ from htmltools import TagList, tags
 from shiny import Inputs, reactive, render, ui
 
 from dq_hb.errors import ReviewError
-from dq_hb.explorer import figures, layout, tables
-from dq_hb.explorer.analysis import Analysis
-from dq_hb.explorer.dataset import Dataset
-from dq_hb.explorer.outputs import Plotted
-from dq_hb.explorer.state import State
+from dq_hb.explorer.tuning import figures, layout, tables
+from dq_hb.explorer.tuning.analysis import Analysis
+from dq_hb.explorer.tuning.dataset import Dataset
+from dq_hb.explorer.tuning.outputs import Plotted
+from dq_hb.explorer.tuning.state import State
 from dq_hb.survey.archive.entries import MISSING, Cell, Entry, describe_entry, spell
 from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.review.decision import Decision

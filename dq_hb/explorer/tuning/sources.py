@@ -11,15 +11,15 @@ from shiny import Inputs, Session, reactive, ui
 
 from dq_hb.engine.check import Check
 from dq_hb.errors import DataError, DqHbError, suggest
-from dq_hb.explorer.analysis import Analysis
-from dq_hb.explorer.data_files import DataFiles
-from dq_hb.explorer.dataset import Dataset
-from dq_hb.explorer.file_period import FilePeriod
 from dq_hb.explorer.guard import MAX_UPLOAD_MIB
-from dq_hb.explorer.layout import FILES
-from dq_hb.explorer.settings import show_analysis
-from dq_hb.explorer.state import State
-from dq_hb.explorer.survey_period import SurveyPeriod
+from dq_hb.explorer.tuning.analysis import Analysis
+from dq_hb.explorer.tuning.data_files import DataFiles
+from dq_hb.explorer.tuning.dataset import Dataset
+from dq_hb.explorer.tuning.file_period import FilePeriod
+from dq_hb.explorer.tuning.layout import FILES
+from dq_hb.explorer.tuning.settings import show_analysis
+from dq_hb.explorer.tuning.state import State
+from dq_hb.explorer.tuning.survey_period import SurveyPeriod
 from dq_hb.reading.layout import Layout
 from dq_hb.survey.definition import Survey
 

@@ -15,8 +15,8 @@ from shiny import Inputs, reactive, render, ui
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check
 from dq_hb.errors import DefinitionError
-from dq_hb.explorer.analysis import ALL_STRATA, Analysis
-from dq_hb.explorer.state import State
+from dq_hb.explorer.tuning.analysis import ALL_STRATA, Analysis
+from dq_hb.explorer.tuning.state import State
 
 # The controls that must hold a number, and what a message calls each.
 _REQUIRED_NUMBERS = {

@@ -8,7 +8,7 @@ import polars as pl
 
 from dq_hb.engine.check import Check
 from dq_hb.errors import DataError
-from dq_hb.explorer.dataset import Dataset, EarlierPeriods, periods_before
+from dq_hb.explorer.tuning.dataset import Dataset, EarlierPeriods, periods_before
 from dq_hb.report.flags import explained, reference_name
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Cell, Entry

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from shiny.render.renderer import Jsonifiable, Renderer
 
-from dq_hb.explorer.figures import Figure
+from dq_hb.explorer.tuning.figures import Figure
 
 T = TypeVar("T")
 
 
 class Plotted(Renderer[Figure]):
-    """Sends a figure to the element of its function's name, for explorer.js to draw."""
+    """Sends a figure to the element of its function's name, for tuning.js to draw."""
 
     async def transform(self, value: Figure) -> Jsonifiable:
         return value

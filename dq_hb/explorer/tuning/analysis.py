@@ -16,7 +16,7 @@ from dq_hb.errors import DataError
 from dq_hb.evaluation.trials import Trial
 from dq_hb.evaluation.tuning import best_shape
 from dq_hb.evaluation.workload import stretch_for, stretches
-from dq_hb.explorer.dataset import Dataset
+from dq_hb.explorer.tuning.dataset import Dataset
 from dq_hb.report.charts import Points
 from dq_hb.report.flags import explained
 from dq_hb.stats import Floats, Ints

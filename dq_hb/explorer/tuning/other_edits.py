@@ -11,10 +11,10 @@ from dq_hb.edits.rolling_range import RollingRange
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.result import Result
 from dq_hb.errors import DqHbError
-from dq_hb.explorer import figures, tables
-from dq_hb.explorer.figures import Figure
-from dq_hb.explorer.outputs import Plotted
-from dq_hb.explorer.state import State
+from dq_hb.explorer.tuning import figures, tables
+from dq_hb.explorer.tuning.figures import Figure
+from dq_hb.explorer.tuning.outputs import Plotted
+from dq_hb.explorer.tuning.state import State
 from dq_hb.report.charts import Points
 from dq_hb.stats import Ints, Mask
 

@@ -8,10 +8,10 @@ from shiny import Inputs, reactive, render
 
 from dq_hb.data.table import unit_name
 from dq_hb.errors import counted
-from dq_hb.explorer import figures, tables
-from dq_hb.explorer.figures import Figure
-from dq_hb.explorer.outputs import Plotted, named
-from dq_hb.explorer.state import State
+from dq_hb.explorer.tuning import figures, tables
+from dq_hb.explorer.tuning.figures import Figure
+from dq_hb.explorer.tuning.outputs import Plotted, named
+from dq_hb.explorer.tuning.state import State
 from dq_hb.report import text
 from dq_hb.report.charts import Plot, Points, Scale
 from dq_hb.survey.archive.entries import corrected

@@ -1,0 +1,1 @@
+"""The pages on which reviewers finish a period, from its totals down to a unit."""

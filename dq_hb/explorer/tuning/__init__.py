@@ -1,0 +1,1 @@
+"""The pages on which an analyst tunes HB, on a survey or on files."""
