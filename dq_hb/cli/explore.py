@@ -48,7 +48,7 @@ def explore(
         if not path.is_file():
             raise DataError(f"{path}: does not exist")
     with listen(port) as listener, tempfile.TemporaryDirectory() as folder:
-        if not definitions:
+        if not paths:
             definitions = [write_demo(Path(folder))]
             say("The simulated survey is for trying things out: decisions on it are not kept.")
         surveys = load_surveys(definitions)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from starlette.applications import Starlette
-from starlette.routing import Mount
+from starlette.responses import RedirectResponse
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
@@ -20,8 +21,10 @@ def create_app(
 
     Any `files` are opened first, at `period` if one is given. Decisions on files go to `store`.
     """
-    routes = [
+    routes: list[BaseRoute] = [
         Mount("/frame", StaticFiles(directory=Path(__file__).with_name("static"))),
         Mount("/tune", tuning.create_app(surveys, files, period, store)),
     ]
+    if not surveys:  # the desk would be empty
+        routes.append(Route("/", lambda _: RedirectResponse("tune/")))
     return Guard(Starlette(routes=routes), port)
