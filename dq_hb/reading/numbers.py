@@ -42,6 +42,15 @@ def _undecorated(text: pl.Series) -> pl.Series:
     return text.str.replace_all(_SPACE_OR_APOSTROPHE, "").zip_with(is_spaced, text)
 
 
+def plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Text that has this decimal mark, spelt like -1234.5. It is null where it is no number."""
+    digits = _undecorated(text)
+    is_number = digits.str.contains(_number_pattern(decimal))
+    separator = "." if decimal == "," else ","
+    plain = digits.str.replace_all(separator, "", literal=True).str.replace(",", ".", literal=True)
+    return pl.select(pl.when(is_number).then(plain)).to_series()
+
+
 def _code_values(layout: Layout) -> dict[str, float | None]:
     """The value of every code, in lower case. It is None for missing and for "not applicable"."""
     declared = {
@@ -168,16 +177,14 @@ class NumberColumn:
             return ParsedNumbers(self._plain_values, faults=rows)
 
         text = self._text.gather(rows).fill_null("")
-        digits = _undecorated(text)
-        is_number = digits.str.contains(_number_pattern(decimal or "."))
+        digits = plain_numbers(text, decimal or ".")
+        is_number = digits.is_not_null()
         ambiguous = False
         if decimal is None:
-            needs_mark = is_number & digits.str.contains("[.,]")
+            needs_mark = is_number & text.str.contains("[.,]")
             is_number = is_number & ~needs_mark
             ambiguous = bool(needs_mark.any())
-        separator = "." if decimal == "," else ","
-        digits = digits.str.replace_all(separator, "", literal=True)
-        numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        numbers = digits.cast(pl.Float64, strict=False)
 
         words = text.str.strip_chars().str.to_lowercase()
         is_code = words.is_in(list(self._codes))

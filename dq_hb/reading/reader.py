@@ -33,6 +33,7 @@ class Sheet:
         problems: For each column that stayed text, why. It is an error if numbers are needed.
         notes: Sentences on the rows and columns that were left out.
         types: The type that the source gives a column, where the table's is another.
+        decimals: For each column of numbers, the decimal mark that it was read by, if any.
     """
 
     place: str
@@ -41,6 +42,13 @@ class Sheet:
     problems: dict[str, str]
     notes: list[str]
     types: dict[str, pl.DataType] = field(default_factory=dict)
+    decimals: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def decimal(self) -> str | None:
+        """The file's decimal mark, if anything tells. A column of commas outweighs plain ones."""
+        marks = set(self.decimals.values())
+        return "," if "," in marks else next(iter(marks), None)
 
 
 def read_table(
@@ -108,7 +116,7 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
                 declared |= dict.fromkeys(raw.item_rows, declared[long.value])
 
         always_text = {*key, *labels} - set(layout.numbers)
-        numbers, problems = _read_numbers(raw, always_text, cells, layout)
+        numbers, problems, decimals = _read_numbers(raw, always_text, cells, layout)
         for name in layout.numbers:
             if name in problems:
                 raise DataError(problems[name])
@@ -137,7 +145,7 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
         dtype = _source_type(column, as_read, declared.get(column.name))
         if dtype and dtype != as_read.dtype:
             types[column.name] = dtype
-    return Sheet(cells.place, table, raw.rows, problems, raw.notes, types)
+    return Sheet(cells.place, table, raw.rows, problems, raw.notes, types, decimals)
 
 
 def _unique_names(names: Sequence[str]) -> list[str]:
@@ -186,8 +194,8 @@ def _source_type(
 
 def _read_numbers(
     raw: RawTable, always_text: set[str], cells: Cells, layout: Layout
-) -> tuple[dict[str, pl.Series], dict[str, str]]:
-    """The columns that read as numbers, and for each of the others, why it does not."""
+) -> tuple[dict[str, pl.Series], dict[str, str], dict[str, str]]:
+    """The columns that read as numbers, why each of the others does not, and the decimal marks."""
     candidates = {}
     problems = {}
     for column in raw.cells.drop(always_text):
@@ -199,10 +207,10 @@ def _read_numbers(
             candidates[column.name] = NumberColumn(column, layout)
 
     numbers = {}
+    decimals = {}
     for name, candidate in candidates.items():
-        parsed = candidate.parse(
-            layout.decimal or _decimal_mark(candidate, candidates.values(), cells)
-        )
+        decimal = layout.decimal or _decimal_mark(candidate, candidates.values(), cells)
+        parsed = candidate.parse(decimal)
         if len(parsed.faults):
             problems[name] = _describe_faults(raw.cells[name], parsed, raw.rows_of(name))
         elif name not in layout.numbers and candidate.looks_like_codes:
@@ -212,7 +220,9 @@ def _read_numbers(
             )
         else:
             numbers[name] = parsed.values.alias(name)
-    return numbers, problems
+            if decimal:
+                decimals[name] = decimal
+    return numbers, problems, decimals
 
 
 def _decimal_mark(

@@ -223,6 +223,8 @@ class Inbox:
                 self._open(file)
         files = [self._load(submission) for submission in submissions]
         merged = self._put(merge_files(files, self.survey.key, self.source))
+        marks = {submission.decimal for submission in submissions} - {None}
+        merged = replace(merged, decimal=marks.pop() if len(marks) == 1 else None)
         self._memos.remember(memo, asdict(merged))
         return merged
 
@@ -246,6 +248,7 @@ class Inbox:
             origin=without_secrets(sheet.place),
             problems={name: without_secrets(why) for name, why in sheet.problems.items()},
             notes=[without_secrets(note) for note in sheet.notes],
+            decimal=sheet.decimal,
         )
 
     def _is_stored(self, submission: Submission) -> bool:

@@ -14,6 +14,7 @@ class Submission:
         origin: The file or files that it was read from.
         problems: For each column that stayed text, why.
         notes: Sentences on what was left out or merged.
+        decimal: The decimal mark of its numbers, if anything tells, and all of its files agree.
     """
 
     version: str
@@ -22,3 +23,4 @@ class Submission:
     origin: str
     problems: dict[str, str]
     notes: list[str]
+    decimal: str | None = None
