@@ -10,6 +10,7 @@ from dq_hb.errors import DqHbError, ReviewError, StoreError, counted
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.review.cautions import CAUTION
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.recording import accept_delivery, record_decisions
 
@@ -41,13 +42,13 @@ _DECISION = {
 
 
 def build_review_job(survey: Survey) -> dg.JobDefinition:
-    def record(archive: Archive, config: Mapping[str, Any]) -> str:
+    def record(archive: Archive, config: Mapping[str, Any]) -> list[str]:
         decisions = [
             Decision(**fields | {"action": fields["action"].lower()}, who=archive.who)
             for fields in config["decisions"]
         ]
         recorded = record_decisions(archive, str(config["period"]), decisions, _ROUTE)
-        return " ".join([f"Recorded {counted(recorded.new, 'decision')}.", *recorded.receipt])
+        return [f"Recorded {counted(recorded.new, 'decision')}.", *recorded.receipt]
 
     example = {"unit": 1247, "action": "correct", "new": 11498.676, "note": ""}
     return _job(
@@ -61,9 +62,9 @@ def build_review_job(survey: Survey) -> dg.JobDefinition:
 
 
 def build_accept_job(survey: Survey) -> dg.JobDefinition:
-    def record(archive: Archive, config: Mapping[str, Any]) -> str:
+    def record(archive: Archive, config: Mapping[str, Any]) -> list[str]:
         acceptance = accept_delivery(archive, str(config["period"]), config["note"], _ROUTE)
-        return " ".join([f"Accepted the delivery of {acceptance.period}.", *acceptance.stops])
+        return [f"Accepted the delivery of {acceptance.period}.", *acceptance.stops]
 
     return _job(
         survey,
@@ -77,7 +78,7 @@ def build_accept_job(survey: Survey) -> dg.JobDefinition:
 
 def _job(
     survey: Survey,
-    record: Callable[[Archive, Mapping[str, Any]], str],
+    record: Callable[[Archive, Mapping[str, Any]], list[str]],
     *,
     names: tuple[str, str],
     description: str,
@@ -103,7 +104,9 @@ def _job(
             if not config["reviewer"].strip():
                 raise ReviewError("give your name as the reviewer, for the audit trail")
             part = survey.only(str(config["part"])) if survey.parts else survey
-            context.log.info(record(Archive(part, who=config["reviewer"].strip()), config))
+            for sentence in record(Archive(part, who=config["reviewer"].strip()), config):
+                log = context.log.warning if sentence.startswith(CAUTION) else context.log.info
+                log(sentence)
         except StoreError:
             raise
         except DqHbError as error:

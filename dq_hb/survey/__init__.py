@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from dq_hb.reading.reader import read_table
     from dq_hb.survey.archive.archive import Archive
     from dq_hb.survey.definition import Survey
+    from dq_hb.survey.review.cautions import cautions
     from dq_hb.survey.review.decision import Decision
-    from dq_hb.survey.review.decisions import accept, decide
+    from dq_hb.survey.review.decisions import accept
     from dq_hb.survey.review.finalising import finalise
+    from dq_hb.survey.review.from_python import decide
     from dq_hb.survey.review.review import Review
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "Review",
     "Survey",
     "accept",
+    "cautions",
     "decide",
     "finalise",
     "read_table",
@@ -33,7 +36,8 @@ _MODULES = {
     "Review": "dq_hb.survey.review.review",
     "Survey": "dq_hb.survey.definition",
     "accept": "dq_hb.survey.review.decisions",
-    "decide": "dq_hb.survey.review.decisions",
+    "cautions": "dq_hb.survey.review.cautions",
+    "decide": "dq_hb.survey.review.from_python",
     "finalise": "dq_hb.survey.review.finalising",
     "read_table": "dq_hb.reading.reader",
 }

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from dq_hb.errors import ReviewError, located
 from dq_hb.survey.archive.entries import (
     ACCEPT,
@@ -14,11 +12,11 @@ from dq_hb.survey.archive.entries import (
     Entry,
     cells_of,
     cite,
-    with_new_values,
 )
 from dq_hb.survey.archive.fates import replacements
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.proposals import DecisionValidator, Proposal
+from dq_hb.survey.review.rechecking import Revision
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.schema import DECISIONS
 
@@ -118,17 +116,14 @@ def _refuse_hard_failures(
     if not corrections:
         return
     new_values = {cell: proposal.entry["new"] for cell, proposal in corrections.items()}
-    panel = review.baselines.panel(with_new_values(review.corrected, new_values))
-    for name, before in review.result.findings.items():
-        check = before.check
-        if not before.result or not check.hard or check.edit.judges_delivery:
+    revision = Revision(review, new_values)
+    for name, (check, before) in revision.affected().items():
+        if not check.hard:
             continue
-        after = check.attempt(panel)
-        if not after.result or not after.blocks:
-            continue
-        newly_flagged = np.setdiff1d(after.result.flagged_rows, before.result.flagged_rows)
+        after = revision.recheck(check, before)
         for cell, proposal in corrections.items():
-            if cell.row in newly_flagged:
+            is_newly_flagged = after.flags(cell.row) and cell.row not in before.flagged_rows
+            if is_newly_flagged and after.finding.blocks:
                 with refusals.catching(proposal.decision):
                     raise ReviewError(f"the final would then fail the hard edit {name}")
 

@@ -7,6 +7,7 @@ from dq_hb.engine.check import Check, Severity
 from dq_hb.engine.suite import Suite
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.review.cautions import CAUTION, cautions
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.decisions import accept, decide
 from dq_hb.survey.review.finalising import catch_up
@@ -33,7 +34,7 @@ class RecordedDecisions(NamedTuple):
     Attributes:
         new: How many entries were added. A decision that was on record already adds none.
         undecided: How many flagged values still await a decision.
-        receipt: Sentences for the reviewer on what the decisions did.
+        receipt: Sentences for the reviewer on what the decisions did, and then any cautions.
     """
 
     period: str
@@ -56,14 +57,16 @@ def record_decisions(
 ) -> RecordedDecisions:
     """Record all of the decisions or none, and bring the period's recorded state up to date."""
     period = archive.calendar.parse(period)
-    entries = decide(Review(archive, period), decisions, route)
+    before = Review(archive, period)
+    entries = decide(before, decisions, route)
+    cautioned = [f"{CAUTION}{sentence}" for sentence in cautions(before, entries)]
     review = Review(archive, period)
     review.record()
     return RecordedDecisions(
         period,
         new=len(entries),
         undecided=sum(rows.size for rows in review.open_cells.values()),
-        receipt=list(receipt(review, decisions, entries)),
+        receipt=[*receipt(review, decisions, entries), *cautioned],
     )
 
 
