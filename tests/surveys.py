@@ -143,15 +143,16 @@ def free_port():
 
 
 @contextmanager
-def serving(*args, ready="server_info", cwd=None):
+def serving(*args, ready="server_info", cwd=None, host="127.0.0.1", headers=None):
     """Run a command that serves the Dagster UI or the explorer, and give its address."""
     port = free_port()
-    address = f"http://127.0.0.1:{port}"
+    address = f"http://{host}:{port}"
     command = [sys.executable, "-m", "dq_hb.cli", *map(str, args), "--port", str(port)]
 
     def is_up():
         assert process.poll() is None
-        with suppress(OSError), urllib.request.urlopen(f"{address}/{ready}"):
+        request = urllib.request.Request(f"{address}/{ready}", headers=headers or {})
+        with suppress(OSError), urllib.request.urlopen(request):
             return True
 
     with subprocess.Popen(command, cwd=cwd) as process:
@@ -163,7 +164,7 @@ def serving(*args, ready="server_info", cwd=None):
 
 
 @contextmanager
-def browser_page():
+def browser_page(**options):
     """A laptop-sized Chromium page that records, and refuses, requests to other machines."""
     from playwright.sync_api import sync_playwright
 
@@ -171,7 +172,7 @@ def browser_page():
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1366, "height": 900})
+        page = browser.new_page(viewport={"width": 1366, "height": 900}, **options)
         page.outside = []
 
         def refuse(route):

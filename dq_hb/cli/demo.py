@@ -21,10 +21,12 @@ _CALLBACKS_SHOWN = 10
 
 def demo(
     folder: Annotated[Path, typer.Option("--dir", help="Where to put it.")] = Path("dq-hb-demo"),
-    show_ui: Annotated[bool, typer.Option("--ui/--no-ui", help="Serve the Dagster UI.")] = True,
+    show_ui: Annotated[
+        bool, typer.Option("--ui/--no-ui", help="Serve the Dagster UI and the review desk.")
+    ] = True,
     port: serve.Port = 3000,
 ) -> None:
-    """Simulate a monthly utility survey, check it in Dagster and serve the Dagster UI."""
+    """Simulate a monthly utility survey, check it in Dagster, and serve it for review."""
     from dq_hb.survey import demo as simulated
 
     if not simulated.holds_demo(folder):

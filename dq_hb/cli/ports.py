@@ -1,5 +1,6 @@
-"""The ports that the commands serve on. All are on loopback, so no other machine reaches them."""
+"""The ports that the commands serve on. On loopback, no other machine reaches them."""
 
+import errno
 import socket
 from typing import NamedTuple, Self
 
@@ -24,9 +25,12 @@ def address(port: int) -> str:
     return f"http://{LOOPBACK}:{port}"
 
 
-def listen(port: int) -> socket.socket:
-    """Take a port, or say that it is in use."""
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
+    """Take a port, or say why it cannot be had."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((LOOPBACK, port))
-    except OSError:
-        raise DqHbError(f"port {port} is in use. Choose another with --port.") from None
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise DqHbError(f"port {port} is in use. Choose another with --port.") from None
+        raise DqHbError(f"cannot listen on port {port} of {host}: {error.strerror}") from None

@@ -16,11 +16,12 @@ from dq_hb.cli.options import load_surveys
 from dq_hb.cli.output import say
 from dq_hb.cli.ports import LOOPBACK, Ports, address, listen
 from dq_hb.errors import DqHbError
+from dq_hb.report.addresses import EXPLORER_URL, REPORTS_URL
 
 Port = Annotated[
     int,
     typer.Option(
-        min=1, max=65533, help="The Dagster UI's port. Reports and the explorer use the next two."
+        min=1, max=65533, help="The Dagster UI's port. Reports and the desk use the next two."
     ),
 ]
 _DAGSTER_SETTINGS = """\
@@ -34,7 +35,7 @@ def ui(
     surveys: Annotated[list[Path], typer.Argument(help="The surveys' definitions.")],
     port: Port = 3000,
 ) -> None:
-    """Serve surveys in the Dagster UI on loopback, with the daemon that runs their sensors."""
+    """Serve surveys in the Dagster UI and on the review desk, and run their sensors."""
     from dq_hb.report.server import serve_reports
 
     loaded = load_surveys(surveys)
@@ -79,10 +80,7 @@ def _exploring(surveys: list[Path], port: int) -> Iterator[None]:
 
 def reserve(ports: Ports) -> None:
     """Check that the ports are free, and have runs link to what will be served."""
-    from dq_hb.report.addresses import EXPLORER_URL
-    from dq_hb.report.period import REPORTS_URL
-
-    for port in (ports.dagster, ports.reports):
+    for port in ports:
         listen(port).close()
     os.environ[REPORTS_URL] = address(ports.reports)
     os.environ[EXPLORER_URL] = address(ports.explorer)

@@ -2,15 +2,16 @@
 
 import os
 from typing import TYPE_CHECKING
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from dq_hb.survey.paths import expand
 
 if TYPE_CHECKING:  # the command line imports this module as it starts
     from dq_hb.survey.definition import Survey
 
-# The environment variable that says where the explorer is served, if the survey does not.
+# The environment variables that say where things are served, if the survey does not.
 EXPLORER_URL = "DQ_HB_EXPLORER_URL"
+REPORTS_URL = "DQ_HB_REPORTS_URL"
 EXPLORER_PORT = 3002
 
 
@@ -24,5 +25,27 @@ def desk_address(survey: "Survey", period: str, **view: str) -> str:
             `by` and `domain`.
     """
     root = survey.explorer_url or os.environ.get(EXPLORER_URL)
-    root = expand(root).rstrip("/") if root else f"http://127.0.0.1:{EXPLORER_PORT}"
+    root = _expanded(root) if root else f"http://127.0.0.1:{EXPLORER_PORT}"
     return f"{root}/?{urlencode({'survey': survey.name, 'period': period} | view)}"
+
+
+def report_address(survey: "Survey", file: str) -> str | None:
+    """The address of a report's file, or None if nothing says where reports are served.
+
+    Args:
+        survey: The definition, whose settings come before the environment's.
+        file: The path SURVEY/PERIOD/VERSION/FILE.
+    """
+    for reports_url, explorer_url in (
+        (survey.reports_url, survey.explorer_url),
+        (os.environ.get(REPORTS_URL), os.environ.get(EXPLORER_URL)),
+    ):
+        if reports_url:
+            return f"{_expanded(reports_url)}/{quote(file)}"
+        if explorer_url:
+            return f"{_expanded(explorer_url)}/reports/{quote(file)}"
+    return None
+
+
+def _expanded(url: str) -> str:
+    return expand(url).rstrip("/")

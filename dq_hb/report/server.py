@@ -1,4 +1,4 @@
-"""Reports over HTTP on loopback, because a browser will not follow Dagster's link to a file."""
+"""Reports over HTTP, because a browser will not follow Dagster's link to a file."""
 
 import mimetypes
 import re
@@ -7,44 +7,67 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from typing import NamedTuple
 
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import locate
 
-# The only paths that are served: /SURVEY/PERIOD/VERSION/FILE.
-_REPORT_PATH = re.compile(r"/(?P<file>(?P<survey>\w+)/[\w-]+/\w+/\w+\.\w+)")
+# The only paths that are served: SURVEY/PERIOD/VERSION/FILE, with names that a disk can hold.
+_REPORT_PATH = re.compile(r"(?P<survey>\w+)/[\w-]{1,99}/\w{1,99}/\w{1,99}\.\w{1,9}", re.ASCII)
+
+
+class ReportFile(NamedTuple):
+    """One file of a report, and the headers to send it with."""
+
+    content: bytes
+    headers: dict[str, str]
+
+
+def read_report_file(surveys: Sequence[Survey], path: str) -> ReportFile | None:
+    """The file at SURVEY/PERIOD/VERSION/FILE, or None if these surveys' reports have none."""
+    match = _REPORT_PATH.fullmatch(path)
+    survey = match and {survey.name: survey for survey in surveys}.get(match["survey"])
+    if not survey:
+        return None
+    file = locate(survey.store, survey.folder) / "reports" / path
+    if not file.is_file():
+        return None
+    content_type, _ = mimetypes.guess_type(path)
+    headers = {
+        "Content-Type": content_type or "application/octet-stream",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private",  # respondents' data must not stay in a shared cache
+    }
+    return ReportFile(file.read_bytes(), headers)
+
+
+def loopback_hosts(port: int) -> tuple[str, str]:
+    """The Host headers that a server on loopback should accept.
+
+    Another site can point its own name at this address, but cannot change that header.
+    """
+    return f"127.0.0.1:{port}", f"localhost:{port}"
 
 
 @contextmanager
 def serve_reports(surveys: Sequence[Survey], port: int) -> Iterator[None]:
-    """Serve the surveys' reports from a thread, for as long as the context lasts."""
-    folders = {survey.name: locate(survey.store, survey.folder) / "reports" for survey in surveys}
-
-    def report_file(url_path: str) -> Path | None:
-        match = _REPORT_PATH.fullmatch(url_path)
-        if not match or match["survey"] not in folders:
-            return None
-        path = folders[match["survey"]] / match["file"]
-        return path if path.is_file() else None
+    """Serve the surveys' reports on loopback from a thread, for as long as the context lasts."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            # Another site can point its own name at this address, but cannot change the header.
-            if self.headers["Host"] not in (f"127.0.0.1:{port}", f"localhost:{port}"):
+            if self.headers["Host"] not in loopback_hosts(port):
                 self.send_error(HTTPStatus.FORBIDDEN)
-            elif path := report_file(self.path):
-                self._send_file(path)
+            elif file := read_report_file(surveys, self.path.removeprefix("/")):
+                self._send_file(file)
             else:
                 self.send_error(HTTPStatus.NOT_FOUND)
 
-        def _send_file(self, path: Path) -> None:
-            content_type, _ = mimetypes.guess_type(self.path)
+        def _send_file(self, file: ReportFile) -> None:
             self.send_response(HTTPStatus.OK)
-            self.send_header("Content-Type", content_type or "application/octet-stream")
-            self.send_header("X-Content-Type-Options", "nosniff")
+            for name, value in file.headers.items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(path.read_bytes())
+            self.wfile.write(file.content)
 
         def log_message(self, format: str, *args: object) -> None:
             """Log nothing, as Dagster's log shares the terminal."""
