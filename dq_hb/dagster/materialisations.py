@@ -1,10 +1,8 @@
 """What Dagster is told of a period's flags, imputed values and final."""
 
-import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import dagster as dg
 import polars as pl
@@ -12,13 +10,12 @@ import polars as pl
 from dq_hb.dagster.metadata import check_result
 from dq_hb.data.table import records
 from dq_hb.engine.check import Finding
-from dq_hb.report.addresses import desk_address
+from dq_hb.report.addresses import desk_address, report_address
 from dq_hb.report.flags import callbacks
-from dq_hb.report.period import REPORTS_URL, Report
+from dq_hb.report.period import Report
 from dq_hb.report.text import markdown
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
-from dq_hb.survey.paths import expand
 from dq_hb.survey.review.finalising import lineage
 from dq_hb.survey.review.review import Review
 
@@ -103,10 +100,7 @@ def final(key: dg.AssetKey, archive: Archive, version: Version) -> dg.Materializ
 
 def _report_links(report: Report, files: Mapping[str, Path]) -> dict[str, Any]:
     page = files["report.html"]
-    if root := report.review.survey.reports_url or os.environ.get(REPORTS_URL):
-        address = f"{expand(root).rstrip('/')}/{quote(report.name)}/report.html"
-    else:
-        address = page.as_uri()
+    address = report_address(report.review.survey, f"{report.name}/report.html") or page.as_uri()
     return {
         "report": dg.MetadataValue.path(str(page)),
         "report link": dg.MetadataValue.url(address),
