@@ -13,6 +13,7 @@ from dq_hb.engine.check import Finding, Severity
 from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.judgement import Columns
 from dq_hb.engine.result import Result
+from dq_hb.report.recent import recent_reports
 from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive.entries import Entry, describe_entry
@@ -51,6 +52,7 @@ def _unexplained(
     chosen = result.flagged_rows if rows is None else np.array(rows)
     panel, judgement = result.panel, result.judgement
     columns = result.columns(chosen)
+    columns |= recent_reports(result, chosen, columns)
     details = _sentence_details(result, chosen, columns)
     table = {
         "row": chosen,

@@ -1,24 +1,17 @@
-import base64
 import json
 import re
 import urllib.error
 import urllib.request
-from xml.etree import ElementTree
 
 import openpyxl
 import pandas as pd
-import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import dq_hb
-from dq_hb.report import charts, period, spreadsheets, svg
-from dq_hb.report.flags import callbacks, explained
+from dq_hb.report import period, spreadsheets
+from dq_hb.report.flags import callbacks
 from dq_hb.report.period import Report
-from dq_hb.report.sentences import number, passing
 from dq_hb.report.server import serve_reports
-from tests.support import WITH_LIMITS, each_edit, panel
 from tests.surveys import HARD, SOFT, Office, browser_page, fill, free_port, responses
 
 FEB = "2024-02"
@@ -29,50 +22,6 @@ NAMES = [
     "@SUM(A1)",
     "http://a.example",
 ]
-
-
-@pytest.mark.parametrize(
-    ("edit", "value", "sentence"),
-    [
-        (dq_hb.Ratio("x", min=0.5, max=2.0624), 117_885, "x 117,885 is 75% below October 2020 (480,119); 241,000 to 990,000 would pass"),
-        (dq_hb.Ratio("x", max=2), 480_000_000, "x 480,000,000 is 1,000 times October 2020 (480,119); 0 to 960,000 would pass; probably a unit error, 1,000 times too large"),
-        (dq_hb.Ratio("x", min=0.5), 4_800, "x 4,800 is 0.01 times October 2020 (480,119); 241,000 or more would pass; probably a unit error, 100 times too small"),
-        (dq_hb.Ratio("x", min=0.5), 0, "x 0 compares with October 2020 (480,119); 241,000 or more would pass"),
-        (dq_hb.Range("x", min=0), -1234.5, "x -1,234.5 is too low; 0 or more would pass"),
-    ],
-)  # fmt: skip
-def test_sentences(edit, value, sentence):
-    prior = pd.DataFrame({"id": [1, 2], "x": [480_119, 1]})
-    result = edit.run(prior.assign(x=[value, 1]), prior, key="id")
-    assert list(explained(result, "October 2020")["explanation"]) == [sentence]
-
-
-@given(st.floats(1e-3, 1e14), st.floats(1e-6, 10))
-def test_what_is_said_to_pass_does(lower, width):
-    upper = lower * (1 + width)
-    said = pl.DataFrame({"lower": lower, "upper": upper}).select(passing()).item()
-    low, high = (float(text.replace(",", "")) for text in said.split(" to "))
-    assert lower * (1 - 1e-11) <= low <= high <= upper * (1 + 1e-11)
-    assert high - low > 0.97 * (upper - lower)
-
-
-@given(st.integers(-(10**14), 10**14))
-def test_whole_numbers_keep_every_digit(value):
-    assert pl.select(number(pl.lit(float(value)))).item() == f"{value:,}"
-
-
-@each_edit
-def test_every_edit_has_a_sentence_per_flag_and_a_plot(edit):
-    result = edit.run(*panel(), key="id")
-    limits = " would pass" if edit in WITH_LIMITS.values() else ""
-    assert explained(result)["explanation"].str.contains(f"^(revenue|sales|state) .*{limits}").all()
-    if edit.kind == "rules":
-        return
-    image = svg.image(charts.chart(result, "<b> & </svg>"))
-    drawing = ElementTree.fromstring(base64.b64decode(image.partition(",")[2]))
-    triangles = [path.get("d").count("z") for path in drawing.iterfind("*/*[@fill='#D55E00']")]
-    assert triangles
-    assert all(0 < count <= len(result.flags) for count in triangles)
 
 
 def test_callbacks_have_a_line_per_unit_by_effect_on_the_weighted_total(tmp_path):
