@@ -176,10 +176,10 @@ def review(
     who: Who = None,
 ) -> None:
     """Record the decisions in a review sheet."""
-    from dq_hb.report.review_sheet import read_review_sheet
+    from dq_hb.report.returned_sheet import read_review_sheet
 
     archive = open_archive(survey, who=who)
-    by_period = read_review_sheet(sheet, archive.survey.name, who)
+    by_period = read_review_sheet(sheet, archive, who)
     if not by_period:
         raise ReviewError(f"{sheet}: the Review sheet has no decision filled in")
     for period, decisions in by_period.items():

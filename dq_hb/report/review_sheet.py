@@ -1,23 +1,40 @@
-"""The sheet on which reviewers write their decisions: its rows going out, and coming back."""
-
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+"""The sheet on which reviewers write their decisions, as it is handed out."""
 
 import polars as pl
 
-from dq_hb.errors import ReviewError, located, suggest
-from dq_hb.reading.layout import Layout
-from dq_hb.reading.reader import read_table
 from dq_hb.survey.archive.entries import MISSING, Action, Cell, cells_of, spell
-from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.review import Review
 
 REVIEW_SHEET = "Review"
-# The columns that a reviewer fills in.
-ENTRY_COLUMNS = ("decision", "new value", "note", "reviewer")
-ACTIONS = ["confirm", "correct", "closed", "late"]
-_OTHER_SPELLINGS = {"confirmed": "confirm", "corrected": "correct"}
+INSTRUCTIONS_SHEET = "Instructions"
+# The decision that lets a row have a note, and records nothing.
+STILL_OPEN = "open"
+ACTIONS = ["confirm", "correct", "closed", "late", STILL_OPEN]
+# The columns that a reviewer fills in, each with the hint that its cells show.
+ENTRY_COLUMNS = {
+    "decision": "Choose one, and write a note. The Instructions sheet explains them.",
+    "new value": f"The right value, or the word {MISSING}.",
+    "other column": "Only if the new value is for another of this unit's columns: its name.",
+    "note": "Why, for the audit trail. Every decision needs one.",
+    "reviewer": "Your name. If it is blank, whoever hands in the sheet is recorded.",
+}
+INSTRUCTIONS = {
+    "Start": "Each row of the Review sheet is a flagged value, the most important first. Fill in "
+    "its tinted cells, and change no others. A row that you leave blank stays open.",
+    "Say that a value is right": "Choose confirm, and write a note.",
+    "Correct a value": f"Write the new value, or the word {MISSING}, and a note.",
+    "Correct another column": "If a ratio is out because of its other column, write that column's "
+    "name under 'other column', with its new value and a note. Any column of the unit will do.",
+    "Correct more, or a unit that is not listed": "Add a row at the end, with the unit, the "
+    "column, the new value and a note.",
+    "Say that a unit has closed": "Choose closed, and write a note. It is no longer expected.",
+    "Go on without a missing value": "Choose late, and write a note.",
+    "Keep a note without deciding": f"Choose {STILL_OPEN}. The note stays in this file only.",
+    "Overrule a colleague": "Write the number of their decision under 'replaces'. If it is "
+    "needed, you are told the number when you hand in the sheet.",
+    "Hand it in": "Save this file, and run: dq-hb review SURVEY.yaml flags.xlsx. If any row has a "
+    "mistake, all of them are listed and nothing is recorded. You may hand it in again as you go.",
+}
 
 
 def review_rows(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
@@ -36,6 +53,7 @@ def review_rows(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
         survey=pl.lit(review.survey.name),
         period=pl.lit(review.period),
         replaces=pl.Series(replaces, dtype=pl.Int64),
+        delivery=pl.lit(review.inputs.responses),
     )
 
 
@@ -68,40 +86,3 @@ def _latest_withdrawals(review: Review) -> dict[Cell, int]:
     ]
     cells = cells_of(withdrawals, review.units, review.survey)
     return {cell: number for number, cell in sorted(cells.items())}
-
-
-def read_review_sheet(path: Path, survey: str, who: str | None) -> dict[str, list[Decision]]:
-    """The decisions in a filled-in review sheet, by period. Rows left blank are passed over."""
-    labels = ["survey", "period", "column", "value", *ENTRY_COLUMNS]
-    sheet = read_table(path, key=["unit"], labels=labels, layout=Layout(sheet=REVIEW_SHEET))
-    decisions: dict[str, list[Decision]] = {}
-    for number, row in zip(sheet.rows, sheet.table.iter_rows(named=True), strict=True):
-        if row["decision"] or row["new value"]:
-            place = f"{path}, row {number}"
-            with located(place):
-                decision = _decision_in(row, survey, who, place)
-            decisions.setdefault(row["period"], []).append(decision)
-    return decisions
-
-
-def _decision_in(row: Mapping[str, Any], survey: str, who: str | None, place: str) -> Decision:
-    # A new value with no decision beside it can only be a correction.
-    written = (row["decision"] or "correct").lower()
-    action: Any = _OTHER_SPELLINGS.get(written, written)
-    if action not in ACTIONS:
-        raise ReviewError(f"unknown decision {written!r}. {suggest(written, ACTIONS)}")
-    if row["survey"] != survey:
-        raise ReviewError(f"is for the survey {row['survey']}, not {survey}")
-    if not row["note"] or not row["value"]:
-        raise ReviewError("needs a note that says why, and the value as it was handed out")
-    return Decision(
-        action=action,
-        unit=row["unit"],
-        note=row["note"],
-        column=row["column"],
-        new=row["new value"],
-        was=row["value"],
-        who=row["reviewer"] or who,
-        place=place,
-        replaces=row.get("replaces"),
-    )

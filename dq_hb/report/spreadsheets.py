@@ -8,12 +8,22 @@ from typing import Any
 import polars as pl
 
 from dq_hb.report.groups import SUMMARY_SHEET
-from dq_hb.report.review_sheet import ACTIONS, ENTRY_COLUMNS, REVIEW_SHEET
+from dq_hb.report.review_sheet import (
+    ACTIONS,
+    ENTRY_COLUMNS,
+    INSTRUCTIONS,
+    INSTRUCTIONS_SHEET,
+    REVIEW_SHEET,
+)
 
 # As many rows as Excel has room for under a heading.
 _SHEET_ROWS = 1_048_575
+# How many rows under the review sheet's last have hints too, for reviewers to add their own.
+_SPARE_ROWS = 100
 _WIDTHS = {
     "name": 30,
+    "column": 24,
+    "other column": 18,
     "why": 90,
     "explanation": 90,
     "note": 40,
@@ -32,16 +42,17 @@ def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
     options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
     with xlsxwriter.Workbook(buffer, options) as book:
         heading_style = book.add_format({"bold": True})
-        entry_style = book.add_format({"bg_color": "#FFF8DC"})
         for name, table in sheets.items():
             for number, part in enumerate(_sheet_sized(table), 1):
                 sheet = book.add_worksheet(name if number == 1 else f"{name} {number}")
                 _write_headings(sheet, part, heading_style)
                 if name == REVIEW_SHEET:
-                    _prepare_for_entries(sheet, part, entry_style)
+                    _prepare_for_entries(book, sheet, part)
                 if name == SUMMARY_SHEET:
                     _fold_columns(sheet, part)
                 _write_rows(sheet, part)
+            if name == REVIEW_SHEET:
+                _add_instructions(book)
     return buffer.getvalue()
 
 
@@ -58,14 +69,29 @@ def _write_headings(sheet: Any, table: pl.DataFrame, style: Any) -> None:
     sheet.autofilter(0, 0, len(table), table.width - 1)
 
 
-def _prepare_for_entries(sheet: Any, table: pl.DataFrame, style: Any) -> None:
-    """Tint the columns that a reviewer fills in, and offer the decisions as a list."""
+def _prepare_for_entries(book: Any, sheet: Any, table: pl.DataFrame) -> None:
+    """Tint the columns that a reviewer fills in, give each its hint, and list the decisions."""
+    last_row = min(len(table) + _SPARE_ROWS, _SHEET_ROWS)
     for position, name in enumerate(table.columns):
+        style: dict[str, object] = {"valign": "top", "text_wrap": name in ("why", "note")}
+        if name not in ("new value", "replaces"):
+            style["num_format"] = "@"  # or unit 007 would become 7, and period 2024-02 a date
         if name in ENTRY_COLUMNS:
-            sheet.set_column(position, position, _WIDTHS.get(name, _DEFAULT_WIDTH), style)
-    position = table.columns.index("decision")
-    choices = {"validate": "list", "source": ACTIONS}
-    sheet.data_validation(1, position, max(len(table), 1), position, choices)
+            style |= {"bg_color": "#FFF8DC", "border": 1, "border_color": "#E0DCC8"}
+            choices = {"validate": "list", "source": ACTIONS}
+            rule = choices if name == "decision" else {"validate": "any"}
+            hint = {"input_message": ENTRY_COLUMNS[name]}
+            sheet.data_validation(1, position, last_row, position, rule | hint)
+        width = _WIDTHS.get(name, _DEFAULT_WIDTH)
+        sheet.set_column(position, position, width, book.add_format(style))
+
+
+def _add_instructions(book: Any) -> None:
+    sheet = book.add_worksheet(INSTRUCTIONS_SHEET)
+    sheet.set_column(0, 0, 44, book.add_format({"bold": True, "valign": "top"}))
+    sheet.set_column(1, 1, 90, book.add_format({"text_wrap": True, "valign": "top"}))
+    for row, (task, steps) in enumerate(INSTRUCTIONS.items()):
+        sheet.write_row(row, 0, [task, steps])
 
 
 def _fold_columns(sheet: Any, table: pl.DataFrame) -> None:
