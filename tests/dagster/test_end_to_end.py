@@ -1,7 +1,9 @@
 """A real Dagster webserver and daemon, and a real browser."""
 
 import json
+import re
 import urllib.request
+from urllib.parse import urldefrag, urlsplit
 
 import dagster as dg
 from playwright.sync_api import expect
@@ -24,6 +26,18 @@ def launch(address, job, config=None, partition=None):
     request = urllib.request.Request(f"{address}/graphql", json.dumps(body).encode(), headers)
     with urllib.request.urlopen(request) as response:
         assert json.load(response)["data"]["launchRun"]["__typename"] == "LaunchRunSuccess"
+
+
+def links_in_metadata(home):
+    """Every address in the metadata of a Dagster instance's assets and checks."""
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        logs = [entry for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
+    events = [entry.dagster_event.event_specific_data for entry in logs if entry.dagster_event]
+    described = [getattr(event, "materialization", event) for event in events]
+    values = [value for event in described for value in getattr(event, "metadata", {}).values()]
+    links = {value.url for value in values if isinstance(value, dg.UrlMetadataValue)}
+    markdown = [value.value for value in values if isinstance(value, dg.MarkdownMetadataValue)]
+    return links | set(re.findall(r"\]\((http[^)]+)\)", " ".join(markdown)))
 
 
 def test_three_periods_from_arrival_to_a_late_revision(tmp_path):
@@ -79,7 +93,7 @@ def test_three_periods_from_arrival_to_a_late_revision(tmp_path):
     assert office.states() == {JAN: "final", FEB: "final", MAR: "final"}
 
 
-def test_the_demo_shows_a_failed_checks_flags_plot_and_report(tmp_path):
+def test_the_demo_shows_a_failed_checks_flags_and_plot_and_has_no_dead_link(tmp_path, capfd):
     with browser_page() as page, serving("demo", "--dir", tmp_path) as address:
         expect.set_options(timeout=60_000)
         page.goto(f"{address}/assets/simulated_utilities/flags?view=checks&checkDetail=revenue_hb")
@@ -92,6 +106,15 @@ def test_the_demo_shows_a_failed_checks_flags_plot_and_report(tmp_path):
         assert plot.evaluate("image => image.naturalWidth") > 800
         page.goto(link)
         expect(page.get_by_text("await review")).to_be_visible()
+
+        port = urlsplit(address).port
+        in_report = page.eval_on_selector_all("a[href]", "all => all.map(link => link.href)")
+        links = links_in_metadata(tmp_path / ".dq-hb/dagster") | set(in_report)
+        assert {urlsplit(link).port for link in links} == {port + 1, port + 2}
+        for link in {urldefrag(link).url for link in links}:
+            with urllib.request.urlopen(link) as response:
+                assert response.status == 200
+    assert f"The review desk is at http://127.0.0.1:{port + 2}." in capfd.readouterr().err
 
 
 def test_odd_values_and_names_render_in_the_ui(tmp_path):

@@ -2,7 +2,9 @@
 
 import io
 import json
+import urllib.request
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 import dagster as dg
 import fsspec
@@ -47,13 +49,17 @@ def test_concurrent_runs(tmp_path, bucket, postgres):
         return len(runs) >= count and all(run.dagster_run.is_finished for run in runs) and runs
 
     with (
-        serving("ui", *(office.path for office in offices.values())),
+        serving("ui", *(office.path for office in offices.values())) as address,
         dg.DagsterInstance.from_config(str(tmp_path / "mines/.dq-hb/dagster")) as instance,
     ):
         eventually(lambda: finished(4))
         deliver("mills", PERIODS[2], U07=1000)
         eventually(lambda: bucket.glob("surveys/store/reports/mills/2024-03/*/report.html"))
         runs = sorted(eventually(lambda: finished(5)), key=lambda run: run.start_time)
+        [page] = bucket.glob("surveys/store/reports/mills/2024-03/*/report.html")
+        desk = f"http://127.0.0.1:{urlsplit(address).port + 2}"
+        with urllib.request.urlopen(desk + page.removeprefix("surveys/store")) as served:
+            assert served.read() == bucket.cat(page)
 
     assert all(run.dagster_run.is_success for run in runs)
     assert any(later.start_time < earlier.end_time for earlier, later in pairwise(runs))
