@@ -7,7 +7,19 @@ from collections.abc import Callable
 
 import typer
 
-from dq_hb.cli import check, demo, evaluate, explore, impute, init, review, serve, survey, tune
+from dq_hb.cli import (
+    check,
+    demo,
+    evaluate,
+    explore,
+    impute,
+    init,
+    review,
+    serve,
+    survey,
+    totals,
+    tune,
+)
 from dq_hb.cli.command import StrictCommand
 from dq_hb.cli.output import ExitCode, say
 from dq_hb.errors import DqHbError, describe
@@ -22,7 +34,7 @@ app = typer.Typer(
 # The commands, under their headings in the help.
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, check.check, impute.impute, init.init],
-    "Run a survey": [survey.run, serve.ui, survey.finalise],
+    "Run a survey": [survey.run, serve.ui, survey.finalise, totals.totals, totals.export],
     "Review": [
         explore.explore,
         review.callbacks,

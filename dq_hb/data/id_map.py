@@ -38,12 +38,8 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
     values = [pl.Series(name, table.numbers(name), nan_to_null=True) for name in amounts]
     frame = keys.hstack([*labels, *values, *(column for column, _ in marks.values())])
 
-    new_keys = {unit_name(_parts(old, key)): _parts(new, key) for old, new in id_map.items()}
     units = unit_names(keys)
-    moved = units.is_in(list(new_keys))
-    targets = pl.DataFrame(
-        [new_keys[old] for old in units.filter(moved)], keys.schema, orient="row"
-    )
+    moved, targets = _moves(units, id_map, key)
     receiving = ~moved & units.is_in(unit_names(targets).implode())
 
     # A receiving unit comes first, so that the merged one keeps its labels.
@@ -53,6 +49,24 @@ def remap(prior: Frame, id_map: Mapping[Any, Any], *, key: str | Sequence[str]) 
         pl.col(labels.columns).first(), *sums, *(merge for _, merge in marks.values())
     )
     return pl.concat([frame.filter(~moved & ~receiving), merged])
+
+
+def with_new_ids(keys: pl.DataFrame, id_map: Mapping[Any, Any]) -> pl.DataFrame:
+    """Keys as text, row for row, under today's ids. Merged units then share a key."""
+    keys = pl.DataFrame([as_text(column) for column in keys])
+    moved, targets = _moves(unit_names(keys), id_map, keys.columns)
+    rows = moved.arg_true()
+    return pl.DataFrame([column.clone().scatter(rows, targets[column.name]) for column in keys])
+
+
+def _moves(
+    units: pl.Series, id_map: Mapping[Any, Any], key: Sequence[str]
+) -> tuple[pl.Series, pl.DataFrame]:
+    """Which of some named units the map moves, and the new keys of those."""
+    new_keys = {unit_name(_parts(old, key)): _parts(new, key) for old, new in id_map.items()}
+    moved = units.is_in(list(new_keys))
+    targets = [new_keys[old] for old in units.filter(moved)]
+    return moved, pl.DataFrame(targets, dict.fromkeys(key, pl.String), orient="row")
 
 
 def _parts(unit: Any, key: Sequence[str]) -> list[str | None]:

@@ -51,6 +51,12 @@ def of(table: Table, column: str) -> NDArray[np.uint8]:
     return sources
 
 
+def in_words(sources: NDArray[np.uint8]) -> pl.Series:
+    """What users are told of each `Provenance`. An absent value is "missing"."""
+    words = [source.name.lower().replace("absent", "missing") for source in Provenance]
+    return pl.Series(words).gather(sources)
+
+
 def imputed(table: Table, column: str) -> Mask:
     return _is_set(table, column + _IMPUTED)
 
@@ -92,6 +98,11 @@ def respondents(frame: Frame) -> Frame:
     if isinstance(table.frame, pl.DataFrame):
         return table.frame.filter(kept).drop(_EXCLUDED)
     return table.frame[kept].drop(columns=_EXCLUDED)
+
+
+def adjustments(others: pl.DataFrame) -> pl.DataFrame:
+    """Of the rows that were set apart, those that count in published totals."""
+    return others.filter(pl.col(_EXCLUDED) == "adjustment")
 
 
 def trusted(table: Table, column: str) -> Floats:

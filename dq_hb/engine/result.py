@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,11 @@ class Result(BaseResult):
 
     def __repr__(self) -> str:
         return f"<Result of {self.edit!r}: {self.summary}>"
+
+    @cached_property
+    def _memo(self) -> dict[object, Any]:
+        """What other parts of the engine have worked out from this result, and may need again."""
+        return {}
 
     @cached_property
     def units(self) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dq_hb.data.pandas_versions import text_array
 from dq_hb.data.table import key_columns
@@ -75,19 +74,58 @@ class _Total:
     share: Floats
 
 
+class ExpectedErrors(NamedTuple):
+    """One column's weighted amounts.
+
+    Attributes:
+        errors: The error that is expected in each of a selection's rows.
+        sizes: What every unit adds to the size of a total, with flags at their expected values.
+    """
+
+    errors: Floats
+    sizes: Floats
+
+
 class _Opinion(NamedTuple):
-    """One check's expected error in some units, its flags' expected values, and their fields."""
+    """What one check makes of some units.
+
+    Attributes:
+        check: The check.
+        error: The error that it expects in each unit.
+        flags: The places of the flags that have an expected value.
+        expected: Those values.
+        fields: The column that it has in mind in each unit, if that differs between them.
+    """
 
     check: Check
     error: Floats
+    flags: Ints
     expected: Floats
-    field: NDArray[Any] | None
+    fields: "pd.Categorical[Any] | None"
 
     @classmethod
     def of(cls, check: Check, result: Result, rows: Ints) -> "_Opinion":
+        if not np.array_equal(rows, np.arange(len(result.panel))):
+            return cls._formed(check, result, rows)
+        # A review ranks all units again after each decision, by the same results.
+        name = (cls, check.hard)
+        if name not in result._memo:
+            result._memo[name] = cls._formed(check, result, rows)
+        opinion: _Opinion = result._memo[name]
+        return opinion
+
+    @classmethod
+    def _formed(cls, check: Check, result: Result, rows: Ints) -> "_Opinion":
         scores = result.scores(rows)
-        expected = np.where(scores["score"] > 1, scores["expected"], np.nan)
-        return cls(check, _expected_error(check, result, scores), expected, scores.get("field"))
+        flags = np.flatnonzero((scores["score"] > 1) & np.isfinite(scores["expected"]))
+        fields = pd.Categorical(scores["field"]) if "field" in scores else None
+        error = _expected_error(check, result, scores)
+        return cls(check, error, flags, scores["expected"][flags], fields)
+
+    def is_about(self, column: str) -> Mask:
+        if self.fields is None:
+            return np.ones(self.error.size, bool)
+        return np.asarray(self.fields == column)
 
 
 class Selection:
@@ -134,36 +172,50 @@ class Selection:
         return flagged
 
     @cached_property
-    def _totals(self) -> list[_Total]:
-        size = self.rows.size
+    def _opinions(self) -> dict[str, list[_Opinion]]:
         by_column: dict[str, list[_Opinion]] = {}
         with np.errstate(all="ignore"):
             for opinion in in_threads(
-                lambda pair: _Opinion.of(*pair, self.rows), self._results, size
+                lambda pair: _Opinion.of(*pair, self.rows), self._results, self.rows.size
             ):
                 edit = opinion.check.edit
                 for column in edit.subjects:
                     if column in edit.number_columns:
                         by_column.setdefault(column, []).append(opinion)
-            totals = in_threads(
-                lambda column: self._totals_of(column, by_column[column]), [*by_column], size
-            )
-        return list(chain.from_iterable(totals))
+        return by_column
 
-    def _totals_of(self, column: str, opinions: list[_Opinion]) -> list[_Total]:
+    def expected_errors(self, column: str) -> ExpectedErrors | None:
+        """The errors that are expected in a column, or None if no edit has judged it."""
+        opinions = self._opinions.get(column)
+        if not opinions:
+            return None
         values = self.panel.table.numbers(column).copy()
         errors = []
-        for check, error, expected, field in opinions:
-            in_column = True if field is None else field == column
-            errors.append(np.where(in_column & self._is_open(check, column), error, 0))
+        for opinion in opinions:
+            in_column = opinion.is_about(column)
+            is_open = in_column & self._is_open(opinion.check, column)
+            errors.append(np.where(is_open, opinion.error, 0))
             # Flags count at their expected values, or one huge error would dwarf all others.
-            flagged = in_column & np.isfinite(expected)
-            values[self.rows[flagged]] = expected[flagged]
+            chosen = in_column[opinion.flags]
+            values[self.rows[opinion.flags[chosen]]] = opinion.expected[chosen]
         weights = self._weights(opinions)
-        # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
-        mean_error = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0) * weights[self.rows]
-        sizes = np.abs(np.nan_to_num(values, posinf=0, neginf=0)) * weights
-        return [self._total_by(by, column, sizes, mean_error) for by in self._domains]
+        with np.errstate(all="ignore"):
+            # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
+            mean_error = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0)
+            mean_error *= weights[self.rows]
+            sizes = np.where(np.isfinite(values), np.abs(values), 0) * weights
+        return ExpectedErrors(np.fmax(mean_error, 0), sizes)
+
+    @cached_property
+    def _totals(self) -> list[_Total]:
+        with np.errstate(all="ignore"):
+            totals = in_threads(self._totals_of, [*self._opinions], self.rows.size)
+        return list(chain.from_iterable(totals))
+
+    def _totals_of(self, column: str) -> list[_Total]:
+        expected = self.expected_errors(column)
+        assert expected
+        return [self._total_by(by, column, expected) for by in self._domains]
 
     def _weights(self, opinions: list[_Opinion]) -> Floats:
         weights = np.ones(len(self.panel))
@@ -172,7 +224,8 @@ class Selection:
                 weights *= np.abs(np.nan_to_num(self.panel.table.numbers(name), nan=1))
         return weights
 
-    def _total_by(self, by: tuple[str, ...], column: str, sizes: Floats, errors: Floats) -> _Total:
+    def _total_by(self, by: tuple[str, ...], column: str, expected: ExpectedErrors) -> _Total:
+        errors, sizes = expected
         every_unit = self.panel.strata(by).groups
         groups = Groups(every_unit.codes[self.rows], every_unit.count)
         totals = every_unit.sum(sizes)

@@ -8,23 +8,17 @@ import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.data.exact import fits_float
-from dq_hb.data.provenance import Provenance
-from dq_hb.data.table import Table
 from dq_hb.engine.reasons import Status
+from dq_hb.report.export import stated
 from dq_hb.report.period import Report
 from dq_hb.report.stored import report_flags
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import with_decided_marks
 from dq_hb.survey.archive.holdings import Version
-from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import expand
 from dq_hb.survey.review.review import Review
 
 PERIOD, PERIOD_START, PART = "period", "period_start", "part"
-_STATUS_WORDS = {source.value: source.name.lower() for source in Provenance} | {
-    Provenance.ABSENT.value: "missing"
-}
 _CHECK_SCHEMA = {
     **dict.fromkeys(("edit", "severity", "outcome"), pl.String),
     "blocks": pl.Boolean,
@@ -97,22 +91,14 @@ def check_rows(review: Review) -> pl.DataFrame:
 
 def final_rows(archive: Archive, final: Version) -> pl.DataFrame:
     """The final with a status for each figure, in place of marks that only some periods have."""
-    decided = final.basis.get("decisions") if final.basis else []
-    entries = archive.decisions(final.period)
-    applied = [entry for entry in entries if decided is None or entry.id in decided]
-    marked = with_decided_marks(archive.table(final.published), applied, archive.survey)
-    table = Table(marked, "the final")
-    figures = [
-        name for name in for_period(archive, final.period).figures if table.has_numbers(name)
-    ]
+    rows, statuses, absent = stated(archive, final)
     excluded = provenance.exclusion_marker()
-    rows = provenance.without_marks(marked).drop(excluded, strict=False)
-    rows = rows.with_columns(
+    rows = rows.drop(excluded, strict=False).with_columns(
         # A database would round a later period's corrected value to fit a column of integers.
-        *(rows[name].cast(pl.Float64) for name in figures if _is_safe_as_float(rows[name])),
-        *(_statuses(table, name).alias(f"{name}_status") for name in figures),
-        unit_absent=provenance.absent(table),
-        unit_excluded=marked[excluded] if table.has(excluded) else pl.lit(None, pl.String),
+        *(rows[name].cast(pl.Float64) for name in statuses if _is_safe_as_float(rows[name])),
+        *(words.alias(f"{name}_status") for name, words in statuses.items()),
+        unit_absent=absent,
+        unit_excluded=rows[excluded] if excluded in rows else pl.lit(None, pl.String),
     )
     rows = _of_period(rows, archive.survey, final.period)
     # DuckDB's IO manager inserts by position, and a source's order may differ between periods.
@@ -122,11 +108,6 @@ def final_rows(archive: Archive, final: Version) -> pl.DataFrame:
 
 def _is_safe_as_float(column: pl.Series) -> bool:
     return column.dtype.is_integer() and fits_float(column)
-
-
-def _statuses(table: Table, column: str) -> pl.Series:
-    sources = pl.Series(provenance.of(table, column))
-    return sources.replace_strict(_STATUS_WORDS, return_dtype=pl.String)
 
 
 def _labels(survey: Survey, period: str) -> dict[str, str]:

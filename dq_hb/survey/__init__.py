@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dq_hb.survey.review.finalising import finalise
     from dq_hb.survey.review.from_python import decide
     from dq_hb.survey.review.review import Review
+    from dq_hb.survey.totals.totals import Totals
 
 __all__ = [
     "Archive",
@@ -21,6 +22,7 @@ __all__ = [
     "Layout",
     "Review",
     "Survey",
+    "Totals",
     "accept",
     "cautions",
     "decide",
@@ -35,6 +37,7 @@ _MODULES = {
     "Layout": "dq_hb.reading.layout",
     "Review": "dq_hb.survey.review.review",
     "Survey": "dq_hb.survey.definition",
+    "Totals": "dq_hb.survey.totals.totals",
     "accept": "dq_hb.survey.review.decisions",
     "cautions": "dq_hb.survey.review.cautions",
     "decide": "dq_hb.survey.review.from_python",

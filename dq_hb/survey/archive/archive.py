@@ -296,10 +296,18 @@ class Archive(Ledger):
             table, _ = survey.set_apart(table)
         if entries:
             table = with_decided_marks(table, in_force(entries), survey)
-        for since, new_ids in sorted(self._id_map.items()):
-            if period < since <= current:
-                table = remap(table, new_ids, key=survey.key)
+        for new_ids in self.id_changes(period, current):
+            table = remap(table, new_ids, key=survey.key)
         return table
+
+    def id_changes(self, period: str, current: str) -> list[dict[str, str]]:
+        """The new id for each old one, for each change since an earlier period, oldest first.
+
+        Args:
+            period: The earlier period.
+            current: The later period.
+        """
+        return [ids for since, ids in sorted(self._id_map.items()) if period < since <= current]
 
     def _with_reported(self, final: pl.DataFrame, period: str) -> pl.DataFrame:
         """Add columns as the respondents had them, where they were replaced or an edit asks."""

@@ -1,0 +1,1 @@
+"""A period's totals, why they have changed, and how far they can be trusted."""

@@ -1,0 +1,115 @@
+"""The rows that count in one period's totals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from dq_hb.data import provenance
+from dq_hb.data.table import Table, as_text
+from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.publishing import for_publication
+from dq_hb.survey.definition import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A period's units, followed by its adjustments. Excluded rows are not in it.
+
+    Attributes:
+        survey: The definition.
+        table: The rows, with their marks.
+        units: How many of the rows are units.
+    """
+
+    survey: Survey
+    table: Table
+    units: int
+    _values: dict[str, Floats] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, archive: Archive, version: Version, units: pl.DataFrame) -> Self:
+        """Some units, with the adjustments that came with a version of their period."""
+        survey = archive.survey
+        others = version.part("others")
+        adjustments = provenance.adjustments(archive.table(others)) if others else None
+        rows = for_publication(units, adjustments, {})
+        return cls(survey, Table(rows, version.period), len(units))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def is_adjustment(self) -> Mask:
+        return np.arange(len(self)) >= self.units
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether it has the weights that the survey asks for, if any."""
+        return not self.survey.weight or self.table.has_numbers(self.survey.weight)
+
+    def has_total(self, column: str) -> bool:
+        return self.is_weighted and self.table.has_numbers(column)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """A row without a weight stands for itself, as it does in selective editing."""
+        if not self.survey.weight:
+            return np.ones(len(self))
+        weights = self.table.numbers(self.survey.weight)
+        return np.where(np.isnan(weights), 1, weights)
+
+    def values(self, column: str) -> Floats:
+        """Each row's number, or NaN."""
+        if column not in self._values:
+            self._values[column] = self.table.numbers(column)
+        return self._values[column]
+
+    def weighted(self, values: Floats) -> Floats:
+        """What each row adds to a total of some values. A blank adds nothing."""
+        amounts = np.where(np.isnan(values), 0, values)
+        return amounts * self.weights if self.survey.weight else amounts
+
+    def amounts(self, column: str) -> Floats:
+        """What each row adds to a column's total."""
+        return self.weighted(self.values(column))
+
+    def has_labels(self, names: Sequence[str]) -> bool:
+        return all(self.table.has(name) for name in names)
+
+    def labels(self, names: Sequence[str]) -> pl.DataFrame:
+        """Some columns as text, which is how they are compared between periods."""
+        return as_labels(self.table.labels(names))
+
+
+def as_labels(columns: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([as_text(column) for column in columns])
+
+
+def rows_in(labels: pl.DataFrame, sought: pl.DataFrame) -> Ints:
+    """For each sought row, the first row of `labels` that is the same, or -1.
+
+    Unlike the edits' matching this allows repeats, which adjustments and merged units have.
+    """
+    names = [str(place) for place in range(labels.width)]
+    labels, sought = (
+        frame.rename(dict(zip(frame.columns, names, strict=True))) for frame in (labels, sought)
+    )
+    first = labels.with_row_index("row").unique(names, keep="first")
+    found = sought.join(first, names, "left", nulls_equal=True, maintain_order="left")
+    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def taken(values: Floats, rows: Ints) -> Floats:
+    """The values in some rows, with NaN for the row -1."""
+    return np.append(values, np.nan)[rows]
+
+
+def marked(marks: Mask, rows: Ints) -> Mask:
+    """The marks of some rows, with false for the row -1."""
+    return np.append(marks, False)[rows]
