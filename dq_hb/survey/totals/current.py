@@ -134,7 +134,7 @@ class Current:
         labels = self.sheet.labels(by)
         is_absent = provenance.absent(self.sheet.table)
         rows = np.flatnonzero(is_absent)
-        if not any(column.has_nulls() for column in labels[rows]):
+        if not any(column.gather(rows).has_nulls() for column in labels):
             return labels
         for column in filter(self.sheet.has_total, self.review.archive.figures):
             rows = rows[np.isnan(self.sheet.values(column)[rows])]
