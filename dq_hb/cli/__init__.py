@@ -44,6 +44,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         review.closed,
         review.late,
         review.accept,
+        review.cut_off,
         review.review,
     ],
     "Improve the edits": [evaluate.evaluate, tune.tune],

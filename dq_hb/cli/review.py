@@ -37,7 +37,7 @@ def callbacks(
     ] = None,
     output_format: FormatOption = Format.TABLE,
 ) -> None:
-    """List the units to call back, by selective editing. With no cut-off, the flagged ones."""
+    """List the units to call back, by selective editing. With no limit, those with open flags."""
     from dq_hb.report.flags import units_to_call_back
     from dq_hb.survey.review.review import Review
 
@@ -168,6 +168,35 @@ def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> N
     for blocker in acceptance.blockers:
         say(f"It is still blocked: {blocker}")
     say(f"Next: dq-hb run {survey} {acceptance.period}")
+
+
+def cut_off(
+    survey: SurveyFile,
+    period: Period,
+    note: Note,
+    keep: Annotated[
+        int | None, typer.Option(min=0, help="How many units stay open, from the top of the list.")
+    ] = None,
+    error: Annotated[
+        float | None,
+        typer.Option(min=0, help="Keep open the units that `callbacks --error` lists."),
+    ] = None,
+    lift: Annotated[bool, typer.Option("--lift", help="Open the accepted values again.")] = False,
+    who: Who = None,
+) -> None:
+    """Accept the flagged values that matter least, unreviewed. Give --keep, --error or --lift."""
+    from dq_hb.survey.review import cutting_off
+    from dq_hb.survey.review.review import Review
+
+    if lift and (keep is not None or error is not None):
+        raise ReviewError("--lift goes with neither --keep nor --error")
+    archive = open_archive(survey, who=who)
+    before = Review(archive, archive.calendar.parse(period))
+    if lift:
+        after = cutting_off.lift_cut_off(before, note, _ROUTE)
+    else:
+        after = cutting_off.cut_off(before, note, _ROUTE, keep=keep, error=error)
+    say(f"{after.period}: {cutting_off.describe_cut_off(after)}")
 
 
 def review(

@@ -18,6 +18,7 @@ from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive.entries import Entry, describe_entry
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.settling import rows_in
 
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
 _FLAG_TABLE_SCHEMA: dict[str, type[pl.DataType]] = {
@@ -126,7 +127,7 @@ def flag_table(review: Review) -> pl.DataFrame:
         rows = finding.result.flagged_rows
         flags = _unexplained(finding.result, reference_name(review, finding), weights)
         flags = flags.with_columns(
-            **_decision_columns(review.settled(finding)),
+            **_decision_columns(_answered(review, finding)),
             name=names.gather(flags["row"]),
             rank=rank[rows],
             priority=priority[rows],
@@ -146,17 +147,20 @@ def flag_table(review: Review) -> pl.DataFrame:
 def _priorities(review: Review) -> tuple[Ints, Floats]:
     """Each row's place in the order of selective editing, and its priority there."""
     size = len(review.units)
-    flagged = np.zeros(size, bool)
-    for finding in review.result.findings.values():
-        if finding.result and finding.check.asks_for_review:
-            flagged |= finding.result.is_flagged()
+    rows, priorities = review.ranked_flagged_units()
     rank = np.full(size, size)  # a unit that nobody asks to review comes last
+    rank[rows] = np.arange(rows.size)
     priority = np.zeros(size)
-    if flagged.any():
-        selection = review.selection(np.flatnonzero(flagged))
-        rank[selection.rows[selection.order]] = np.arange(selection.rows.size)
-        priority[selection.rows] = selection.priority
+    priority[rows] = priorities
     return rank, priority
+
+
+def _answered(review: Review, finding: Finding) -> dict[int, Entry]:
+    """By row, the decision or the cut-off that has closed each of a check's flags."""
+    settled = review.settled(finding)
+    if not review.cut_off:
+        return settled
+    return dict.fromkeys(review.rows_below_cut_off(finding).tolist(), review.cut_off) | settled
 
 
 def _decision_columns(settled: Mapping[int, Entry]) -> dict[str, pl.Expr]:
@@ -193,7 +197,7 @@ def callbacks(flags: pl.DataFrame, most: int) -> pl.DataFrame:
         open_flags.filter(pl.col("row").is_in(first_rows.implode()))
         .group_by("row", maintain_order=True)
         .agg(
-            pl.col("unit", "name", "effect_on_total").first(),
+            pl.col("unit", "name", "effect_on_total", "priority").first(),
             pl.col("edit", "explanation"),
             hard=(pl.col("severity") == Severity.CRITICAL.value).any(),
             likely_error=pl.col("likely_error").any(),
@@ -202,18 +206,24 @@ def callbacks(flags: pl.DataFrame, most: int) -> pl.DataFrame:
 
 
 def units_to_call_back(review: Review, budget: int | None, error: float | None) -> pl.DataFrame:
-    """The units that selective editing chooses, and why. With no cut-off, the flagged ones."""
+    """The units that selective editing chooses, and why. With no limit, the callback list."""
+    flags = flag_table(review)
+    if budget is None and error is None:
+        names = ["unit", "name"] if review.survey.label else ["unit"]
+        why = pl.col("explanation").list.first()
+        return callbacks(flags, len(flags)).select(*names, "priority", why=why)
+
     chosen = review.selection().table(budget, error)
     units = pl.from_pandas(chosen).with_columns(row=chosen.index.to_numpy())
-    if budget is None and error is None:
-        units = units.filter("flagged").drop("error_left")
-    undecided = flag_table(review).filter(pl.col("decision").is_null())
+    undecided = flags.filter(
+        pl.col("decision").is_null() | pl.col("row").is_in(rows_in(review.below_cut_off))
+    )
     reasons = undecided.group_by("row").agg(why=pl.col("explanation").first())
 
     columns: dict[str, pl.Series | pl.Expr] = {"unit": unit_names(units.select(review.survey.key))}
     if review.survey.label:
         columns["name"] = review.units[review.survey.label].gather(units["row"])
-    columns |= {name: pl.col(name) for name in ("priority", "error_left") if name in units.columns}
+    columns |= {name: pl.col(name) for name in ("priority", "error_left")}
     unflagged = "not flagged, but a change in " + pl.col("column") + " matters"
     columns["why"] = pl.coalesce("why", unflagged)
     return units.join(reasons, on="row", how="left", maintain_order="left").select(**columns)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dq_hb.survey.archive.archive import Archive
     from dq_hb.survey.definition import Survey
     from dq_hb.survey.review.cautions import cautions
+    from dq_hb.survey.review.cutting_off import cut_off
     from dq_hb.survey.review.decision import Decision
     from dq_hb.survey.review.decisions import accept
     from dq_hb.survey.review.finalising import finalise
@@ -25,6 +26,7 @@ __all__ = [
     "Totals",
     "accept",
     "cautions",
+    "cut_off",
     "decide",
     "finalise",
     "read_table",
@@ -40,6 +42,7 @@ _MODULES = {
     "Totals": "dq_hb.survey.totals.totals",
     "accept": "dq_hb.survey.review.decisions",
     "cautions": "dq_hb.survey.review.cautions",
+    "cut_off": "dq_hb.survey.review.cutting_off",
     "decide": "dq_hb.survey.review.from_python",
     "finalise": "dq_hb.survey.review.finalising",
     "read_table": "dq_hb.reading.reader",

@@ -25,6 +25,10 @@ MISSING = "missing"
 # The action of an entry that lets a stopped delivery through. It is about no one value, and its
 # `old` is the delivery's version.
 ACCEPT = "accept"
+# The action of an entry that lets many flagged values pass unreviewed. Its `new` is their number,
+# and its basis lists them.
+CUT_OFF = "cut-off"
+ON_WHOLE_PERIOD = (ACCEPT, CUT_OFF)
 
 
 class Action(StrEnum):
@@ -75,6 +79,7 @@ def describe_entry(entry: Mapping[str, Any]) -> str:
         Action.CLOSED: f"closed, so it has no {entry['column']}",
         Action.LATE: f"late with {entry['column']}",
         ACCEPT: "accepted the delivery",
+        CUT_OFF: "accepted below the cut-off, unreviewed",
     }
     return descriptions[entry["action"]]
 

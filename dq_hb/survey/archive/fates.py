@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from dq_hb.data.table import unit_name
 from dq_hb.errors import listing
-from dq_hb.survey.archive.entries import ACCEPT, Action, Cell, Entry, cite
+from dq_hb.survey.archive.entries import ON_WHOLE_PERIOD, Action, Cell, Entry, cite
 
 # The state of a decision that has been neither replaced nor lapsed.
 STANDS = "stands"
@@ -77,7 +77,7 @@ def replacements(entries: Sequence[Entry]) -> dict[int, Entry]:
             replaced[number] = entry
         # In the store's first format, a decision replaced the last one on its value without a word.
         value = (*entry.unit, entry.column, entry.old)
-        if entry.action != ACCEPT and value in latest:
+        if entry.action not in ON_WHOLE_PERIOD and value in latest:
             replaced.setdefault(latest[value].id, entry)
         latest[value] = entry
     return replaced
@@ -89,5 +89,5 @@ def in_force(entries: Sequence[Entry]) -> list[Entry]:
     return [
         entry
         for entry in entries
-        if entry.id not in replaced and entry.action not in (ACCEPT, Action.WITHDRAW)
+        if entry.id not in replaced and entry.action not in (*ON_WHOLE_PERIOD, Action.WITHDRAW)
     ]

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 from dq_hb.data import provenance
 from dq_hb.data.panel import Panel
 from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.engine.check import Check, Finding
+from dq_hb.engine.result import Result
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import DataError, DqHbError, counted
 from dq_hb.imputation.result import Imputation
@@ -45,10 +45,22 @@ class CheckedPeriod(NamedTuple):
     imputation_fault: Blocker | None = None
 
 
-def check_snapshot(snapshot: Snapshot) -> CheckedPeriod:
-    """Run every check, impute, and then judge the imputed values."""
+def check_snapshot(snapshot: Snapshot, earlier: SuiteResult | None = None) -> CheckedPeriod:
+    """Run every check, impute, and then judge the imputed values.
+
+    Args:
+        snapshot: The period.
+        earlier: What was found in the same tables, before some of the decisions were made.
+    """
+    unchanged = _unchanged_by_decisions(earlier) if earlier else {}
     chain = snapshot.archive.chain
-    result = snapshot.archive.checks.each(snapshot.panel, partial(_run_check, snapshot))
+
+    def find(check: Check, panel: Panel) -> Finding:
+        if result := unchanged.get(id(check)):
+            return _with_decisions(snapshot, Finding(check, result))
+        return _run_check(snapshot, check, panel)
+
+    result = snapshot.archive.checks.each(snapshot.panel, find)
     if not chain or not _may_impute(result):
         return CheckedPeriod(result)
     try:
@@ -59,6 +71,17 @@ def check_snapshot(snapshot: Snapshot) -> CheckedPeriod:
     if imputation.methods:
         result = _after_imputing(snapshot, result, imputation)
     return CheckedPeriod(result, imputation, Blocker(holes) if holes else None)
+
+
+def _unchanged_by_decisions(found: SuiteResult) -> dict[int, Result]:
+    """The results of the checks that judge values as reported, by the check's identity."""
+    return {
+        id(finding.check): finding.result
+        for finding in found.findings.values()
+        if finding.result
+        and not _judges_final_values(finding.check)
+        and not isinstance(finding.check.edit, LargeChanges)
+    }
 
 
 def _run_check(snapshot: Snapshot, check: Check, panel: Panel) -> Finding:
@@ -81,7 +104,11 @@ def _attempt(snapshot: Snapshot, check: Check, panel: Panel) -> Finding:
     if stand_in := snapshot.baselines.stand_in(check.edit):
         with suppress(DataError):  # the check meets the same error, and reports it
             panel = panel.with_stand_in(check.edit.lags[0], stand_in)
-    finding = replace(check.attempt(panel), accepted=snapshot.acceptance is not None)
+    return _with_decisions(snapshot, check.attempt(panel))
+
+
+def _with_decisions(snapshot: Snapshot, finding: Finding) -> Finding:
+    finding = replace(finding, accepted=snapshot.acceptance is not None)
     return settle(finding, snapshot.fates.standing, snapshot.corrected)
 
 

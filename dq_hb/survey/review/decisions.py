@@ -7,6 +7,7 @@ from typing import Any
 from dq_hb.errors import ReviewError, located
 from dq_hb.survey.archive.entries import (
     ACCEPT,
+    ON_WHOLE_PERIOD,
     Action,
     Cell,
     Entry,
@@ -155,7 +156,7 @@ def _new_entries(
 
 def _by_cell(entries: Sequence[Entry], review: Review) -> dict[Cell, list[Entry]]:
     """The decisions and withdrawals on each cell's present value, oldest first."""
-    entries = [entry for entry in entries if entry.action != ACCEPT]
+    entries = [entry for entry in entries if entry.action not in ON_WHOLE_PERIOD]
     cells = cells_of(entries, review.units, review.survey)
     lapsed = {lapse.entry.id for lapse in review.fates.lapsed}
     by_cell: dict[Cell, list[Entry]] = {}

@@ -176,7 +176,7 @@ def _new_final(review: Review, who: str) -> Version:
         period=review.period,
         kind="final",
         version=archive.store.put(_final_table(review)),
-        origin="finalised unattended" if review.undecided else "finalised",
+        origin=_origin(review),
         who=who,
         basis=basis,
         parts=review.responses.source_parts,
@@ -184,12 +184,18 @@ def _new_final(review: Review, who: str) -> Version:
     return with_published(archive, final)
 
 
+def _origin(review: Review) -> str:
+    if review.undecided:
+        return "finalised unattended"
+    return "finalised with a cut-off" if review.below_cut_off else "finalised"
+
+
 def _final_table(review: Review) -> pl.DataFrame:
     """The corrected and imputed values, with their marks."""
     imputation = review.imputation
     table = imputation.marked if imputation and imputation.methods else review.corrected
     # Replaced values are marked too: an estimate must not become the level that is expected.
-    for column, rows in review.open_cells.items():
+    for column, rows in review.unreviewed_cells.items():
         if column in review.units.columns:
             has_value = review.units[column].gather(rows).is_not_null().to_numpy()
             rows = rows[has_value]

@@ -10,7 +10,7 @@ from dq_hb.data import provenance
 from dq_hb.data.table import Table, unit_name
 from dq_hb.errors import DataError, DqHbError
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import ACCEPT, Entry, rows_of
+from dq_hb.survey.archive.entries import ON_WHOLE_PERIOD, Entry, rows_of
 from dq_hb.survey.archive.fates import STANDS
 from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
 from dq_hb.survey.archive.resolving import for_latest_finals
@@ -60,10 +60,11 @@ def _awaits_a_final(archive: Archive, period: str) -> bool:
         return False
 
 
-def audit_trail(archive: Archive) -> pl.DataFrame:
-    """Every delivery, decision, imputed value and final, oldest first."""
-    tables = archive.record.rows(TABLES)
-    entries = archive.record.rows(DECISIONS)
+def audit_trail(archive: Archive, period: str | None = None) -> pl.DataFrame:
+    """Every delivery, decision, imputed value and final, oldest first, perhaps of one period."""
+    where = {"period": period} if period else {}
+    tables = archive.record.rows(TABLES, **where)
+    entries = archive.record.rows(DECISIONS, **where)
     states = _decision_states(archive, {entry.period for entry in entries})
     events = [
         _table_event(row)
@@ -111,7 +112,7 @@ def _decision_event(entry: Entry, state: str | None) -> dict[str, Any]:
         "decision": str(entry.id),
         "state": state,
     }
-    if entry.action == ACCEPT:
+    if entry.action in ON_WHOLE_PERIOD:
         return event | {"unit": None, "old": None, "version": entry.old}
     return event | {"unit": unit_name(entry.unit)}
 

@@ -177,7 +177,7 @@ class DecisionValidator:
             self._require_reviewed(decision, cell)
         edits = self._edits_answered(decision.action, cell)
         if decision.action is Action.CONFIRM:
-            self._require_confirmable(cell, edits)
+            self._require_confirmable(decision, cell, edits)
         dtype = review.units[cell.column].dtype
         entry = decision.entry(review.period, self._unit(cell.row), cell.column, value, dtype)
         entry |= {"edits": sorted(edits), "basis": self._basis(decision.action, cell)}
@@ -193,13 +193,17 @@ class DecisionValidator:
             or (action is Action.CORRECT and cell.column in checks[name].edit.number_columns)
         ]
 
-    def _require_confirmable(self, cell: Cell, edits: Sequence[str]) -> None:
+    def _require_confirmable(self, decision: Decision, cell: Cell, edits: Sequence[str]) -> None:
         column = cell.column
         for name in edits:
             if self.review.archive.checks.checks[name].hard:
                 raise ReviewError(f"{column} fails the hard edit {name}, so it must be corrected")
-        if not edits and cell not in self.review.decisions:
-            raise ReviewError(f"{column} is not flagged, so there is nothing to confirm")
+        # Without the value, this is more likely a slip in the unit's key than meant.
+        if not edits and cell not in self.review.decisions and decision.was is None:
+            raise ReviewError(
+                f"{column} is not flagged. To confirm it all the same, give the value that was "
+                "reviewed (was)."
+            )
 
     def _require_reviewed(self, decision: Decision, cell: Cell) -> None:
         """Refuse a decision that may be about a value which has since been replaced."""

@@ -13,6 +13,7 @@ from dq_hb.survey.review.decisions import accept, decide
 from dq_hb.survey.review.finalising import catch_up
 from dq_hb.survey.review.receipt import receipt
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.settling import size_of
 
 
 class Acceptance(NamedTuple):
@@ -60,12 +61,12 @@ def record_decisions(
     before = Review(archive, period)
     entries = decide(before, decisions, route)
     cautioned = [f"{CAUTION}{sentence}" for sentence in cautions(before, entries)]
-    review = Review(archive, period)
+    review = before.with_latest_decisions()
     review.record()
     return RecordedDecisions(
         period,
         new=len(entries),
-        undecided=sum(rows.size for rows in review.open_cells.values()),
+        undecided=size_of(review.open_cells),
         receipt=[*receipt(review, decisions, entries), *cautioned],
     )
 

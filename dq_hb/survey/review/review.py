@@ -13,11 +13,20 @@ from dq_hb.engine.selective import Selection
 from dq_hb.errors import counted, listing
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.archive import Archive
+from dq_hb.survey.archive.cut_offs import covered_by
 from dq_hb.survey.archive.entries import Entry, day_of
 from dq_hb.survey.archive.fates import describe_blocking
 from dq_hb.survey.archive.resolving import for_period
-from dq_hb.survey.review.checking import Blocker, check_snapshot
-from dq_hb.survey.review.settling import settled_cells, settled_rows, unsettled_cells
+from dq_hb.survey.review.checking import Blocker, CheckedPeriod, check_snapshot
+from dq_hb.survey.review.settling import (
+    rows_in,
+    settled_cells,
+    settled_rows,
+    size_of,
+    unsettled_cells,
+    unsettled_in,
+    without,
+)
 from dq_hb.survey.review.snapshot import Snapshot
 from dq_hb.survey.store.schema import CHECKS
 
@@ -51,9 +60,11 @@ class Review:
             rows of flags and decisions are rows of this table.
         corrected: `units` with reviewers' corrections.
         baselines: The earlier periods that it was compared with.
+        panel: `units`, matched with the baselines.
         fates: What has become of each decision.
         decisions: The decision that stands on each cell.
         acceptance: The entry that lets this very delivery through, if there is one.
+        cut_off: The latest entry that lets flagged values pass unreviewed, if there is one.
         result: Each check's finding. One that could not run has an error in place of a result.
         imputation: What the survey's imputation did, if it has any and that could run.
 
@@ -62,14 +73,16 @@ class Review:
     """
 
     def __init__(self, archive: Archive, period: str) -> None:
-        archive = for_period(archive, period)
         # None of this may be put off, or a decision made meanwhile could reach only a part of it.
-        snapshot = Snapshot.take(archive, period)
-        checked = check_snapshot(snapshot)
+        snapshot = Snapshot.take(for_period(archive, period), period)
+        self._hold(snapshot, check_snapshot(snapshot))
 
-        self.archive = archive
-        self.survey = archive.survey
-        self.period = period
+    def _hold(self, snapshot: Snapshot, checked: CheckedPeriod) -> None:
+        self._snapshot = snapshot
+        self.archive = snapshot.archive
+        self.survey = snapshot.archive.survey
+        self.period = snapshot.period
+        self.panel = snapshot.panel
         self.inputs = snapshot.inputs
         self.responses = snapshot.responses
         self.reported = snapshot.reported
@@ -79,9 +92,22 @@ class Review:
         self.fates = snapshot.fates
         self.decisions = snapshot.fates.standing
         self.acceptance = snapshot.acceptance
+        self.cut_off = snapshot.cut_off
         self.result = checked.result
         self.imputation = checked.imputation
         self._imputation_fault = checked.imputation_fault
+
+    def with_latest_decisions(self) -> "Review":
+        """A review of the same delivery and baselines, with the decisions now on record.
+
+        It is much quicker than a new review, as soft edits need not run again.
+        """
+        snapshot = self._snapshot.with_latest_decisions()
+        if not snapshot:
+            return Review(self.archive, self.period)
+        review = Review.__new__(Review)
+        review._hold(snapshot, check_snapshot(snapshot, self.result))
+        return review
 
     def weights(self) -> Floats | None:
         """The sampling weight of each row of `units`, if the survey has a `weight` column."""
@@ -108,7 +134,18 @@ class Review:
         if not finding.result or not _awaits_review(finding):
             return np.zeros(0, np.intp)
         rows = finding.result.flagged_rows
-        return rows[~np.isin(rows, list(settled_rows(finding)))]
+        return rows[~np.isin(rows, [*settled_rows(finding), *self.rows_below_cut_off(finding)])]
+
+    def rows_below_cut_off(self, finding: Finding) -> Ints:
+        """The rows of a check's flags that nobody has decided, and that the cut-off lets pass.
+
+        Args:
+            finding: One of the findings in `result`.
+        """
+        if not self.below_cut_off or finding.check.hard or not _awaits_review(finding):
+            return np.zeros(0, np.intp)
+        unsettled = unsettled_cells(finding)
+        return np.setdiff1d(rows_in(unsettled), rows_in(without(unsettled, self.below_cut_off)))
 
     def selection(self, rows: Ints | None = None) -> Selection:
         """Rank the values that are not settled yet by their effect on the published totals.
@@ -126,17 +163,36 @@ class Review:
         survey = self.survey
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 
+    def ranked_flagged_units(self) -> tuple[Ints, Floats]:
+        """The rows that any check asks to review, in selective editing's order, with priorities."""
+        flagged = np.zeros(len(self.units), bool)
+        for finding in self.result.findings.values():
+            if finding.result and finding.check.asks_for_review:
+                flagged |= finding.result.is_flagged()
+        if not flagged.any():
+            return np.zeros(0, np.intp), np.zeros(0)
+        selection = self.selection(np.flatnonzero(flagged))
+        return selection.rows[selection.order], selection.priority[selection.order]
+
+    @cached_property
+    def unreviewed_cells(self) -> dict[str, Ints]:
+        """For each column, the rows whose value is flagged and has no decision of its own."""
+        return unsettled_in(filter(_awaits_review, self.result.findings.values()))
+
+    @cached_property
+    def below_cut_off(self) -> dict[str, Ints]:
+        """For each column, the unreviewed rows that the cut-off lets pass."""
+        if not self.cut_off:
+            return {}
+        findings = self.result.findings.values()
+        failing = unsettled_in(one for one in findings if one.check.hard and _awaits_review(one))
+        soft = without(self.unreviewed_cells, failing)
+        return covered_by(self.cut_off, soft, self.units, self.survey.key)
+
     @cached_property
     def open_cells(self) -> dict[str, Ints]:
         """For each column, the rows whose value awaits a decision."""
-        cells: dict[str, Ints] = {}
-        for finding in self.result.findings.values():
-            if not _awaits_review(finding):
-                continue
-            for column, rows in unsettled_cells(finding).items():
-                if rows.size:
-                    cells[column] = np.union1d(cells[column], rows) if column in cells else rows
-        return cells
+        return without(self.unreviewed_cells, self.below_cut_off)
 
     @cached_property
     def undecided(self) -> dict[str, Ints]:
@@ -204,6 +260,12 @@ class Review:
             notes.append(unread)
         if entry := self.acceptance:
             notes.append(f"{entry.who} accepted this delivery on {day_of(entry)}: {entry.note}")
+        if (entry := self.cut_off) and self.below_cut_off:
+            count = counted(size_of(self.below_cut_off), "flagged value")
+            notes.append(
+                f"{entry.who} accepted {count} below a cut-off on {day_of(entry)}, without "
+                f"reviewing them: {entry.note}"
+            )
         lapses = self.fates.lapsed[:_MOST_LAPSES_NAMED]
         notes += [f"{lapse}." for lapse in lapses if not lapse.blocks]
         return notes
@@ -219,7 +281,7 @@ class Review:
             if len(blockers) > len(shown):
                 shown.append(f"and {len(blockers) - len(shown):,} more")
             return "; ".join(shown)
-        count = sum(rows.size for rows in self.undecided.values())
+        count = size_of(self.undecided)
         if not count or self.survey.finalise == "unattended":
             return None
         keys = self.units.select(self.survey.key)

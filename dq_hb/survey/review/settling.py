@@ -1,6 +1,6 @@
 """Which of a check's flags reviewers' decisions have settled, and which are left."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -89,6 +89,31 @@ def unsettled_cells(finding: Finding) -> dict[str, Ints]:
         settled = [cell.row for cell in settled_cells(finding) if cell.column == column]
         unsettled[column] = rows[is_suspect & ~np.isin(rows, settled)]
     return unsettled
+
+
+def unsettled_in(findings: Iterable[Finding]) -> dict[str, Ints]:
+    """The `unsettled_cells` of any of some checks. Columns that have none are left out."""
+    cells: dict[str, Ints] = {}
+    for finding in findings:
+        for column, rows in unsettled_cells(finding).items():
+            if rows.size:
+                cells[column] = np.union1d(cells[column], rows) if column in cells else rows
+    return cells
+
+
+def without(cells: Mapping[str, Ints], others: Mapping[str, Ints]) -> dict[str, Ints]:
+    """The cells that are not among the others. Both have rows by column."""
+    left = {column: rows[~np.isin(rows, others.get(column, ()))] for column, rows in cells.items()}
+    return {column: rows for column, rows in left.items() if rows.size}
+
+
+def rows_in(cells: Mapping[str, Ints]) -> Ints:
+    """The rows that have any of some cells."""
+    return np.unique(np.concatenate([np.zeros(0, np.intp), *cells.values()]))
+
+
+def size_of(cells: Mapping[str, Ints]) -> int:
+    return sum(rows.size for rows in cells.values())
 
 
 def _suspect_cells(result: Result, rows: Ints) -> list[Cell]:

@@ -1,14 +1,16 @@
 """Everything that one review of a period reads, taken at one time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
 from dq_hb.data.panel import Panel
+from dq_hb.survey.archive.absent import decided_absent
 from dq_hb.survey.archive.archive import Archive, Inputs
 from dq_hb.survey.archive.baselines import Baselines
-from dq_hb.survey.archive.entries import ACCEPT, Entry, corrected
+from dq_hb.survey.archive.entries import ACCEPT, CUT_OFF, Entry, corrected
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.respondents import with_absent
@@ -18,7 +20,8 @@ from dq_hb.survey.archive.respondents import with_absent
 class Snapshot:
     """A period's responses, baselines and decisions, all as its `inputs` name them.
 
-    `Review` describes the fields. `panel` is `units` with the baselines as its history.
+    `Review` describes the fields. `panel` is `units` with the baselines as its history, and
+    `entries` are the period's decisions, oldest first.
     """
 
     archive: Archive
@@ -31,7 +34,7 @@ class Snapshot:
     panel: Panel
     fates: Fates
     corrected: pl.DataFrame
-    acceptance: Entry | None
+    entries: list[Entry]
 
     @classmethod
     def take(cls, archive: Archive, period: str) -> Self:
@@ -46,9 +49,6 @@ class Snapshot:
         entries = [entry for entry in archive.decisions(period) if entry.id <= inputs.decision]
         units, panel = with_absent(reported, baselines, entries)
         fates = archive.fates(period, entries, units)
-        acceptances = (
-            entry for entry in entries if entry.action == ACCEPT and entry.old == inputs.responses
-        )
         return cls(
             archive=archive,
             period=period,
@@ -60,5 +60,36 @@ class Snapshot:
             panel=panel,
             fates=fates,
             corrected=corrected(units, fates.standing),
-            acceptance=next(acceptances, None),
+            entries=entries,
         )
+
+    def with_latest_decisions(self) -> Self | None:
+        """The same tables with the decisions now on record, unless those need other rows."""
+        entries = self.archive.decisions(self.period)
+        fates = self.archive.fates(self.period, entries, self.units)
+        # An absent unit may have its row only because of a decision.
+        before, now = (
+            set(decided_absent(self.reported, log, self.archive.survey))
+            for log in (self.entries, entries)
+        )
+        if before - now or len(fates.lapsed) > len(self.fates.lapsed):
+            return None
+        return replace(
+            self,
+            inputs=replace(self.inputs, decision=entries[-1].id if entries else 0),
+            fates=fates,
+            corrected=corrected(self.units, fates.standing),
+            entries=entries,
+        )
+
+    @cached_property
+    def acceptance(self) -> Entry | None:
+        for entry in self.entries:
+            if entry.action == ACCEPT and entry.old == self.inputs.responses:
+                return entry
+        return None
+
+    @cached_property
+    def cut_off(self) -> Entry | None:
+        """Each cut-off takes the place of the one before."""
+        return next((entry for entry in reversed(self.entries) if entry.action == CUT_OFF), None)

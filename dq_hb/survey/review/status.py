@@ -50,13 +50,22 @@ def period_status(archive: Archive, period: str) -> PeriodStatus:
     try:
         inputs = archive.inputs(period)
         outcomes = _outcomes(archive, period, inputs)
-        final = archive.final(period)
-        fates = archive.fates(period)
+        return _status(archive, period, inputs, outcomes, archive.fates(period))
     except DamageError as error:
         return PeriodStatus(period, PeriodState.DAMAGED, detail=str(error))
     except DataError as error:
         return PeriodStatus(period, PeriodState.UNREADABLE, detail=str(error))
 
+
+def status_of(review: Review) -> PeriodStatus:
+    """Where a period that has just been checked stands."""
+    return _status(review.archive, review.period, review.inputs, review.outcomes, review.fates)
+
+
+def _status(
+    archive: Archive, period: str, inputs: Inputs, outcomes: _Outcomes, fates: Fates
+) -> PeriodStatus:
+    final = archive.final(period)
     state = _state_of_checks(outcomes)
     details = []
     if final:

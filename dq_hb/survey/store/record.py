@@ -131,6 +131,14 @@ class Record:
         with self._connect() as connection:
             return _matching(connection, log, self._select_all(connection, log), where)
 
+    def last_number(self, log: sa.Table, period: str | None = None) -> int:
+        """The number of the survey's latest row, or of a period's. It is 0 if there is none."""
+        if not self.exists():
+            return 0
+        query = sa.select(sa.func.max(log.c.id)).where(log.c.survey == self.survey)
+        with self._connect() as connection:
+            return connection.scalar(query.where(log.c.period == period) if period else query) or 0
+
     def _select_all(self, connection: sa.Connection, log: sa.Table) -> sa.Select[Any]:
         """A query for a log, with nulls for any columns that the stored format lacks."""
         if self._format == FORMAT_VERSION:
