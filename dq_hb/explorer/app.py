@@ -10,6 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from dq_hb.explorer.desk import app as desk
 from dq_hb.explorer.reviewer import with_private_sessions
 from dq_hb.explorer.tuning import app as tuning
 from dq_hb.report.server import read_report_file
@@ -35,7 +36,9 @@ def create_app(
         Route("/tune", _to_tuning),
         Mount("/tune", with_private_sessions(tuning.create_app(surveys, files, period, store))),
     ]
-    if not surveys:  # the desk would be empty
+    if surveys:
+        routes.append(Mount("", desk.create_app(surveys, period)))
+    else:  # the desk would be empty
         routes.append(Route("/", _to_tuning))
     return Starlette(routes=routes)
 

@@ -25,10 +25,11 @@ def _figure(value: float) -> str:
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_environment.filters |= {
+FILTERS = {
     "percent": _percent,
     "figure": _figure,
     "count": "{:,}".format,
     "amount": "{:,.12g}".format,
 }
+_environment.filters |= FILTERS
 template = _environment.get_template

@@ -1,0 +1,148 @@
+"""One unit's values, each with its history, its decision and a proposal."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from dq_hb.data import provenance
+from dq_hb.data.provenance import Provenance
+from dq_hb.data.table import Table
+from dq_hb.engine.comparison import Comparison
+from dq_hb.explorer.desk.open_period import OpenPeriod
+from dq_hb.survey.archive.entries import Cell, Entry, spell
+from dq_hb.survey.review.review import Review
+
+# An expected value is an estimate, so it is proposed with no more digits than this.
+_PROPOSED_DIGITS = 5
+
+
+class Proposal(NamedTuple):
+    """A value that may be the right one, and a few words on where it comes from."""
+
+    value: float
+    origin: str
+
+    @property
+    def spelt(self) -> str:
+        """The value as no file's conventions could misread it, as 8.125 might be for 8125."""
+        digits = str(spell(self.value))
+        return f"{digits}0" if len(digits.partition(".")[2]) == len("125") else digits
+
+
+class EarlierValue(NamedTuple):
+    title: str
+    value: float | None
+    provenance: str
+
+
+@dataclass(frozen=True)
+class UnitValue:
+    """One cell of a unit's row.
+
+    Attributes:
+        current: The value with any correction.
+        history: The earlier periods, oldest first. It is empty for a column of text.
+        passing: The least and the greatest value that the edits which flag it would accept.
+    """
+
+    column: str
+    is_figure: bool
+    is_open: bool
+    is_below_cut_off: bool
+    reported: Any
+    current: Any
+    decision: Entry | None
+    proposal: Proposal | None
+    passing: tuple[float, float] | None
+    history: list[EarlierValue]
+
+
+def unit_values(period: OpenPeriod, row: int) -> list[UnitValue]:
+    """All that can be decided on: the open values, then the other figures, and then the rest."""
+    review = period.review
+    figures = set(review.archive.figures)
+    flags = period.flags.filter(row=row).rows_by_key("column", named=True)
+    histories = _histories(period, row)
+    reported = provenance.without_marks(review.units[row]).drop(review.survey.key)
+    current = review.corrected.row(row, named=True)
+    values = [
+        UnitValue(
+            column=column,
+            is_figure=column in figures or column in flags,
+            is_open=row in review.open_cells.get(column, ()),
+            is_below_cut_off=row in review.below_cut_off.get(column, ()),
+            reported=value,
+            current=current[column],
+            decision=review.decisions.get(Cell(row, column)),
+            proposal=_proposal(review, Cell(row, column), flags.get(column, [])),
+            passing=_passing(flags.get(column, [])),
+            history=histories.get(column, []),
+        )
+        for column, value in reported.row(0, named=True).items()
+    ]
+    return sorted(values, key=lambda one: (not one.is_open, not one.decision, not one.is_figure))
+
+
+def _histories(period: OpenPeriod, row: int) -> dict[str, list[EarlierValue]]:
+    """By column of numbers, the unit's value in each baseline since its first."""
+    titles: list[str] = []
+    rows: list[pl.DataFrame] = []
+    for lag, baseline in reversed(period.history.items()):
+        place = int(baseline.rows[row])
+        if place >= 0 or rows:
+            frame = baseline.table.frame
+            assert isinstance(frame, pl.DataFrame)
+            rows.append(frame[place] if place >= 0 else frame.clear(1))
+            titles.append(period.review.panel.title(lag))
+    if not rows:
+        return {}
+
+    table = Table(pl.concat(rows, how="diagonal_relaxed"), "the unit's history")
+    histories = {}
+    for column, dtype in period.review.units.schema.items():
+        if dtype.is_numeric() and table.has(column) and table.is_numeric(column):
+            values = [value if math.isfinite(value) else None for value in table.numbers(column)]
+            origins = [Provenance(code).name.lower() for code in provenance.of(table, column)]
+            histories[column] = list(map(EarlierValue, titles, values, origins))
+    return histories
+
+
+def _proposal(review: Review, cell: Cell, flags: list[dict[str, Any]]) -> Proposal | None:
+    """The value in the right unit of measure, or else as imputed, or else as an edit expects it."""
+    # An edit that compares two columns cannot tell which is wrong, so it has the last say.
+    flags = sorted(flags, key=lambda flag: _compares_columns(review, flag["edit"]))
+    for flag in flags:
+        if flag["unit_error"] and not _compares_columns(review, flag["edit"]):
+            return Proposal(_rounded(flag["value"] / flag["unit_error"], 12), "if a unit error")
+
+    imputation = review.imputation
+    if imputation and cell.column in imputation.imputed:
+        imputed = imputation.marked[cell.row, cell.column]
+        if imputation.imputed[cell.column][cell.row] and not isinstance(imputed, str):
+            # With fewer digits, it might no longer satisfy the rules.
+            return Proposal(_rounded(float(imputed), 12), "as imputed")
+
+    for flag in flags:
+        expected = flag["expected"]
+        if expected is not None and math.isfinite(expected) and expected != flag["value"]:
+            is_whole = (review.units[cell.column].cast(pl.Float64) % 1 == 0).all()
+            value = round(expected, 0) if is_whole else _rounded(expected, _PROPOSED_DIGITS)
+            return Proposal(value, f"as {flag['edit']} expects")
+    return None
+
+
+def _compares_columns(review: Review, check: str) -> bool:
+    edit = review.result.findings[check].check.edit
+    return isinstance(edit, Comparison) and bool(edit.against)
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _passing(flags: list[dict[str, Any]]) -> tuple[float, float] | None:
+    lower = max((flag["lower"] for flag in flags if flag["lower"] is not None), default=None)
+    upper = min((flag["upper"] for flag in flags if flag["upper"] is not None), default=None)
+    return None if lower is None or upper is None or lower > upper else (lower, upper)
