@@ -19,16 +19,15 @@ from dq_hb.data.table import Key
 from dq_hb.engine import suite_file
 from dq_hb.engine.document import read_document
 from dq_hb.engine.edit import EDITS, Edit
-from dq_hb.gx.expectation import EXPECTATIONS, register_expectation, share_validations
-from dq_hb.gx.many_columns import validate_each_column
+from dq_hb.gx.expectation import EXPECTATIONS, register_expectation
 from dq_hb.gx.saved_suites import guard_saved_suites
+from dq_hb.gx.validators import wrap_validators
 
 __all__ = ["as_expectation", "load_suite"]
 
 EDITS.watch(register_expectation)
 guard_saved_suites()
-share_validations()
-validate_each_column()
+wrap_validators()
 
 
 def __getattr__(name: str) -> Callable[..., Expectation]:

@@ -6,6 +6,9 @@ from typing import Any
 
 from great_expectations.render import RenderedStringTemplateContent, RenderedTableContent
 
+# What the table shows of a flag, of those that its edit gives.
+_FIGURES = ("reason", "fields", "value", "reference", "lower", "upper", "broken")
+
 
 def sentence_block(sentence: str, tag: str = "span") -> RenderedStringTemplateContent:
     """A template is HTML in which `$` starts a parameter. Older GX does not escape parameters."""
@@ -30,8 +33,7 @@ def finding_blocks(account: Mapping[str, Any]) -> list[Any]:
     # GX sorts a saved flag's fields, so their order does not tell which are the key.
     key = details.get("key", account.get("unexpected_index_column_names") or [])
     key = [name for name in key if name in flags[0]]
-    figures = ["reason", "fields", "value", "reference", "lower", "upper"]
-    figures = [name for name in figures if name in flags[0]]
+    figures = [name for name in _FIGURES if any(flag.get(name) is not None for flag in flags)]
     cells: list[Any] = [
         [*(_label(flag[name]) for name in key), *(_figure(flag[name]) for name in figures)]
         for flag in flags

@@ -1,10 +1,9 @@
 """An expectation class for each edit."""
 
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import wraps
 from typing import Any, ClassVar, cast
 
 from great_expectations.compatibility import pydantic
@@ -24,7 +23,6 @@ from great_expectations.render import (
     RenderedStringTemplateContent,
 )
 from great_expectations.render.renderer.renderer import renderer
-from great_expectations.validator.validator import Validator
 
 from dq_hb.data.table import key_columns
 from dq_hb.engine.base_result import BaseResult
@@ -190,34 +188,24 @@ def _name_earlier_batches(
         account["observed_value"] = " ".join(filter(None, remarks))
 
 
-def share_validations() -> None:
-    """Let the edits of a validation know of each other, and of their batch.
-
-    GX gives an expectation neither, and has no hook, so its own method is wrapped.
-    """
-    Validator.graph_validate = _sharing(Validator.graph_validate)  # type: ignore[method-assign]
-
-
-def _sharing(validate: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(validate)
-    def wrapper(
-        self: Any,
-        configurations: list[ExpectationConfiguration],
-        runtime_configuration: dict[str, Any] | None = None,
-    ) -> Any:
-        requests = []
-        for configuration in configurations:
-            if is_edit_type(configuration.type):
-                with suppress(Exception):  # the expectation reports it when its turn comes
-                    expectation = cast(EditExpectation, configuration.to_domain_obj())
-                    requests.append(expectation._request(runtime_configuration))
-        token = _validation.set(Validation(self.active_batch, requests))
-        try:
-            return validate(self, configurations, runtime_configuration)
-        finally:
-            _validation.reset(token)
-
-    return wrapper
+@contextmanager
+def shared_validation(
+    batch: Any,
+    configurations: list[ExpectationConfiguration],
+    runtime_configuration: dict[str, Any] | None,
+) -> Iterator[None]:
+    """Let the edits that are validated in the block know of each other, and of their batch."""
+    requests = []
+    for configuration in configurations:
+        if is_edit_type(configuration.type):
+            with suppress(Exception):  # the expectation reports it when its turn comes
+                expectation = cast(EditExpectation, configuration.to_domain_obj())
+                requests.append(expectation._request(runtime_configuration))
+    token = _validation.set(Validation(batch, requests))
+    try:
+        yield
+    finally:
+        _validation.reset(token)
 
 
 def register_expectation(edit: type[Edit]) -> None:

@@ -74,7 +74,7 @@ def _prepare_for_entries(book: Any, sheet: Any, table: pl.DataFrame) -> None:
     last_row = min(len(table) + _SPARE_ROWS, _SHEET_ROWS)
     for position, name in enumerate(table.columns):
         style: dict[str, object] = {"valign": "top", "text_wrap": name in ("why", "note")}
-        if name not in ("new value", "replaces"):
+        if name in ("unit", "column", "other column", "note", "period"):
             style["num_format"] = "@"  # or unit 007 would become 7, and period 2024-02 a date
         if name in ENTRY_COLUMNS:
             style |= {"bg_color": "#FFF8DC", "border": 1, "border_color": "#E0DCC8"}
