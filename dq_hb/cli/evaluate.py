@@ -8,7 +8,7 @@ import typer
 from dq_hb.cli import trials as options
 from dq_hb.cli.options import SurveyFile, open_archive
 from dq_hb.cli.output import Format, FormatOption, aligned, progress, say, show, working
-from dq_hb.errors import DefinitionError
+from dq_hb.errors import DefinitionError, counted
 
 # The columns that a terminal has room for. CSV and JSON have them all.
 _TABLE_COLUMNS = (
@@ -17,6 +17,7 @@ _TABLE_COLUMNS = (
 )
 # The share of values to blank for imputers, which have nothing to do without gaps.
 _DEFAULT_GAPS = 0.1
+_MOST_CONCLUSIONS = 20
 
 
 def evaluate(
@@ -28,7 +29,7 @@ def evaluate(
     ] = 0.05,
     cross: Annotated[
         tuple[str, str] | None,
-        typer.Option(help="Two edits to cross. Default: the first soft two."),
+        typer.Option(help="Two edits to cross. By default, the page crosses the first soft two."),
     ] = None,
     imputers: Annotated[
         list[str] | None,
@@ -42,10 +43,12 @@ def evaluate(
     kinds: options.Kinds = None,
     seeds: options.Seeds = 3,
 ) -> None:
-    """Compare a survey's edits, or imputers, on its final periods, by EUREDIT's indicators."""
+    """Say which of a survey's edits, or which imputer, does best on its final periods."""
     from dq_hb import evaluation
     from dq_hb.evaluation import survey_setup
-    from dq_hb.report.evaluation import write_evaluation_report
+    from dq_hb.evaluation.ranking import imputer_runs, ranked
+    from dq_hb.report import advice
+    from dq_hb.report.evaluation import write_evaluation_report, write_imputers_report
     from dq_hb.survey.archive.resolving import for_latest_finals
 
     if imputers and not missing:
@@ -61,30 +64,46 @@ def evaluate(
             archive, periods, plant or [], chains.values(), real=errors.include_real
         )
     weight = archive.survey.weight
-    method = survey_setup.describe_trials(trials, planting)
+    method = [survey_setup.describe_trials(trials, planting)]
 
     if chains:
         if not planting:
             raise DefinitionError(
                 "imputers are ranked on planted gaps: use --errors planted or both"
             )
-        ranking = evaluation.rank_imputers(
+        runs = imputer_runs(
             chains, progress(trials, "Imputing"), planting, suite=suite, weight=weight
         )
-        _show_indicators(pl.from_pandas(ranking), output_format)
-        say(f"\n{method} Planted gaps: in {100 * missing:g}% of values.")
+        method.append(f"Planted gaps: in {100 * missing:g}% of values.")
+        method.append(survey_setup.describe_planted(trials, planting, suite))
+        report = write_imputers_report(archive, runs, " ".join(method))
+        _show_indicators(pl.from_pandas(ranked(runs)), output_format)
+        _conclude(method, list(advice.on_imputers(runs).values()))
+        say(f"\nEvery indicator, and what each means: {report}")
         return
 
     evaluated = evaluation.evaluate(
         suite, progress(trials, "Evaluating"), planting, weight=weight, review=review
     )
-    cross = cross or survey_setup.default_cross(suite)
-    report = write_evaluation_report(archive, evaluated, method, cross)
-    _show_indicators(pl.from_pandas(evaluated.indicators), output_format)
-    say(f"\n{method}")
+    if planting:
+        method.append(survey_setup.describe_planted(trials, planting, suite))
+    crossed = cross or survey_setup.default_cross(suite)
+    report = write_evaluation_report(archive, evaluated, " ".join(method), crossed)
+    _show_indicators(pl.from_pandas(evaluated.ranking), output_format)
     if cross:
-        say(f"\n{aligned(pl.from_pandas(evaluated.cross_table(*cross)))}")
-    say(f"Every indicator, and the error left against units reviewed: {report}")
+        say(f"\n{aligned(pl.from_pandas(evaluated.cross_table(*cross))).rstrip()}")
+    by_column = [f"{column}: {words}" for column, words in advice.on_edits(evaluated).items()]
+    _conclude(method, [advice.criterion(review), *by_column])
+    say(f"\nEvery indicator, and the error left against units reviewed: {report}")
+
+
+def _conclude(method: list[str], conclusions: list[str]) -> None:
+    """Say what was done and what follows from it, under the table, where it is seen first."""
+    say(f"\n{' '.join(method)}\n")
+    for sentence in conclusions[:_MOST_CONCLUSIONS]:
+        say(sentence)
+    if len(conclusions) > _MOST_CONCLUSIONS:
+        say(f"The page has {counted(len(conclusions) - _MOST_CONCLUSIONS, 'more column')}.")
 
 
 def _show_indicators(table: pl.DataFrame, output_format: Format) -> None:

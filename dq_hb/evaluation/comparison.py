@@ -173,6 +173,19 @@ class Evaluation:
         return means[[*leading, *means.columns.drop(leading)]].reset_index()
 
     @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The `indicators` by column, with the edit first that leaves least for the same review.
+
+        A tie goes to the edit that leaves less as it is set, and then to the one with fewer flags.
+        Selective editing, which is no alternative to an edit, comes last.
+        """
+        table = self.indicators
+        order = table.assign(
+            place=pd.factorize(table["column"])[0], is_selective=table["edit"] == SELECTIVE
+        ).sort_values(["place", "is_selective", "left_at_review", "left", "flagged"], kind="stable")
+        return table.loc[order.index].reset_index(drop=True)
+
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """For each edit, the share of the error that is `left` when a share is `reviewed`."""
         amounts = pd.DataFrame(self._curves, columns=pd.Index(self.shares, name="reviewed"))

@@ -1,6 +1,7 @@
 """Compare imputers on periods whose truth is known."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from dq_hb.stats import Floats
 
 _DEFAULT_PLANTING = Planting(missing=0.1)
 # EUREDIT's names for the data sets.
-_WITH_GAPS = "Y2"
-_WITH_GAPS_AND_ERRORS = "Y3"
+WITH_GAPS = "Y2"
+WITH_GAPS_AND_ERRORS = "Y3"
 
 
 def rank_imputers(
@@ -48,6 +49,24 @@ def rank_imputers(
         suite: Its hard rules must hold, and the values that it flags are not learned from.
         weight: A column of sampling weights.
     """
+    return ranked(imputer_runs(chains, trials, planting, suite=suite, weight=weight))
+
+
+def ranked(runs: pd.DataFrame) -> pd.DataFrame:
+    """The means of `imputer_runs`, with each column's best imputer first."""
+    means = runs.drop(columns="run").groupby(["data", "column", "imputer"], as_index=False).mean()
+    return means.sort_values(["data", "column", "left"], ignore_index=True)
+
+
+def imputer_runs(
+    chains: Mapping[str, WrittenChain],
+    trials: Iterable[Trial],
+    planting: Planting,
+    *,
+    suite: Suite | None,
+    weight: str | None,
+) -> pd.DataFrame:
+    """The figures that `rank_imputers` averages. Rows of one `run` had the same gaps and errors."""
     if suite and suite.patterns:
         trials = list(trials)
         suite = resolved_for(suite, trials)
@@ -63,9 +82,11 @@ def rank_imputers(
         for name, chain in chains.items()
     }
     rows = []
+    run_numbers = count()
     for number, trial in enumerate(trials):
         with located(trial.period):
             for data_set, spoilt in _data_sets(trial, planting, number):
+                run = {"run": next(run_numbers), "data": data_set}
                 checked = suite.apply(spoilt.panel) if suite else None
                 for name, chain in completed.items():
                     imputation = _chain_for(data_set, chain).apply(
@@ -73,24 +94,23 @@ def rank_imputers(
                     )
                     imputed = spoilt.revised(imputation.table)
                     for figures in _measure(spoilt, imputed, columns, weight):
-                        rows.append({"data": data_set, "imputer": name, **figures})
+                        rows.append({**run, "imputer": name, **figures})
     runs = pd.DataFrame(rows)
     if runs.empty or runs["filled"].isna().all():
         raise DataError("there is no gap to fill: plant some with a share for missing")
-    means = runs.groupby(["data", "column", "imputer"], as_index=False).mean()
-    return means.sort_values(["data", "column", "left"], ignore_index=True)
+    return runs
 
 
 def _data_sets(trial: Trial, planting: Planting, number: int) -> Iterator[tuple[str, Replicate]]:
     """Y2 and Y3 by name, for each set of planted gaps and errors."""
     reported = trial.as_reported()
     for planted in trial.planted(planting, number):
-        yield _WITH_GAPS, reported.revised(planted.y2)
-        yield _WITH_GAPS_AND_ERRORS, reported.revised(planted.y3)
+        yield WITH_GAPS, reported.revised(planted.y2)
+        yield WITH_GAPS_AND_ERRORS, reported.revised(planted.y3)
 
 
 def _chain_for(data_set: str, chain: Chain) -> Chain:
-    if data_set == _WITH_GAPS_AND_ERRORS and "fill" not in chain.model_fields_set:
+    if data_set == WITH_GAPS_AND_ERRORS and "fill" not in chain.model_fields_set:
         return chain.replace(fill="flagged")
     return chain
 

@@ -1,11 +1,13 @@
 """What to evaluate or tune on a survey's final periods, and how to describe it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
 from dq_hb.engine.suite import Suite
-from dq_hb.errors import counted
+from dq_hb.errors import counted, listing
 from dq_hb.evaluation import Planting, SurveyTrials, Trial
+from dq_hb.evaluation.trials import resolved_for
 from dq_hb.imputation import Chain
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.file_imputation import read_chain
@@ -25,6 +27,22 @@ _PLAIN_IMPUTERS = (
     "som",
     "waid",
 )
+
+# What each kind of planted error does to a value.
+_KINDS_IN_WORDS = {
+    "thousand": "out by a factor of 1,000",
+    "tenfold": "out by a factor of 10",
+    "slip": "out by a factor of 1.1 to 3",
+    "lost_digit": "short of a digit",
+    "swapped_digits": "with two digits swapped",
+    "wrong_sign": "of the wrong sign",
+    "repeated": "repeated from the prior period",
+    "accumulated": "added to the prior period's",
+    "swapped_fields": "swapped with another column",
+    "wrong_category": "in the wrong category",
+    "shared": "sharing another column's error",
+    "missing": "blanked",
+}
 
 
 def chains_to_rank(
@@ -81,7 +99,8 @@ def default_cross(suite: Suite) -> tuple[str, str] | None:
 
 def describe_trials(trials: Sequence[Trial], planting: Planting | None) -> str:
     """Which periods were used and where their errors come from, in a few sentences."""
-    sentences = [f"{counted(len(trials), 'period')}, {trials[0].period} to {trials[-1].period}."]
+    span = " to ".join(dict.fromkeys([trials[0].period, trials[-1].period]))
+    sentences = [f"{counted(len(trials), 'period')}, {span}."]
     with_real_errors = [trial for trial in trials if trial.truth is not None]
     if with_real_errors:
         count = len(with_real_errors)
@@ -92,3 +111,17 @@ def describe_trials(trials: Sequence[Trial], planting: Planting | None) -> str:
             f"Planted errors: in {100 * planting.rate:g}% of values, {times} a period."
         )
     return " ".join(sentences)
+
+
+def describe_planted(trials: Sequence[Trial], planting: Planting, suite: Suite) -> str:
+    """Which columns are spoilt, and how many values in which ways, in a sentence."""
+    columns = planting.columns or resolved_for(suite, trials).figures
+    planting = planting.replace(columns=columns)
+    counts: Counter[str] = Counter()
+    # These are the very errors that the runs had, as the seeds are the same.
+    for number, trial in enumerate(trials):
+        for planted in trial.planted(planting, number):
+            counts.update(planted.errors["kind"])
+    runs = counted(len(trials) * planting.seeds, "run")
+    kinds = "; ".join(f"{count:,} {_KINDS_IN_WORDS[kind]}" for kind, count in counts.most_common())
+    return f"Values of {listing(columns)} that were spoilt, over {runs}: {kinds or 'none'}."

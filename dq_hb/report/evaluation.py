@@ -1,11 +1,14 @@
-"""An evaluation of a survey's edits as one page."""
+"""An evaluation of a survey's edits, or of imputers, as one page."""
 
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from dq_hb.evaluation.comparison import Evaluation
-from dq_hb.report import svg
+from dq_hb.evaluation.ranking import ranked
+from dq_hb.report import advice, svg
 from dq_hb.report.templates import template
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
@@ -31,30 +34,54 @@ def write_evaluation_report(
 
     `method` says where the errors come from, and `cross` names the two edits to cross.
     """
-    name = archive.survey.name
     html = template("evaluation.html").render(
-        title=name,
+        title=archive.survey.name,
         method=method,
+        criterion=advice.criterion(evaluation.review),
+        advice=advice.on_edits(evaluation),
         columns=_column_sections(evaluation),
         indicators=[name for name in evaluation.indicators if name not in _NOT_LISTED],
         review=evaluation.review,
         cross=_cross_section(evaluation, *cross) if cross else None,
         checks=evaluation.suite.checks,
     )
+    return _write(archive, html)
+
+
+def write_imputers_report(archive: Archive, runs: pd.DataFrame, method: str) -> Path:
+    """Write the page that ranks some `imputer_runs`. `method` says what was planted."""
+    tables = []
+    for (data_set, column), rows in ranked(runs).groupby(["data", "column"], sort=False):
+        # Numbers and categories have different indicators.
+        figures = rows.drop(columns=["data", "column", "imputer", "filled", "left"])
+        indicators = list(figures.dropna(axis="columns", how="all"))
+        tables.append((data_set, column, indicators, rows.to_dict("records")))
+    html = template("imputers.html").render(
+        title=archive.survey.name,
+        method=method,
+        advice=advice.on_imputers(runs),
+        data_sets=advice.DATA_SETS,
+        tables=tables,
+    )
+    return _write(archive, html)
+
+
+def _write(archive: Archive, html: str) -> Path:
+    name = archive.survey.name
     path = archive.store.folder / "reports" / name / "evaluation" / digest(html) / "report.html"
     write_whole(path, html.encode())
     return path
 
 
 def _column_sections(evaluation: Evaluation) -> list[_ColumnSection]:
-    indicators = evaluation.indicators
+    indicators = evaluation.ranking
     sections = []
     for column, curves in evaluation.curves.dropna().groupby("column", sort=False):
-        error_left = {
-            str(edit): 100 * curve["left"].to_numpy()
-            for edit, curve in curves.groupby("edit", sort=False)
-        }
         rows = indicators[indicators["column"] == column].to_dict("records")
+        error_left = {
+            row["edit"]: 100 * curves.loc[curves["edit"] == row["edit"], "left"].to_numpy()
+            for row in rows
+        }
         chart = svg.curves(100 * evaluation.shares, error_left, _AXIS_TITLES)
         sections.append(_ColumnSection(column, rows, chart))
     return sections

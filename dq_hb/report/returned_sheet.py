@@ -10,6 +10,7 @@ from dq_hb.errors import DqHbError, ReviewError, counted, located, suggest
 from dq_hb.reading.cells import numbers_and_text
 from dq_hb.reading.columns import require_columns, tidy_text
 from dq_hb.reading.files import read_cells
+from dq_hb.reading.header import respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.report.review_sheet import ACTIONS, REVIEW_SHEET, STILL_OPEN
 from dq_hb.survey.archive.archive import Archive
@@ -99,10 +100,12 @@ def read_review_sheet(path: Path, archive: Archive, who: str | None) -> dict[str
 def _rows_in(path: Path) -> list[_Row]:
     # Not `read_table`, which would take a last row with only a note for a footnote.
     cells = read_cells(path, Layout(sheet=REVIEW_SHEET), _REQUIRED)
+    spellings = respelling(cells.names, _OPTIONAL)
+    names = [spellings.get(name, name) for name in cells.names]
+    headings = [*_REQUIRED, *(name for name in _OPTIONAL if name in names)]
     with located(cells.place):
-        headings = [*_REQUIRED, *(name for name in _OPTIONAL if name in cells.names)]
-        require_columns(cells.names, headings)
-    columns = {name: cells.columns[cells.names.index(name)] for name in headings}
+        require_columns(names, headings)
+    columns = {name: cells.columns[names.index(name)] for name in headings}
     texts = [
         tidy_text(column, is_label=name in ("unit", "period", "replaces")).fill_null("")
         for name, column in columns.items()

@@ -94,7 +94,7 @@ def test_the_command_on_planted_errors_and_on_reviewers_corrections(tmp_path):
     }
     assert "Real errors" in real.err
     planted = office.cli("evaluate", "--kind", "thousand", "--seeds", 2, "--format", "json")
-    assert [row["alpha"] for row in json.loads(planted.out)][:3] == [1, 0, 0]
+    assert [row["alpha"] for row in json.loads(planted.out)][:3] == [0, 0, 1]
     with browser_page() as page:
         page.goto(Path(re.search(r"\S+report\.html", planted.err)[0]).as_uri())
         assert page.locator("img").evaluate("image => image.naturalWidth") > 500

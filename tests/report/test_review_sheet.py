@@ -80,6 +80,19 @@ def test_a_ratios_other_column_is_corrected_on_the_flags_row(office):
     assert "recorded 0 decisions" in office.cli("review", sheet).err
 
 
+def test_headings_may_be_retyped_under_a_title(office):
+    sheet = hand_out(office, with_sales(SALES / 1000))
+    fill(sheet, {"U07": {"other column": "sales", "new value": SALES, "note": "in MWh"}})
+    book = openpyxl.load_workbook(sheet)
+    for heading in book["Review"][1]:
+        heading.value = heading.value.upper()
+    book["Review"].insert_rows(1, 2)
+    book["Review"]["A1"] = "February's callbacks"
+    book.save(sheet)
+    assert office.cli("review", sheet).code == 0
+    assert recorded(office) == [("U07", "sales", "correct", str(SALES))]
+
+
 def test_any_value_is_corrected_in_an_added_row(office):
     sheet = hand_out(office, U07=1000)
     add_row(sheet, unit="U30", column="sales", new_value=5, note="revised")
