@@ -77,13 +77,13 @@ def team(tmp_path_factory):
     url = f"https://{host}/desk/"
     team = Office(tmp_path_factory.mktemp("team"), explorer_url=url)
     team.url = url
-    team.deliver(JAN), team.deliver(FEB, U07=1000, U09=8, U11=9)
+    team.deliver(JAN), team.deliver(FEB, U20=10)
     assert team.cli("finalise", JAN).code == 0
 
     arguments = shlex.split(start_desk.replace("\\\n", ""))[1:]
     headers = {"X-Dq-Hb-Secret": (folder / "secret").read_text().strip(), "X-Forwarded-User": ADA}
     with (
-        serving(*arguments, ready="tune/", cwd=team.folder, headers=headers) as team.direct,
+        serving(*arguments, ready="", cwd=team.folder, headers=headers) as team.direct,
         nginx(folder, server.replace("http://127.0.0.1:3002", team.direct), port),
     ):
         yield team
@@ -118,6 +118,12 @@ def download(page, link):
     return waiting.value.path()
 
 
+def confirm(page):
+    page.fill("#note", "a new plant")
+    page.get_by_role("button", name="Confirm", exact=True).click()
+    expect(page.locator("#progress")).to_contain_text("1 reviewed")
+
+
 def follow_from_dagster(page, link):
     """Click a link on a page of another site, which the browser is handed without a server."""
     dagster, body = "https://dagster.example/", f'<a href="{link}">link</a>'
@@ -136,7 +142,43 @@ def test_dagsters_links_open_the_desk_and_the_report(team):
         follow_from_dagster(page, links["report link"].value)
         expect(page.get_by_role("heading", level=1)).to_have_text("firms, February 2024")
         flags = pd.read_csv(download(page, page.get_by_role("link", name="CSV").first))
-        assert "U07" in set(flags.id)
+        assert "U20" in set(flags.id)
+        follow_from_dagster(page, links["explore"].value)
+        expect(page.get_by_role("heading", level=1)).to_contain_text("February 2024")
+        expect(page.locator("#signed-in")).to_have_text(ADA)
+
+
+def test_the_audit_trail_names_the_proxys_user_whatever_the_browser_claims(team):
+    period = f"{team.url}?survey=firms&period={FEB}"
+    with browser_of(ZOE, claiming=ADA) as page:
+        follow_from_dagster(page, f"{period}&unit=U20")
+        expect(page.locator("#signed-in")).to_have_text(ZOE)
+        expect(page.locator("#reviewer")).to_have_count(0)
+        # Nor does it help to send what the field for a name would.
+        page.evaluate("name => Shiny.setInputValue('reviewer', name)", ADA)
+        confirm(page)
+        page.goto(period)
+        page.get_by_role("button", name="Finalise").click()
+        final = pd.read_csv(download(page, page.get_by_role("link", name="CSV", exact=True)))
+        assert len(final) == 60
+        with page.expect_popup() as opening:
+            page.get_by_role("link", name="Report", exact=True).click()
+        expect(opening.value.get_by_role("heading", level=1)).to_have_text("firms, February 2024")
+        assert opening.value.url.startswith(f"{team.url}reports/firms/{FEB}/")
+    signed = {entry["event"]: entry["who"] for entry in team.trail(period=FEB)}
+    assert signed["confirm"] == signed["final"] == ZOE
+
+
+def test_without_a_proxy_set_up_its_header_is_ignored(office):
+    office.deliver(FEB, U20=10)
+    with (
+        serving("explore", office.path, ready="") as address,
+        browser_page(extra_http_headers={"X-Forwarded-User": "the boss"}) as page,
+    ):
+        page.goto(f"{address}/?survey=firms&period={FEB}&unit=U20")
+        page.fill("#reviewer", ADA)
+        confirm(page)
+    assert [entry["who"] for entry in office.trail(event="confirm")] == [ADA]
 
 
 def test_the_tuning_pages_take_an_upload_and_keep_a_download_for_its_owner(team, tmp_path):
