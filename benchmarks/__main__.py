@@ -11,6 +11,7 @@ from benchmarks import (
     choosing,
     cluster,
     defaults,
+    desk,
     edits,
     imputation,
     multivariate,
@@ -32,6 +33,7 @@ SECTIONS = {
     "choosing": choosing.choosing,
     "donors": imputation.donors,
     "gaps": imputation.gaps,
+    "desk": desk.desk,
     "explorer": browser.explorer,
     "spark": cluster.spark,
 }
