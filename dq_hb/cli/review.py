@@ -161,9 +161,12 @@ def late(
 
 def accept(survey: SurveyFile, period: Period, note: Note, who: Who = None) -> None:
     """Let a stopped delivery through, as it now stands."""
+    from dq_hb.report.state import restate
     from dq_hb.survey.review.recording import accept_delivery
 
-    acceptance = accept_delivery(open_archive(survey, who=who), period, note, _ROUTE)
+    archive = open_archive(survey, who=who)
+    acceptance = accept_delivery(archive, period, note, _ROUTE)
+    restate(archive, acceptance.period)
     say(" ".join([f"Accepted the delivery of {acceptance.period}.", *acceptance.stops]))
     for blocker in acceptance.blockers:
         say(f"It is still blocked: {blocker}")
@@ -224,9 +227,11 @@ def _decide_one(survey: Path, period: str, *, who: str | None, **fields: Any) ->
 
 
 def _record(archive: "Archive", period: str, decisions: Sequence["Decision"], route: str) -> None:
+    from dq_hb.report.state import restate
     from dq_hb.survey.review.recording import record_decisions
 
     recorded = record_decisions(archive, period, decisions, route)
+    restate(archive, recorded.period)
     for sentence in recorded.receipt:
         say(sentence)
     new = counted(recorded.new, "decision")

@@ -1,5 +1,6 @@
 """Commands that run a survey's periods and show where they stand."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import polars as pl
@@ -34,6 +35,7 @@ def run(
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Check periods without Dagster, print their flags and write their reports."""
+    from dq_hb.report.state import restate, restating_finals
     from dq_hb.survey.review.running import periods_to_run
 
     with working("Reading"):
@@ -43,9 +45,11 @@ def run(
     codes = [ExitCode.OK]
     for period in progress(chosen, "Checking"):
         try:
-            flags, code = _run_period(archive, period, excel=excel)
+            with restating_finals(archive):
+                flags, code = _run_period(archive, period, excel=excel)
         except DataError as error:
             say(f"error: {error}")
+            restate(archive, period)
             codes.append(ExitCode.NOT_DONE)
         else:
             flag_tables.append(flags)
@@ -94,24 +98,31 @@ def _summarise_review(review: "Review") -> None:
 
 def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     """Apply a period's decisions and store it as final."""
+    from dq_hb.report.period import Report
+    from dq_hb.report.state import restate
     from dq_hb.survey.review import finalising
     from dq_hb.survey.review.review import Review
 
     archive = open_archive(survey, who=who)
     period = archive.calendar.parse(period)
+    review = cache(lambda: Review(archive, period))
     try:
-        final = finalising.finalise(archive, period)
+        final = finalising.finalise(archive, period, review=review)
     except ReviewError as error:
         say(f"error: {error}")
-        code = exit_code(Review(archive, period).result)
+        restate(archive, period)
+        code = exit_code(review().result)
         raise typer.Exit(ExitCode.NOT_DONE if code is ExitCode.OK else code) from None
     origin = f"supplied in {final.origin}" if final.is_supplied else final.origin
     say(f"{period} is final ({origin}). {finalising.lineage(final)}")
     for lapse in archive.fates(period).lapsed:
         say(f"{lapse}.")
     print(archive.store.path(final.published))
+    if final.is_supplied:  # which may have no responses to report on
+        restate(archive, period)
+    else:
+        say(f"Report: {Report(review()).write()['report.html']}")
     if archive.survey.warehouse:
-        from dq_hb.report.period import Report
         from dq_hb.report.warehouse import publish
 
         publish(Report(Review(archive, period)))

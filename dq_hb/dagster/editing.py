@@ -18,6 +18,7 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DqHbError, OutageError, ReviewError, StoreError
 from dq_hb.report import warehouse
 from dq_hb.report.period import Report
+from dq_hb.report.state import restate
 from dq_hb.report.warehouse import WarehouseTable
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
@@ -104,6 +105,7 @@ class EditingStep:
             final = self._final_unless_waiting()
             if not final:
                 return
+            restate(self._archive, period)
             yield materialisations.final(key, self._archive, final)
         elif self._wants(warehouse_key(self.partitions.survey, WarehouseTable.FINAL)):
             final = self._archive.final(period)

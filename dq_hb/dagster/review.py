@@ -7,6 +7,7 @@ import dagster as dg
 
 from dq_hb.dagster.runs import lasting_failure
 from dq_hb.errors import DqHbError, ReviewError, StoreError, counted
+from dq_hb.report.state import restate
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.definition import Survey
@@ -48,6 +49,7 @@ def build_review_job(survey: Survey) -> dg.JobDefinition:
             for fields in config["decisions"]
         ]
         recorded = record_decisions(archive, str(config["period"]), decisions, _ROUTE)
+        restate(archive, recorded.period)
         return [f"Recorded {counted(recorded.new, 'decision')}.", *recorded.receipt]
 
     example = {"unit": 1247, "action": "correct", "new": 11498.676, "note": ""}
@@ -64,6 +66,7 @@ def build_review_job(survey: Survey) -> dg.JobDefinition:
 def build_accept_job(survey: Survey) -> dg.JobDefinition:
     def record(archive: Archive, config: Mapping[str, Any]) -> list[str]:
         acceptance = accept_delivery(archive, str(config["period"]), config["note"], _ROUTE)
+        restate(archive, acceptance.period)
         return [f"Accepted the delivery of {acceptance.period}.", *acceptance.stops]
 
     return _job(

@@ -10,7 +10,7 @@ from dq_hb.data.panel import Panel
 from dq_hb.data.table import ALL, Rows
 from dq_hb.engine.edit import ColumnEdit
 from dq_hb.engine.judgement import Columns, Judgement
-from dq_hb.engine.limits import judge_limits, level_lines
+from dq_hb.engine.limits import judge_limits
 from dq_hb.engine.reasons import Reason, mark, name_zeros, screen
 from dq_hb.stats.levels import believed
 
@@ -87,5 +87,4 @@ class RollingRange(ColumnEdit):
         notes = []
         if 0 < len(baselines) < self.window:
             notes.append(f"Only {len(baselines)} of {self.window} earlier periods were at hand.")
-        boundary = level_lines(1 - self.tolerance, 1 + self.tolerance)
-        return Judgement(reasons, columns, notes=lambda: notes, boundary=boundary)
+        return Judgement(reasons, columns, notes=lambda: notes)

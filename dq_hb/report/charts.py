@@ -1,6 +1,6 @@
 """What an edit's plots show. `svg` draws them for reports, and the explorer for a browser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -20,6 +20,10 @@ _MOST_POINTS = 3000
 # So many of the largest units are always drawn, as a random sample would mostly miss them.
 _LARGEST_KEPT = 200
 _POINTS_ON_A_CURVE = 60
+# A point this near a bound, as a share of it, is on it and may have either verdict.
+_ON_BOUND = 1e-9
+# Units that are more than so many times as far out as their bound are drawn there.
+_FARTHEST = 100
 
 
 class Axis(NamedTuple):
@@ -50,6 +54,7 @@ class Plot:
     x_axis: Axis
     y_axis: Axis
     bounds: Bounds | None = None
+    is_clipped: bool = False
 
     @property
     def titles(self) -> tuple[str, str]:
@@ -150,7 +155,7 @@ class Points:
     def boundary(self, *, symmetric: bool = False) -> Plot:
         """Ratios, or HB's symmetric ones, against magnitude, with the bounds."""
         judgement = self.result.judgement
-        magnitude = self.columns.get("magnitude", np.maximum(self.value, self.reference))
+        magnitude = self._magnitude
         with np.errstate(all="ignore"):
             if symmetric:
                 ratio = self.columns["symmetric_ratio"]
@@ -168,16 +173,75 @@ class Points:
         return self._plot(self.positive, magnitude, ratio, Axis("magnitude", "log"), y_axis, bounds)
 
     def ranks(self) -> Plot:
-        """Values in rising order, with the limits if all units have the same."""
+        """Values in rising order, with the limits if all units have the same and go by them."""
         drawn = np.isfinite(self.value)
         percentile = 100 * np.argsort(np.argsort(self.value)) / self.value.size
         limits = np.unique([self.columns["lower"][drawn], self.columns["upper"][drawn]], axis=1)
         bounds = None
-        if limits.shape[1] == 1:
+        lower, upper = limits
+        if lower.size == 1 and _parts(self.value[drawn], lower, upper, self.flagged[drawn]):
             bounds = Bounds(np.array([0.0, 100]), limits.repeat(2, axis=1))
         x_axis = Axis("units in rising order (%)", "linear")
         y_axis = Axis(self._value_title, "symlog")
         return self._plot(drawn, percentile, self.value, x_axis, y_axis, bounds)
+
+    def verdicts(self) -> Plot | None:
+        """A plot whose bounds have every accepted unit inside them and every flagged one outside.
+
+        The boundary plot is that only if one pair of curves holds for all units. Otherwise each
+        unit is measured by its own limits or, failing those, by its score.
+        """
+        if self._has_one_boundary():
+            return self.boundary()
+        position = Axis("position in its own accepted range", "symlog")
+        by_limits = self._against_levels(self._positions(), position, [-1, 1])
+        score = Axis("score (flagged above 1)", "symlog")
+        return by_limits or self._against_levels(self.columns["score"], score, [-np.inf, 1])
+
+    @property
+    def _magnitude(self) -> Floats:
+        return self.columns.get("magnitude", np.maximum(self.value, self.reference))
+
+    def _has_one_boundary(self) -> bool:
+        curves_over = self.result.judgement.boundary
+        drawn = self.positive
+        if not curves_over or not drawn.any():
+            return False
+        curves = curves_over(self._magnitude[drawn], self.scope)
+        ratio = self.value[drawn] / self.reference[drawn]
+        return len(curves) == 2 and _parts(ratio, curves[0], curves[1], self.flagged[drawn])
+
+    def _positions(self) -> Floats:
+        """Each value on a scale that has its own limits at -1 and 1, and NaN if it has none."""
+        value, lower, upper, expected = (
+            self.columns[name] for name in ("value", "lower", "upper", "expected")
+        )
+        centre = np.where((lower < expected) & (expected < upper), expected, (lower + upper) / 2)
+        limit = np.where(value < centre, lower, upper)
+        # By ratios where that can be, so that a thousandth is as far out as a thousandfold.
+        by_ratio = np.log(value / centre) / np.abs(np.log(limit / centre))
+        by_difference = (value - centre) / np.abs(limit - centre)
+        position = np.where(
+            np.minimum(np.minimum(value, centre), limit) > 0, by_ratio, by_difference
+        )
+        # A range of one value, or an open one with no centre, only tells inside from outside.
+        side = np.select(
+            [value < lower, value > upper, value >= lower], [-np.inf, np.inf, 0], np.nan
+        )
+        return np.where(np.isfinite(position), position, side)
+
+    def _against_levels(self, y: Floats, y_axis: Axis, levels: list[float]) -> Plot | None:
+        """Units by their size, unless a lower and an upper level fail to part them by verdict."""
+        size = np.fmax(np.abs(self.value), np.abs(self.reference))
+        drawn = np.isfinite(size) & (size > 0)
+        lower, upper = np.array(levels, float)[:, None]
+        if not drawn.any() or not _parts(y[drawn], lower, upper, self.flagged[drawn]):
+            return None
+        grid = np.array([size[drawn].min(), size[drawn].max()])
+        bounds = Bounds(grid, np.array([lower, upper]).repeat(2, axis=1))
+        clipped = np.clip(y, -_FARTHEST, _FARTHEST)
+        plot = self._plot(drawn, size, clipped, Axis("magnitude", "log"), y_axis, bounds)
+        return replace(plot, is_clipped=bool((clipped != y)[drawn].any()))
 
     @property
     def _value_title(self) -> str:
@@ -198,6 +262,14 @@ class Points:
         )
 
 
+def _parts(y: Floats, lower: Floats, upper: Floats, flagged: Mask) -> bool:
+    """Whether the flagged points are just those outside their bounds."""
+    slack = _ON_BOUND * np.abs(np.nan_to_num(y))
+    may_pass = (y + slack >= lower) & (y - slack <= upper)
+    may_fail = (y - slack < lower) | (y + slack > upper)
+    return bool(np.where(flagged, may_fail, may_pass).all())
+
+
 def _thinned(result: Result, rows: Ints) -> Ints:
     """The rows if they are few enough, or else the largest units and a sample of the rest."""
     if rows.size <= _MOST_POINTS:
@@ -216,18 +288,22 @@ def chart(result: Result, reference_name: str | None = None) -> Chart | None:
         return None
     with np.errstate(all="ignore"):
         points = Points.of(result, reference_name)
-        if np.isnan(points.reference).all():
-            plots = [points.ranks()]
-        else:
-            plots = [points.scatter("log"), points.boundary()]
-    if not plots[0].rows.size:
-        return None
+        has_reference = not np.isnan(points.reference).all()
+        values = points.scatter("log") if has_reference else points.ranks()
+        verdicts = None if values.bounds else points.verdicts()
+    plots = [plot for plot in (values, verdicts) if plot and plot.rows.size]
+    return Chart(plots, _notes(points, plots)) if plots else None
+
+
+def _notes(points: Points, plots: list[Plot]) -> list[str]:
+    """What the plots leave out."""
     notes = []
     if points.thinned:
         notes.append(f"A sample of at most {_MOST_POINTS:,} accepted and as many flagged units.")
-    if plots[0].flagged.sum() < points.flagged.sum():
-        notes.append("Flags on zero, negative or infinite values are not drawn.")
-    bounds = plots[-1].bounds
-    if bounds and bounds.of_several_strata:
-        notes.append("Each of the largest strata has its own pair of curves.")
-    return Chart(plots, notes)
+    if any(plot.flagged.sum() < points.flagged.sum() for plot in plots):
+        notes.append(
+            "A plot leaves out the zero, negative or infinite values that it cannot place."
+        )
+    if any(plot.is_clipped for plot in plots):
+        notes.append(f"Units over {_FARTHEST} times as far out as their bound are drawn there.")
+    return notes

@@ -10,7 +10,8 @@ from dq_hb.engine.groups import GroupResult
 from dq_hb.engine.reasons import Status
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import counted
-from dq_hb.report import charts, svg
+from dq_hb.report import svg
+from dq_hb.report.charts import Chart, chart
 
 SUMMARY_SHEET = "Summary"
 MOST_PLOTS = 3
@@ -42,10 +43,10 @@ def notes_of(finding: Finding) -> tuple[str, ...]:
     return finding.result.summary.notes if finding.result else (str(finding.error),)
 
 
-def plots_of(
+def charts_of(
     group: GroupResult, reference_name: Callable[[Finding], str] | None = None
-) -> dict[str, str]:
-    """By check, the address of an embedded image: for a wide group, of its worst few columns."""
+) -> dict[str, Chart]:
+    """By check, its chart. A wide group has only those of its worst few columns."""
     findings = group.findings
     if group.group.is_wide:
         findings = {
@@ -53,15 +54,17 @@ def plots_of(
             for name, finding in group.failing.items()
             if finding.result and finding.result.flagged_rows.size
         }
-    images = {}
+    charts = {}
     for name, finding in list(findings.items())[:MOST_PLOTS]:
-        if finding.result:
-            chart = charts.chart(
-                finding.result, reference_name(finding) if reference_name else None
-            )
-            if chart:
-                images[name] = svg.image(chart)
-    return images
+        reference = reference_name(finding) if reference_name else None
+        if finding.result and (drawn := chart(finding.result, reference)):
+            charts[name] = drawn
+    return charts
+
+
+def plots_of(group: GroupResult) -> dict[str, str]:
+    """By check, its chart as the address of an embedded image."""
+    return svg.images(charts_of(group))
 
 
 def summary_rows(result: SuiteResult) -> pl.DataFrame:

@@ -9,27 +9,38 @@ from typing import Any
 
 import polars as pl
 
-from dq_hb.data.table import unit_name, unit_names
+from dq_hb.data.table import unit_name
+from dq_hb.engine.check import Outcome
 from dq_hb.imputation.result import Imputation
-from dq_hb.report import groups, spreadsheets, text
+from dq_hb.report import groups, spreadsheets, svg, text
+from dq_hb.report.addresses import desk_address
+from dq_hb.report.charts import Chart
+from dq_hb.report.exits import Exits
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.review_sheet import REVIEW_SHEET, review_rows
+from dq_hb.report.state import PAGE, Lead, period_folder
 from dq_hb.report.templates import template
+from dq_hb.report.totals_section import TotalsSection, all_totals
 from dq_hb.stats.blocks import in_threads
 from dq_hb.survey.archive.entries import day_of, describe_entry
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.files import write_whole
+from dq_hb.survey.totals.totals import Totals
 
 # The environment variable that says where reports are served, if the survey does not.
 REPORTS_URL = "DQ_HB_REPORTS_URL"
 # What the page shows. The files beside it have everything.
 MOST_CALLBACKS = 500
 MOST_EXITS = 20
-# How many columns' exits, imputed totals, blockers or flags of one unit are spelt out.
+MOST_EXIT_COLUMNS = 3
+# How many imputed totals, blockers or flags of one unit are spelt out.
 MOST_LINES = 10
 # A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
 MOST_WORKBOOK_FLAGS = 5_000
+_TOTALS = "totals.csv"
+# These also depend on finals that are no inputs of the check, such as the period's own.
+_REWRITTEN = (PAGE, _TOTALS)
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ class Report:
 
     @property
     def folder(self) -> Path:
-        return self.review.archive.store.folder / "reports" / self.name
+        return period_folder(self.review.archive, self.review.period) / self.review.inputs.version
 
     @cached_property
     def flags(self) -> pl.DataFrame:
@@ -61,35 +72,31 @@ class Report:
         return self.flags.filter("open")["row"].n_unique()
 
     @cached_property
-    def plots(self) -> dict[str, dict[str, str]]:
-        """By group and check, the address of an image. A wide group has only its worst few."""
+    def charts(self) -> dict[str, dict[str, Chart]]:
+        """By group and check, its chart. A wide group has only its worst few."""
         return {
-            name: groups.plots_of(group, partial(reference_name, self.review))
+            name: groups.charts_of(group, partial(reference_name, self.review))
             for name, group in self.review.result.groups.items()
         }
 
     @cached_property
+    def plots(self) -> dict[str, dict[str, str]]:
+        """By group and check, its chart as the address of an image."""
+        return {name: svg.images(charts) for name, charts in self.charts.items()}
+
+    @cached_property
+    def totals(self) -> Totals:
+        """The period's totals."""
+        return Totals(self.review)
+
+    @property
     def exits(self) -> pl.DataFrame:
-        """Units that were in the nearest baseline and have gone, with their share of its totals."""
-        results = [
-            result
-            for result in self.review.result.results.values()
-            if result.edit.matches_units and not result.edit.judges_blanks
-        ]
-        nearest_lag = min((result.edit.lags[0] for result in results), default=0)
-        by_column = {
-            result.edit.subject: result for result in results if result.edit.lags[0] == nearest_lag
-        }
-        schema = {"unit": pl.String, "column": pl.String, "value": pl.Float64, "share": pl.Float64}
-        tables = [pl.DataFrame(schema=schema)]
-        for column, result in by_column.items():
-            exits = pl.from_pandas(result.exits)
-            if not exits.is_empty():
-                unit = unit_names(exits.select(result.panel.key))
-                tables.append(
-                    exits.select(unit=unit, column=pl.lit(column), value="reference", share="share")
-                )
-        return pl.concat(tables).sort("share", descending=True, nulls_last=True)
+        """A row per unit that was in the nearest baseline and has gone, largest first."""
+        return self._exits.units
+
+    @cached_property
+    def _exits(self) -> Exits:
+        return Exits.of(self.review)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -102,26 +109,31 @@ class Report:
         return {name.replace("_", " "): str(version or "none") for name, version in inputs.items()}
 
     def write(self, *, workbook: bool = False) -> dict[str, Path]:
-        """Write the files that are not there yet, and return all of their paths by name.
+        """Write the page, the totals and any file that is not there yet. Returns paths by name.
 
-        With `workbook`, the Excel file is written however many flags there are.
+        Every page of the period, old or new, is given its present state. With `workbook`, the
+        Excel file is written however many flags there are.
         """
+        lead = Lead.of(self.review.archive, self.review.period)
         exported = for_export(self.review, self.flags)
+        every_total = all_totals(self.totals)
         makers: dict[str, Callable[[], bytes]] = {
             "flags.parquet": lambda: self._parquet(exported),
             "flags.csv": lambda: text.csv(exported, byte_order_mark=True),  # for Excel
             "flags.xlsx": lambda: self._workbook(exported),
-            "report.html": self._page,
+            _TOTALS: lambda: text.csv(every_total, byte_order_mark=True),
+            PAGE: lambda: self._page(lead),
         }
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
-        absent = [name for name in makers if not (self.folder / name).exists()]
+        due = [name for name in makers if name in _REWRITTEN or not (self.folder / name).exists()]
 
         def write_file(name: str) -> None:
             write_whole(self.folder / name, makers[name]())
 
         # In threads, one file is made while another waits for the disk.
-        in_threads(write_file, absent, len(exported))
+        in_threads(write_file, due, len(exported))
+        lead.put_on_pages()
         files = {name: self.folder / name for name in makers}
         if imputation := self.review.imputation:
             files["imputed.csv"] = self.write_imputed(imputation)
@@ -162,25 +174,21 @@ class Report:
             totals = totals.sort_values("change", key=abs, ascending=False)
         return list(totals.itertuples())
 
-    def _page(self) -> bytes:
+    def _page(self, lead: Lead) -> bytes:
         review = self.review
-        exit_shares = self.exits.group_by("column", maintain_order=True).agg(
-            pl.len(), pl.col("share").sum()
-        )
-        exits = self.exits
-        if len(exit_shares) > MOST_LINES:
-            exit_shares = exit_shares.sort("share", descending=True, nulls_last=True)
-            # Or one unit would fill the table with its columns.
-            exits = exits.unique("unit", keep="first", maintain_order=True)
+        findings = review.result.findings
         page = template("period.html").render(
+            lead=lead.html(review.inputs.version),
+            desk=partial(desk_address, review.survey, review.period),
             report=self,
             review=review,
             title=review.archive.calendar.title(review.period),
             groups=review.result.groups,
             callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
             waiting=self.waiting,
-            exits=exits.head(MOST_EXITS).to_dicts(),
-            exit_shares=exit_shares.rows(),
+            unchecked=[name for name in findings if findings[name].outcome is Outcome.UNCHECKED],
+            totals=TotalsSection.of(self.totals),
+            exits=self._exits,
             decisions=list(review.decisions.values()),
             lapsed=review.fates.lapsed,
             notes=review.notes,
@@ -188,6 +196,10 @@ class Report:
             most=MOST_CALLBACKS,
             most_lines=MOST_LINES,
             most_plots=groups.MOST_PLOTS,
+            most_exits=MOST_EXITS,
+            most_exit_columns=MOST_EXIT_COLUMNS,
+            panels=svg.panels,
+            outcome_in_words=groups.outcome_in_words,
             column_counts=groups.column_counts,
             notes_of=groups.notes_of,
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,

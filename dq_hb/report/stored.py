@@ -5,6 +5,7 @@ import polars as pl
 from dq_hb.report.flags import for_export
 from dq_hb.report.imputed_files import imputed_cells
 from dq_hb.report.period import Report
+from dq_hb.report.state import period_folder
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.archive.holdings import Version
@@ -29,8 +30,7 @@ def flags(archive: Archive, period: str) -> pl.DataFrame | None:
     check = last_check(archive, period)
     if not check:
         return None
-    name = f"{archive.survey.name}/{period}/{digest(check.inputs)}"
-    path = archive.store.folder / "reports" / name / "flags.parquet"
+    path = period_folder(archive, period) / digest(check.inputs) / "flags.parquet"
     if not path.exists():  # reports may be deleted, and a decision writes none
         return report_flags(Report(Review(archive, period)))
     table = pl.read_parquet(path.read_bytes())

@@ -89,6 +89,16 @@ def image(chart: Chart) -> str:
     return _data_url(drawing)
 
 
+def images(charts: Mapping[str, Chart]) -> dict[str, str]:
+    """Some named charts as data URLs."""
+    return {name: image(chart) for name, chart in charts.items()}
+
+
+def panels(chart: Chart) -> list[str]:
+    """Each of a chart's plots as an image of its own, without notes, for a page to lay out."""
+    return [image(Chart([plot], notes=[])) for plot in chart.plots]
+
+
 def curves(x: Floats, lines: Mapping[str, Floats], titles: tuple[str, str]) -> str:
     """Named lines of percentages over percentages, as a data URL. The y axis is logarithmic."""
     heights = {name: np.maximum(y, _LEAST_PERCENTAGE) for name, y in lines.items()}
@@ -109,7 +119,7 @@ def curves(x: Floats, lines: Mapping[str, Floats], titles: tuple[str, str]) -> s
 def _in_pixels(plot: Plot) -> dict[str, object]:
     """What the template needs to draw one plot."""
     across = _PixelAxis.covering(plot.x, plot.x_axis.scale, _WIDTH)
-    up = _PixelAxis.covering(plot.y, plot.y_axis.scale, _HEIGHT)
+    up = _PixelAxis.covering(_heights_to_show(plot), plot.y_axis.scale, _HEIGHT)
     x = across.pixels(plot.x)
     y = up.pixels(plot.y)
     lines = []
@@ -124,6 +134,14 @@ def _in_pixels(plot: Plot) -> dict[str, object]:
         "flagged": _marks(x[plot.flagged], y[plot.flagged], _TRIANGLE),
         "lines": lines,
     }
+
+
+def _heights_to_show(plot: Plot) -> Floats:
+    """The points' heights, and any level bounds. Curves on a log scale may run off the plot."""
+    if not plot.bounds or plot.y_axis.scale == "log":
+        return plot.y
+    levels = plot.bounds.curves
+    return np.append(plot.y, levels[np.isfinite(levels)])
 
 
 def _marks(x: Floats, y: Floats, shape: str) -> str:

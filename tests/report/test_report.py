@@ -1,7 +1,9 @@
+import html
 import json
 import re
 import urllib.error
 import urllib.request
+from urllib.parse import parse_qsl
 
 import openpyxl
 import pandas as pd
@@ -47,7 +49,8 @@ def test_text_stays_text_in_every_format(office):
     files = Report(office.review(FEB)).write()
     assert set(pd.read_parquet(files["flags.parquet"]).name) == set(NAMES)
     assert set(pd.read_csv(files["flags.csv"]).name) == {re.sub("^(?=[=@])", "'", n) for n in NAMES}
-    for sheet in openpyxl.load_workbook(files["flags.xlsx"]).worksheets[:2]:
+    book = openpyxl.load_workbook(files["flags.xlsx"])
+    for sheet in (book["Review"], book["Flags"]):
         cells = [cell for row in sheet.rows for cell in row if cell.value in NAMES]
         assert [(cell.data_type, cell.hyperlink) for cell in cells] == [("s", None)] * 5
 
@@ -58,7 +61,7 @@ def test_text_stays_text_in_every_format(office):
         assert all(name in text for name in NAMES)
         assert text.index("Summary") < text.index("times January 2024") < text.rindex("Plots")
         drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 300)")
-        assert drawn == [True, True]
+        assert drawn == [True] * 3
         assert not page.outside
     inputs = office.review(FEB).inputs
     for version in (inputs.responses, inputs.suite, inputs.baselines["2024-01"]):
@@ -107,16 +110,64 @@ def test_the_review_sheet_comes_back(office):
     assert "that was reviewed" in office.cli("review", sheet).err
 
 
-def test_exits_come_with_their_share(office):
+def test_exits_have_a_line_each_with_their_name_and_largest_share(tmp_path):
+    office = Office(tmp_path, [SOFT, dq_hb.HB("sales")], finals="source")
     january = responses("2024-01")
+    january.loc[4, "sales"] *= 30
+    office.deliver("2024-01", january)
     office.deliver(FEB, responses(FEB).drop(index=[3, 4]))
     report = Report(office.review(FEB))
-    share = january.revenue[3:5].sum() / january.revenue.sum()
-    assert report.exits["share"].sum() == pytest.approx(share)
-    assert (
-        f"2 units have gone since the nearest baseline, with {share:.2%}"
-        in report.write()["report.html"].read_text()
+    shares = january[["revenue", "sales"]] / january[["revenue", "sales"]].sum()
+    assert report.exits.rows() == [
+        ("U04", "Firm U04", "sales", january.sales[4], pytest.approx(shares.sales[4])),
+        ("U03", "Firm U03", "revenue", january.revenue[3], pytest.approx(shares.revenue[3])),
+    ]
+    page = report.write()["report.html"].read_text()
+    gone = shares[3:5].sum()
+    sentence = f"2 units of January 2024 have gone, with {gone.sales:.0%} of its total sales"
+    assert f"{sentence} and {gone.revenue:.2%} of revenue." in page
+
+
+def test_exits_are_not_said_to_be_none_when_nothing_was_compared(office):
+    page = Report(office.review("2024-01")).write()["report.html"].read_text()
+    assert "Not known: no earlier period" in page
+
+
+def test_the_totals_are_split_by_cause_and_written_by_domain(tmp_path):
+    office = Office(tmp_path, finals="source", domains=["half"])
+    january, february = (
+        table.assign(half=["north", "south"] * 30)
+        for table in (responses("2024-01"), responses(FEB, U07=3))
     )
+    february = february.drop(index=3)
+    office.deliver("2024-01", january)
+    office.deliver(FEB, february)
+    files = Report(office.review(FEB)).write()
+
+    totals = pd.read_csv(files["totals.csv"]).fillna({"by": "", "domain": ""})
+    expected = {
+        ("half", half): total for half, total in february.groupby("half").revenue.sum().items()
+    }
+    expected["", ""] = february.revenue.sum()
+    assert totals.set_index(["by", "domain"]).total.to_dict() == pytest.approx(expected)
+    text = " ".join(re.sub("<[^>]*>", " ", files["report.html"].read_text()).split())
+    change = february.revenue.sum() / january.revenue.sum() - 1
+    assert f"revenue {february.revenue.sum():,.0f} {change:+.1%}" in text
+    assert f"U07 Firm U07 {february.revenue[7] - january.revenue[7]:+,.0f}" in text
+    assert f"{-january.revenue[3]:,.0f}" in text.partition("continuing units")[2]
+
+
+def test_the_page_links_to_the_desk(tmp_path):
+    office = Office(tmp_path, finals="source", explorer_url="https://desk.example/edit")
+    office.deliver("2024-01", responses("2024-01").replace({"U07": "a&b #7"}))
+    office.deliver(FEB, responses(FEB, U07=1000).replace({"U07": "a&b #7"}))
+    page = Report(office.review(FEB)).write()["report.html"].read_text()
+    links = map(html.unescape, re.findall(r'href="https://desk.example/edit/\?([^"]*)', page))
+    views = [dict(parse_qsl(link)) for link in links]
+    period = {"survey": "firms", "period": FEB}
+    totals = {"page": "totals", "column": "revenue"}
+    for view in ({}, {"edit": "hb"}, {"edit": "positive"}, {"unit": "a&b #7"}, totals):
+        assert period | view in views
 
 
 def test_a_period_in_which_nothing_could_run_still_has_a_report(tmp_path):
@@ -124,7 +175,10 @@ def test_a_period_in_which_nothing_could_run_still_has_a_report(tmp_path):
     office.deliver(FEB, responses(FEB).drop(columns="revenue"))
     run = office.cli("run", FEB, "--format", "json")
     assert (run.code, json.loads(run.out)) == (2, [])
-    assert "Blocked:" in Report(office.review(FEB)).write()["report.html"].read_text()
+    assert (
+        "Blocked: it cannot be published"
+        in Report(office.review(FEB)).write()["report.html"].read_text()
+    )
 
 
 def test_the_server_gives_reports_and_nothing_else(office):

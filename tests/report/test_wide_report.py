@@ -1,6 +1,11 @@
 """A survey of many columns stays readable."""
 
+import html
+import re
+
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from dq_hb import HB, Check, Range
@@ -39,12 +44,12 @@ def test_the_page_opens_to_the_failing_columns(office):
     assert list(report.plots["columns_hb"]) == ["b_7_hb", "sales_0_hb", "sales_1_hb"]
     with browser_page() as page:
         page.goto(report.write()["report.html"].as_uri())
-        rows = page.locator("details tr:has(td)")
+        rows = page.locator("td details tr:has(td)")
         assert not rows.first.is_visible()
         page.get_by_text("60 columns: 59 to review, 1 passed.", exact=True).click()
         assert rows.count() == 59
         assert rows.first.inner_text().split()[0] == "<b>7"
-        assert "The 10 of 60 columns with the largest exits" in page.inner_text("body")
+        assert "the 3 of 60 columns that lost the most" in page.inner_text("body")
 
 
 def test_the_workbook_folds_columns_under_their_group(office):
@@ -53,3 +58,15 @@ def test_the_workbook_folds_columns_under_their_group(office):
     shown = [row[0].value for row in sheet.rows if not sheet.row_dimensions[row[0].row].hidden]
     assert shown == ["edit", "columns_range", "columns_hb", "delivery", "response"]
     assert [cell.value for cell in sheet[4][:3]] == ["b_7_hb", "<b>7", "to review"]
+
+
+def test_the_page_has_the_totals_that_moved_most_and_the_file_has_all(office):
+    files = Report(office.review("2024-02")).write()
+    page = files["report.html"].read_text()
+    assert "These are 20 of 60 columns" in page
+    totals = pd.read_csv(files["totals.csv"]).set_index("column")
+    assert len(totals) == 60
+    section = page[page.index('id="totals"') :].partition("</table>")[0]
+    shown = [html.unescape(name) for name in re.findall(r'column=[^"]*">([^<]*)', section)]
+    concern = np.fmax(totals.change.abs(), totals.error_left)
+    assert shown == list(concern.nlargest(20).index)

@@ -15,11 +15,29 @@ def _percent(share: float | None) -> str:
     return f"{share:,.2%}" if share < 0.1 else f"{share:,.0%}"
 
 
-def _figure(value: float) -> str:
+def _figure(value: float | None) -> str:
     """A number to three significant digits, but at least whole."""
-    if math.isnan(value):
+    if value is None or math.isnan(value):
         return ""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _difference(value: float | None) -> str:
+    """A figure with its sign."""
+    return ("+" if value and value > 0 else "") + _figure(value)
+
+
+def _change(share: float | None) -> str:
+    return "" if share is None else f"{share:+,.1%}"
+
+
+def _share(share: float) -> str:
+    """A share of a whole, which is rounded to none or to all only if it is that."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 _environment = jinja2.Environment(
@@ -28,6 +46,9 @@ _environment = jinja2.Environment(
 FILTERS = {
     "percent": _percent,
     "figure": _figure,
+    "difference": _difference,
+    "change": _change,
+    "share": _share,
     "count": "{:,}".format,
     "amount": "{:,.12g}".format,
 }
