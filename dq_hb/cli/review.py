@@ -188,6 +188,7 @@ def cut_off(
     who: Who = None,
 ) -> None:
     """Accept the flagged values that matter least, unreviewed. Give --keep, --error or --lift."""
+    from dq_hb.report.state import restate
     from dq_hb.survey.review import cutting_off
     from dq_hb.survey.review.review import Review
 
@@ -199,6 +200,7 @@ def cut_off(
         after = cutting_off.lift_cut_off(before, note, _ROUTE)
     else:
         after = cutting_off.cut_off(before, note, _ROUTE, keep=keep, error=error)
+    restate(archive, after.period, after)
     say(f"{after.period}: {cutting_off.describe_cut_off(after)}")
 
 

@@ -62,9 +62,11 @@ def charts_of(
     return charts
 
 
-def plots_of(group: GroupResult) -> dict[str, str]:
+def plots_of(
+    group: GroupResult, reference_name: Callable[[Finding], str] | None = None
+) -> dict[str, str]:
     """By check, its chart as the address of an embedded image."""
-    return svg.images(charts_of(group))
+    return svg.images(charts_of(group, reference_name))
 
 
 def summary_rows(result: SuiteResult) -> pl.DataFrame:

@@ -25,6 +25,7 @@ from dq_hb.report.totals_section import TotalsSection, all_totals
 from dq_hb.stats.blocks import in_threads
 from dq_hb.survey.archive.entries import day_of, describe_entry
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.settling import rows_in
 from dq_hb.survey.store.files import write_whole
 from dq_hb.survey.totals.totals import Totals
 
@@ -114,7 +115,7 @@ class Report:
         Every page of the period, old or new, is given its present state. With `workbook`, the
         Excel file is written however many flags there are.
         """
-        lead = Lead.of(self.review.archive, self.review.period)
+        lead = Lead.of(self.review.archive, self.review.period, self.review)
         exported = for_export(self.review, self.flags)
         every_total = all_totals(self.totals)
         makers: dict[str, Callable[[], bytes]] = {
@@ -122,7 +123,7 @@ class Report:
             "flags.csv": lambda: text.csv(exported, byte_order_mark=True),  # for Excel
             "flags.xlsx": lambda: self._workbook(exported),
             _TOTALS: lambda: text.csv(every_total, byte_order_mark=True),
-            PAGE: lambda: self._page(lead),
+            PAGE: lambda: self._page(lead, every_total),
         }
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
@@ -174,7 +175,7 @@ class Report:
             totals = totals.sort_values("change", key=abs, ascending=False)
         return list(totals.itertuples())
 
-    def _page(self, lead: Lead) -> bytes:
+    def _page(self, lead: Lead, every_total: pl.DataFrame) -> bytes:
         review = self.review
         findings = review.result.findings
         page = template("period.html").render(
@@ -186,8 +187,9 @@ class Report:
             groups=review.result.groups,
             callbacks=callbacks(self.flags, MOST_CALLBACKS).to_dicts(),
             waiting=self.waiting,
+            below_cut_off=rows_in(review.below_cut_off).size,
             unchecked=[name for name in findings if findings[name].outcome is Outcome.UNCHECKED],
-            totals=TotalsSection.of(self.totals),
+            totals=TotalsSection.of(self.totals, every_total),
             exits=self._exits,
             decisions=list(review.decisions.values()),
             lapsed=review.fates.lapsed,

@@ -15,7 +15,8 @@ from dq_hb.errors import DataError
 from dq_hb.report.templates import template
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
-from dq_hb.survey.review.status import PeriodStatus, period_status
+from dq_hb.survey.review.review import Review
+from dq_hb.survey.review.status import PeriodStatus, period_status, status_of
 from dq_hb.survey.store.files import write_whole
 from dq_hb.survey.store.schema import TABLES
 
@@ -39,11 +40,14 @@ class Lead:
     inputs: str | None
 
     @classmethod
-    def of(cls, archive: Archive, period: str) -> Self:
+    def of(cls, archive: Archive, period: str, review: Review | None = None) -> Self:
+        """Look at a period. A `review` of its present inputs spares checking it again."""
         final = inputs = None
         with suppress(DataError):  # the status says what is wrong
             inputs = archive.inputs(period).version
             final = archive.final(period)
+        if review and review.inputs.version == inputs:
+            return cls(archive, status_of(review), final, inputs)
         return cls(archive, period_status(archive, period), final, inputs)
 
     def html(self, version: str) -> str:
@@ -78,10 +82,10 @@ def _pages(archive: Archive, period: str) -> list[Path]:
     return list(period_folder(archive, period).glob(f"*/{PAGE}"))
 
 
-def restate(archive: Archive, period: str) -> None:
-    """Make every page that has been written for a period say where that stands now."""
+def restate(archive: Archive, period: str, review: Review | None = None) -> None:
+    """Make every page of a period say where it stands now. A `review` of it saves time."""
     if _pages(archive, period):
-        Lead.of(archive, period).put_on_pages()
+        Lead.of(archive, period, review).put_on_pages()
 
 
 @contextmanager

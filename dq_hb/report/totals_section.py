@@ -33,15 +33,16 @@ class TotalsSection:
     notes: list[str]
 
     @classmethod
-    def of(cls, totals: Totals) -> Self:
-        table = totals.table()
+    def of(cls, totals: Totals, every_total: pl.DataFrame) -> Self:
+        """Choose what to show from the table that `all_totals` gave."""
+        table = every_total.filter(pl.col("by").is_null())
         if len(table) > MOST_COLUMNS:
             concern = pl.max_horizontal(pl.col("change").abs(), "error_left")
             order = [pl.col("unusual").is_not_null(), concern]
             table = table.sort(order, descending=True, nulls_last=True, maintain_order=True)
 
         def with_drivers(row: dict[str, Any]) -> dict[str, Any]:
-            drivers = totals.drivers(row["column"], row.get("by", ()), row["domain"], MOST_DRIVERS)
+            drivers = totals.drivers(row["column"], row["by"] or (), row["domain"], MOST_DRIVERS)
             return row | {"drivers": drivers.to_dicts()}
 
         return cls(

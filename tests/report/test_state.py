@@ -26,7 +26,7 @@ def test_the_page_follows_a_period_from_review_to_final_and_back(office):
     office.deliver(FEB, U07=1000)
     first = run(office)
     assert lead(first).startswith("Not final: in review. Do not publish it yet.")
-    assert "1 of 60 units has a flag that nobody has reviewed" in lead(first)
+    assert "1 of 60 units has an open flag, which nobody has reviewed" in lead(first)
 
     office.cli("confirm", FEB, "U07", "--note", "a merger")
     assert lead(first).startswith("Not final: ready to be finalised.")
@@ -62,6 +62,16 @@ def test_an_unattended_final_says_that_its_flags_were_not_reviewed(tmp_path):
     text = lead(run(office))
     assert text.startswith("Final, with unreviewed flags.")
     assert "await" not in text
+
+
+def test_flags_below_a_cut_off_are_not_said_to_be_reviewed(office):
+    office.deliver(FEB, U07=5, U08=6)
+    first = run(office)
+    office.cli("cut-off", FEB, "--keep", "0", "--note", "too small to matter")
+    assert lead(first).startswith("Not final: ready to be finalised.")
+    text = lead(run(office, command="finalise"))
+    assert "It was finalised with a cut-off" in text
+    assert "2 units have flags below a cut-off, which were accepted without review" in text
 
 
 def test_a_run_that_finalises_an_earlier_period_tells_its_page(tmp_path):
