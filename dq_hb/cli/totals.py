@@ -2,21 +2,20 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import polars as pl
 import typer
 
 from dq_hb.cli.options import Period, SurveyFile, open_archive
 from dq_hb.cli.output import ExitCode, Format, FormatOption, say, show
-from dq_hb.errors import counted
+from dq_hb.report.sentences import number
 
 if TYPE_CHECKING:
     from dq_hb.survey.review.review import Review
     from dq_hb.survey.totals.totals import Totals
 
 _MOST_UNUSUAL = 10
-_DRIVERS_NAMED = 3
 
 
 class Against(StrEnum):
@@ -96,17 +95,26 @@ def _obstacle(review: "Review") -> list[str]:
 
 def _unusual(found: "Totals", by: tuple[str, ...], table: pl.DataFrame) -> list[str]:
     """A sentence on each unusual total of the table or, if that is overall, of any breakdown."""
+    from dq_hb.survey.totals.unusual import title_of
+
     if by:
         rows = table.drop_nulls("unusual").with_columns(by=pl.lit(list(by)))
     else:
         rows = found.unusual.filter(pl.col("column").is_in(table["column"].implode()))
-    lines = []
-    for row in rows.head(_MOST_UNUSUAL).iter_rows(named=True):
-        place = f" in {'/'.join(row['by'])} {row['domain']}" if row["by"] else ""
-        lines.append(f"Unusual: {row['column']}{place}. {row['unusual']}")
+    worst = rows.head(_MOST_UNUSUAL).iter_rows(named=True)
+    lines = [f"Unusual: {title_of(row)}. {row['unusual']}{_driver(found, row)}" for row in worst]
     if len(rows) > _MOST_UNUSUAL:
-        lines.append(f"There are {counted(len(rows) - _MOST_UNUSUAL, 'more unusual total')}.")
+        lines.append(f"Those are {_MOST_UNUSUAL} of {len(rows):,} unusual totals.")
     return lines
+
+
+def _driver(found: "Totals", row: dict[str, Any]) -> str:
+    """A sentence on the unit that has moved a total most."""
+    units = found.drivers(row["column"], row["by"], row["domain"], most=1)
+    if units.is_empty():
+        return ""
+    unit, name, amount = units.select("unit", "name", number(pl.col("contribution"))).row(0)
+    return f" {f'{unit} ({name})' if name else unit} moved it most, by {amount}."
 
 
 def _exit_code(review: "Review") -> ExitCode:

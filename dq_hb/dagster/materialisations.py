@@ -8,6 +8,7 @@ import dagster as dg
 import polars as pl
 
 from dq_hb.dagster.metadata import check_result
+from dq_hb.dagster.totals import totals_metadata
 from dq_hb.data.table import records
 from dq_hb.engine.check import Finding
 from dq_hb.report.addresses import desk_address, report_address
@@ -18,6 +19,7 @@ from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.review.finalising import lineage
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.totals.totals import Totals
 
 _TOP_CALLBACKS = 10
 
@@ -58,6 +60,7 @@ def flags(
         "callbacks": dg.MetadataValue.md(_callback_list(report)),
         **links,
         "explore": _explorer_link(review),
+        **totals_metadata(Totals(review)),
         "all flags": dg.MetadataValue.path(str(files.get("flags.xlsx", files["flags.csv"]))),
         "versions": dg.MetadataValue.json(report.versions),
     }

@@ -101,7 +101,7 @@ def _statuses(current: Current, column: str) -> pl.Series:
     sources = provenance.of(current.sheet.table, column)
     undecided = np.zeros(len(current.review.units), bool)
     if not current.final:
-        undecided[current.review.open_cells.get(column, [])] = True
+        undecided[current.review.unreviewed_cells.get(column, [])] = True
     for source, rows in {
         Provenance.CORRECTED: current.decided(Action.CORRECT, column),
         Provenance.CONFIRMED: current.decided(Action.CONFIRM, column),

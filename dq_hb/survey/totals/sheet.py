@@ -33,13 +33,19 @@ class Sheet:
     _values: dict[str, Floats] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, archive: Archive, version: Version, units: pl.DataFrame) -> Self:
-        """Some units, with the adjustments that came with a version of their period."""
-        survey = archive.survey
-        others = version.part("others")
-        adjustments = provenance.adjustments(archive.table(others)) if others else None
-        rows = for_publication(units, adjustments, {})
-        return cls(survey, Table(rows, version.period), len(units))
+    def of(
+        cls, archive: Archive, version: Version, units: pl.DataFrame, *others: pl.DataFrame
+    ) -> Self:
+        """Some units, with the adjustments among a version's other rows and any more `others`."""
+        if stored := version.part("others"):
+            others = (*others, archive.table(stored))
+        rows = units
+        for table in others:
+            # The definition may have named more adjustments since they were stored.
+            adjustments = provenance.adjustments(archive.survey.set_apart(table)[1])
+            if len(adjustments):
+                rows = for_publication(rows, adjustments, {})
+        return cls(archive.survey, Table(rows, version.period), len(units))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -91,7 +97,7 @@ def as_labels(columns: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([as_text(column) for column in columns])
 
 
-def rows_in(labels: pl.DataFrame, sought: pl.DataFrame) -> Ints:
+def find_rows(labels: pl.DataFrame, sought: pl.DataFrame) -> Ints:
     """For each sought row, the first row of `labels` that is the same, or -1.
 
     Unlike the edits' matching this allows repeats, which adjustments and merged units have.

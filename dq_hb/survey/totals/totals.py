@@ -13,6 +13,7 @@ from dq_hb.stats import Floats
 from dq_hb.stats.groups import Groups
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.totals import drivers, unusual
+from dq_hb.survey.totals.breakdowns import breakdowns
 from dq_hb.survey.totals.change import PARTS, Change
 from dq_hb.survey.totals.current import Current
 from dq_hb.survey.totals.domains import Domains
@@ -25,14 +26,6 @@ _CHANGES: dict[Against, str] = {"previous": "change", "last_year": "change_on_ye
 _NUMBERS = (
     *("total", "previous", "change", "last_year", "change_on_year"),
     *(*PARTS, "error_left", *INDICATORS),
-)
-_UNUSUAL_SCHEMA = pl.Schema(
-    {
-        "column": pl.String(),
-        "by": pl.List(pl.String),
-        **dict.fromkeys(("domain", "unusual"), pl.String()),
-        **dict.fromkeys(("total", "expected", "score"), pl.Float64()),
-    }
 )
 
 
@@ -72,11 +65,8 @@ class Totals:
 
     @cached_property
     def breakdowns(self) -> list[tuple[str, ...]]:
-        """The survey's `domains` or, if it names none, the strata of its edits."""
-        review = self.review
-        strata = [getattr(edit, "by", ()) for edit in review.archive.suite.edits]
-        breakdowns = dict.fromkeys(map(key_columns, review.survey.domains or strata))
-        return [by for by in breakdowns if by and self._current.sheet.has_labels(by)]
+        """The survey's `domains`, or else its edits' strata and the columns that classify units."""
+        return [by for by in breakdowns(self.review) if self._current.sheet.has_labels(by)]
 
     @cached_property
     def notes(self) -> list[str]:
@@ -284,28 +274,18 @@ class Totals:
         return numbers | self._quality.indicators(column, groups, last)
 
     def _unusual_in(self, by: tuple[str, ...]) -> pl.DataFrame:
-        if by not in self._unusual:
-            with np.errstate(all="ignore"):
-                rows = self._find_unusual(self._breakdown(by))
-            self._unusual[by] = pl.DataFrame(rows, _UNUSUAL_SCHEMA, orient="row")
-        return self._unusual[by]
-
-    def _find_unusual(self, breakdown: _Breakdown) -> list[tuple[object, ...]]:
-        sheet, domains = self._current.sheet, breakdown.domains
+        sheet = self._current.sheet
         columns = [name for name in self.columns if sheet.has_total(name)]
         if not columns:
-            return []
-        now = np.array([breakdown.groups.sum(sheet.amounts(name)) for name in columns])
-        totals = np.concatenate([now[:, None], self._history.totals(domains, columns)], axis=1)
-        expected, score = unusual.surprises(totals, self.review.survey.calendar.season)
-        rows: list[tuple[object, ...]] = []
-        for place, domain in np.argwhere(score > 1).tolist():
-            figures = now[place, domain], expected[place, domain], score[place, domain]
-            sentence = unusual.sentence(*figures[:2])
-            rows.append(
-                (columns[place], list(domains.by), domains.names[domain], sentence, *figures)
-            )
-        return rows
+            return unusual.SCHEMA.to_frame()
+        if by not in self._unusual:
+            domains, groups, _ = self._breakdown(by)
+            season = self.review.survey.calendar.season
+            with np.errstate(all="ignore"):
+                now = np.array([[groups.sum(sheet.amounts(name))] for name in columns])
+                totals = np.concatenate([now, self._history.totals(domains, columns)], axis=1)
+                self._unusual[by] = unusual.unusual(totals, columns, domains, season)
+        return self._unusual[by]
 
 
 def _require_known(against: str) -> None:
