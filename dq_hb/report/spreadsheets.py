@@ -51,8 +51,8 @@ def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
                 if name == SUMMARY_SHEET:
                     _fold_columns(sheet, part)
                 _write_rows(sheet, part)
-            if name == REVIEW_SHEET:
-                _add_instructions(book)
+        if REVIEW_SHEET in sheets:
+            _add_instructions(book)
     return buffer.getvalue()
 
 

@@ -1,4 +1,7 @@
-"""The tables of flags in Data Docs, as a browser shows them."""
+"""The tables of flags in Data Docs."""
+
+import html
+import re
 
 import great_expectations as gx
 
@@ -6,7 +9,11 @@ import dq_hb
 from dq_hb.gx import as_expectation
 from tests.gx.assets import make_context
 from tests.support import clean_panel
-from tests.surveys import browser_page
+
+
+def cells(table, tag):
+    contents = re.findall(rf"<{tag}\b[^>]*>(.*?)</{tag}>", table, re.DOTALL)
+    return [html.unescape(re.sub(r"<[^>]*>", "", cell)).strip() for cell in contents]
 
 
 def test_each_table_leads_with_the_key_repeats_nothing_and_states_its_cap(tmp_path):
@@ -28,14 +35,13 @@ def test_each_table_leads_with_the_key_repeats_nothing_and_states_its_cap(tmp_pa
         context.checkpoints.add(checkpoint).run({"dataframe": current})
 
     [path] = tmp_path.glob("gx/uncommitted/data_docs/*/validations/**/*.html")
-    with browser_page() as page:
-        page.goto(path.as_uri())
-        tables = page.locator("td table").all()
-        headings = [[name.strip() for name in t.locator("th").all_inner_texts()] for t in tables]
-        assert headings == [
-            ["utility_id", "state", "reason", "fields", "value", "upper", "broken"],
-            ["utility_id", "state", "reason", "value", "reference", "lower", "upper"],
-        ]
-        assert [table.locator("tbody tr").count() for table in tables] == [20, 20]
-        assert "revenue <= sales" in tables[0].inner_text()
-        assert page.inner_text("body").count("the 20 highest-scoring of 25 flagged units") == 2
+    page = path.read_text()
+    innermost = r"<table(?:(?!<table).)*?</table>"
+    tables = [table for table in re.findall(innermost, page, re.DOTALL) if "U00" in table]
+    assert [cells(table, "th") for table in tables] == [
+        ["utility_id", "state", "reason", "fields", "value", "upper", "broken"],
+        ["utility_id", "state", "reason", "value", "reference", "lower", "upper"],
+    ]
+    assert [len(re.findall(r"U00\d\d", table)) for table in tables] == [20, 20]
+    assert "revenue <= sales" in cells(tables[0], "td")
+    assert page.count("the 20 highest-scoring of 25 flagged units") == 2

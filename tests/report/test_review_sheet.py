@@ -64,7 +64,7 @@ def recorded(office):
 
 def test_the_workbook_says_how_to_fill_it_in(office):
     book = openpyxl.load_workbook(hand_out(office, U07=1000))
-    assert book.sheetnames[:2] == ["Review", "Instructions"]
+    assert book.active.title == "Review"
     instructions = " ".join(steps for _, steps in book["Instructions"].values)
     for word in [*ACTIONS[2:], "confirm", "new value", "other column", "dq-hb review"]:
         assert word in instructions

@@ -9,6 +9,8 @@ import numpy as np
 
 from dq_hb.data.table import Table, unit_name
 from dq_hb.edits.range import Range
+from dq_hb.edits.rules.edit import RulesEdit
+from dq_hb.engine.builtin import BuiltIn
 from dq_hb.engine.check import Check
 from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.judgement import ON_BOUND
@@ -26,6 +28,8 @@ CAUTION = "Caution: "
 _FAR_OUT = 10
 # How many earlier periods are searched for a unit's last value.
 _MOST_LAGS = 3
+# The soft edits that are quick to run again. The others answer by their accepted ranges.
+_CHEAP_EDITS = (Comparison, Range, RulesEdit, BuiltIn)
 
 # One unit's figures in an edit's result, such as `expected`, `lower` and `upper`.
 _Figures = dict[str, Any]
@@ -121,7 +125,7 @@ class _Corrections:
             by_row = {row: cells for row, cells in by_row.items() if row not in doubted}
         if not by_row:
             return
-        is_cheap = isinstance(check.edit, Comparison | Range) or check.edit.flags_are_certain
+        is_cheap = isinstance(check.edit, _CHEAP_EDITS)
         judge = self._by_rechecking if check.hard or is_cheap else self._by_accepted_ranges
         for row, objection in judge(name, check, before, list(by_row)):
             yield by_row[row], objection
@@ -135,6 +139,9 @@ class _Corrections:
             if check.hard:
                 error = recheck.finding.error
                 yield from ((row, f"the hard edit {name} cannot run: {error}") for row in rows)
+            return
+        if check.hard and after.failure and not before.failure:  # as one on a column's mean may
+            yield from ((row, f"the hard edit {name} fails: {after.failure}") for row in rows)
             return
         accepted = is_accepted(after.judgement.reasons)
         yield from ((row, None) for row in rows if accepted[recheck.places[row]])
@@ -261,7 +268,7 @@ def _objection(name: str, check: Check, figures: _Figures, *, again: bool) -> st
     if broken := figures.get("broken"):
         return f"{verdict}: it breaks {broken}"
     expected = figures["expected"]
-    if check.edit.flags_are_certain or isinstance(check.edit, Range) or not np.isfinite(expected):
+    if isinstance(check.edit, Range) or not np.isfinite(expected):
         return f"{verdict}: {check.describe().removesuffix('.')}"
     column = figures.get("field") or check.edit.subject
     return f"{verdict}: it expects {column} of about {_rounded(expected, 3)}"

@@ -6,6 +6,7 @@ import pytest
 
 import dq_hb
 from dq_hb.dagster import build_definitions
+from dq_hb.engine.builtin import BuiltIn
 from dq_hb.survey import Decision, cautions, decide
 from tests.support import EDITS
 from tests.surveys import HARD, SOFT, Office, fill, responses
@@ -83,6 +84,23 @@ def test_a_hard_rule_that_is_still_broken_is_named(tmp_path):
     [caution] = said(office, revenue=REVENUE)
     assert caution.endswith("still fails the hard edit rules: it breaks sales >= 0")
     assert said(office, sales=SALES) == []
+
+
+@pytest.mark.parametrize(
+    ("expectation", "severity", "words"),
+    [
+        ("expect_column_max_to_be_between", "critical", "the hard edit cap fails: "),
+        ("expect_column_values_to_be_between", "critical", "fails the hard edit cap"),
+        ("expect_column_values_to_be_between", "warning", "cap would flag the unit"),
+    ],
+)
+def test_a_correction_that_fails_one_of_gxs_expectations(tmp_path, expectation, severity, words):
+    largest = float(RIGHT.revenue.max())
+    edit = BuiltIn(type=expectation, kwargs={"column": "revenue", "max_value": largest})
+    office = office_with(tmp_path, [dq_hb.Check(edit, name="cap", severity=severity)])
+    [caution] = said(office, revenue=largest + 1)
+    assert words in caution
+    assert said(office, revenue=REVENUE + 1) == []
 
 
 def test_mending_one_of_two_soft_rules_is_sensible(tmp_path):
