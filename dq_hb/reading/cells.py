@@ -37,6 +37,8 @@ class Cells:
         decimal: The decimal mark of the columns that the parser has converted already.
         tidy: The positions of columns known to have no stray space, and no 1.0 or 1E+11.
         types: By position, the type that the source gives a column, if it has types.
+        worksheet: The name of the sheet, if the file is a workbook.
+        delimiter: What separates the fields, if the file is text.
     """
 
     place: str
@@ -48,6 +50,8 @@ class Cells:
     decimal: str | None = None
     tidy: set[int] = field(default_factory=set)
     types: dict[int, pl.DataType] = field(default_factory=dict)
+    worksheet: str | None = None
+    delimiter: str | None = None
 
 
 def cell_text(cell: Any) -> str:

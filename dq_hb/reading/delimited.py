@@ -78,6 +78,7 @@ def _read(opener: Opener, place: str, layout: Layout, wanted: Sequence[str]) -> 
         point_is_decimal=top.delimiter == ",",
         decimal="." if amounts else None,
         tidy=tidy,
+        delimiter=top.delimiter,
     )
 
 

@@ -63,9 +63,7 @@ def read_cells(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
                 raise DataError("is empty")
             if size > MAX_BYTES:
                 raise DataError(f"is larger than {MAX_BYTES // 2**30} GiB")
-            most_bytes = min(MAX_BYTES, max(EXPANDED_BYTES, EXPANSION * size))
-            file = _File(path.name, str(path), lambda: path.open("rb"))
-            return _read(file, most_bytes, layout, wanted)
+            return _read(path, layout, wanted)
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise DataError(f"is cut short, or is not what its name says: {error}") from None
         except (NotImplementedError, RuntimeError) as error:  # how zipfile reports a password
@@ -76,18 +74,34 @@ def read_cells(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
             raise DataError(f"cannot be read: {error.strerror or error}") from None
 
 
-def _read(file: _File, most_bytes: int, layout: Layout, wanted: Sequence[str]) -> Cells:
-    if file.suffix == ".gz":
-        file = _gunzip(file, most_bytes)
-    elif file.suffix == ".zip":
-        file, layout = _unzip(file, most_bytes, layout)
+def unpacked(path: Path, layout: Layout) -> tuple[str, bytes]:
+    """The name and contents of a file that has been read, or of the table that is packed in it."""
+    file, _ = _open(path, layout)
+    return PurePosixPath(file.name).name, file.read_bytes()
 
+
+def _most_bytes(path: Path) -> int:
+    """How large a file may be once it is unpacked."""
+    return min(MAX_BYTES, max(EXPANDED_BYTES, EXPANSION * path.stat().st_size))
+
+
+def _open(path: Path, layout: Layout) -> tuple[_File, Layout]:
+    file = _File(path.name, str(path), lambda: path.open("rb"))
+    if file.suffix == ".gz":
+        return _gunzip(file, _most_bytes(path)), layout
+    if file.suffix == ".zip":
+        return _unzip(file, _most_bytes(path), layout)
+    return file, layout
+
+
+def _read(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
+    file, layout = _open(path, layout)
     if file.suffix in _PARQUET:
         return _read_parquet(file, layout, wanted)
     if file.suffix in _WORKBOOKS:
         data = file.read_bytes()
         if data.startswith(b"PK"):  # all but .xls are zip archives
-            _require_size_within(zipfile.ZipFile(io.BytesIO(data)), most_bytes)
+            _require_size_within(zipfile.ZipFile(io.BytesIO(data)), _most_bytes(path))
         return read_workbook(data, file.place, layout, wanted)
 
     start = file.read_bytes(max(map(len, _SIGNATURES)))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,6 +23,20 @@ from dq_hb.stats.blocks import in_threads
 _SAMPLE_ROWS = 200
 
 
+class Form(NamedTuple):
+    """Where a table is in its file, by which a cell can be found again.
+
+    Attributes:
+        headers: The name of each of the file's columns, from the left.
+        worksheet: The name of the sheet, if the file is a workbook.
+        delimiter: What separates the fields, if the file is text.
+    """
+
+    headers: Sequence[str] = ()
+    worksheet: str | None = None
+    delimiter: str | None = None
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table as it was read, with what a message about it needs.
@@ -34,6 +49,7 @@ class Sheet:
         notes: Sentences on the rows and columns that were left out.
         types: The type that the source gives a column, where the table's is another.
         decimals: For each column of numbers, the decimal mark that it was read by, if any.
+        form: Where the table is in its file.
     """
 
     place: str
@@ -43,6 +59,7 @@ class Sheet:
     notes: list[str]
     types: dict[str, pl.DataType] = field(default_factory=dict)
     decimals: dict[str, str] = field(default_factory=dict)
+    form: Form = field(default_factory=Form)
 
     @property
     def decimal(self) -> str | None:
@@ -145,7 +162,8 @@ def interpret(cells: Cells, key: Sequence[str], labels: Sequence[str], layout: L
         dtype = _source_type(column, as_read, declared.get(column.name))
         if dtype and dtype != as_read.dtype:
             types[column.name] = dtype
-    return Sheet(cells.place, table, raw.rows, problems, raw.notes, types, decimals)
+    form = Form(names, cells.worksheet, cells.delimiter)
+    return Sheet(cells.place, table, raw.rows, problems, raw.notes, types, decimals, form)
 
 
 def _unique_names(names: Sequence[str]) -> list[str]:

@@ -41,7 +41,7 @@ def read_workbook(data: bytes, place: str, layout: Layout, wanted: Sequence[str]
         for position, dtype in cells.types.items()
         if dtype.is_temporal() or dtype == pl.Boolean
     }
-    return replace(cells, types=types)
+    return replace(cells, types=types, worksheet=sheet.name)
 
 
 def _sheet_names(workbook: CalamineWorkbook, declared: str | None) -> list[str]:

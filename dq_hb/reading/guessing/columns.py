@@ -35,6 +35,8 @@ def guess_key(
         period: The columns that hold the period.
     """
     names = [name for name in tables[-1].columns if name not in period and _in_all(name, tables)]
+    if not names:
+        raise DataError("the files have no column in common that could identify a unit")
     tables = [pl.DataFrame([as_text(table[name]) for name in names]) for table in tables]
     latest = tables[-1]
     key = list(given) or [max(names, key=lambda name: _merit_as_id(name, tables))]
