@@ -13,16 +13,18 @@ from benchmarks.edits import duration, heading, row
 
 # The last thing that each page draws.
 PAGES = {
-    "Units": ["units"],
-    "Scatter plots": ["scatter_linear", "scatter_log", "density_linear", "density_log"],
-    "Boundaries": ["boundary_ratio", "boundary_symmetric"],
-    "Statistics": ["statistics"],
-    "Workload": ["workload"],
-    "Other edits": ["comparison"],
+    "Units": ["units-table"],
+    "Scatter plots": [
+        f"scatter-{plot}" for plot in ("linear", "log", "density_linear", "density_log")
+    ],
+    "Boundaries": ["boundaries-ratio", "boundaries-symmetric"],
+    "Statistics": ["statistics-figures"],
+    "Workload": ["workload-curve"],
+    "Other edits": ["other-comparison"],
 }
 # Types a value as a person would, and waits for the outputs and then for the screen.
 CHANGE = """async ([c, outputs]) => {
-    const start = performance.now(), input = document.getElementById("c");
+    const start = performance.now(), input = document.getElementById("edit-c");
     const done = outputs.map((id) => new Promise((resolve) => {
         const output = $(document.getElementById(id));
         output.one(output.hasClass("plotted") ? "drawn" : "shiny:value", resolve);
@@ -64,7 +66,7 @@ def explorer(folder: Path) -> None:
                 page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(
                     viewport={"width": 1366, "height": 768}
                 )
-                page.goto(f"http://127.0.0.1:{port}")
+                page.goto(f"http://127.0.0.1:{port}/tune/")
                 page.wait_for_selector(".units")
                 times = []
                 for name, outputs in PAGES.items():

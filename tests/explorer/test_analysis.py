@@ -1,3 +1,4 @@
+import io
 from base64 import b64decode
 
 import numpy as np
@@ -9,9 +10,13 @@ import dq_hb
 from dq_hb.explorer.tuning import figures
 from dq_hb.explorer.tuning.analysis import Analysis
 from dq_hb.explorer.tuning.data_files import DataFiles
+from dq_hb.explorer.tuning.draft import Draft
 from dq_hb.explorer.tuning.file_period import FilePeriod
+from dq_hb.explorer.tuning.survey_period import SurveyPeriod
+from dq_hb.explorer.tuning.workload import Workload
 from dq_hb.survey import Decision, Layout
 from tests.support import clean_panel, panel, shared
+from tests.surveys import Office, responses
 
 
 def open_tables(folder, *tables, key=()):
@@ -60,12 +65,102 @@ def test_the_workload_curve_and_the_budget_agree_with_running_the_edit(tmp_path,
     analysis = Analysis.of(
         open_tables(tmp_path, current, prior), dq_hb.Check(dq_hb.HB("revenue", c=c))
     )
-    for width, count in list(zip(*analysis.workload(), strict=True))[::25]:
+    workload = Workload(analysis, Draft.adding({}, analysis.check))
+    curve = workload.curve()
+    for width, count in zip(curve.widths[::25], curve.flags[::25], strict=True):
         scaled = (np.multiply(c, width) / np.ravel(c)[0]).tolist()
         assert dq_hb.HB("revenue", c=scaled).run(current, prior, "id").summary.flagged == count
-    assert analysis.for_budget(20, reshape=False).run(current, prior, "id").summary.flagged == 20
+    edit = analysis.edit.replace(**workload.settings_for(20, reshape=False))
+    assert edit.run(current, prior, "id").summary.flagged == 20
     with pytest.raises(dq_hb.DataError, match="flagged whatever c is"):
-        analysis.for_budget(1, reshape=False)
+        workload.settings_for(1, reshape=False)
+
+
+def test_a_budget_allows_for_other_checks_and_for_strata_with_their_own_c(tmp_path):
+    current, prior = panel()
+    hb = dq_hb.Check(dq_hb.HB("revenue", by="state", c=9, per_stratum={"NY": {"c": 5}}))
+    other = dq_hb.Check(dq_hb.HB("sales", c=3))
+    draft = Draft({}, {"other": other}, "hb", hb)
+    workload = Workload(Analysis.of(open_tables(tmp_path, current, prior), hb), draft)
+    budget = workload.callbacks + 25
+    tuned = draft.with_settings(workload.settings_for(budget, reshape=False))
+    flags = dq_hb.Suite(tuned.checks.values()).run(current, prior, "id").flags
+    assert flags.id.nunique() == budget
+
+
+def test_settings_without_a_control_outlast_tuning_or_their_loss_is_listed():
+    edit = dq_hb.HB("x", by="state", c=4, c_error=10, per_stratum={"NY": {"u": 0.1}}, side="upper")
+    original = {"x_hb": dq_hb.Check(edit, mostly=0.9)}
+    wide = Draft.of(original, "x_hb").with_settings({"c": 20, "by": []})
+    assert wide.changes() == [
+        'x_hb: by goes from ["state"] to none.',
+        "x_hb: c goes from 4 to 20.",
+        "x_hb: c_error goes from 10 to 20.",
+        'x_hb: per_stratum goes from {"NY": {"u": 0.1}} to none.',
+    ]
+    assert Draft.restored(original, wide.differences, "x_hb") == wide
+    back = wide.with_settings({"c": 5, "by": ["state"]})
+    assert back.check == dq_hb.Check(edit.replace(c=5), mostly=0.9)
+
+
+def test_tuning_one_column_of_a_pattern_keeps_the_others(tmp_path):
+    office = Office(tmp_path, start="2024-02")
+    (tmp_path / "suite.yaml").write_text(
+        "expectations: [{type: expect_column_values_to_pass_hb_edit, kwargs: {columns: '*', c: 30}}]"
+    )
+    for period in ("2024-01", "2024-02"):
+        office.deliver(period)
+    draft = Draft.of(SurveyPeriod.open(office.survey).checks, "sales_hb").with_settings({"c": 5})
+    assert "for one of its own" in draft.changes()[-1]
+    (tmp_path / "suite.yaml").write_bytes(draft.suite_file())
+    checks = SurveyPeriod.open(office.survey).checks
+    assert {name: check.edit.c for name, check in checks.items()} == {
+        "revenue_hb": 30,
+        "sales_hb": 5,
+    }
+
+
+@pytest.mark.parametrize("as_survey", [False, True])
+def test_a_corrected_file_has_the_corrections_of_every_period_and_its_totals(tmp_path, as_survey):
+    periods = ["2024-01", "2024-02"]
+    table = pd.concat(responses(period).assign(period=period) for period in periods)
+    path = tmp_path / "all.csv"
+    path.write_text(f"Firms\n{table.to_csv(index=False)}Total,,1,1,\n")
+    if as_survey:
+        source = {"path": "all.csv", "period": "period"}
+        latest = SurveyPeriod.open(Office(tmp_path, source=source).survey)
+    else:
+        latest = FilePeriod.latest(DataFiles.read([path], Layout()), tmp_path)
+    for period, new in zip(periods, ("7", "missing"), strict=True):
+        decision = Decision("correct", "U03", "rang", "revenue", new)
+        latest.at(period).decide(3, decision, latest.textbook_check())
+    lines = zip(path.read_bytes().split(), latest.corrected_file().contents.split(), strict=True)
+    assert [new.split(b",")[1] for old, new in lines if old != new] == [b"7", b""]
+
+
+def test_a_period_that_came_in_two_files_is_given_as_a_table_and_says_so(tmp_path):
+    office = Office(tmp_path, source={"path": "in/{period}*.csv"})
+    table = responses("2024-01").assign(staff=12)
+    office.deliver("2024-01", table[:40])
+    office.deliver("2024-01 late", table[40:])
+    office.decide("2024-01", "correct", "U50", column="staff", new=13)
+    file = SurveyPeriod.open(office.survey).corrected_file()
+    assert "plain table" in file.losses[0]
+    staff = pd.read_csv(io.BytesIO(file.contents), dtype=str).staff
+    assert staff.value_counts().to_dict() == {"12": 59, "13": 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Dear Sir,\nthe figures follow.\nYours\n", "Dear Sir\n\nYours\n", "a,b\n1,2\n", "Hello"],
+)
+def test_a_file_that_is_not_the_other_ones_like_is_named(tmp_path, text):
+    paths = [tmp_path / "good.csv", tmp_path / "letter.csv"]
+    responses("2024-01").to_csv(paths[0], index=False)
+    paths[1].write_text(text)
+    for order in (paths, paths[::-1]):
+        with pytest.raises(dq_hb.DataError, match=r"letter\.csv"):
+            DataFiles.read(order, Layout())
 
 
 def test_flags_are_never_thinned_and_the_curves_part_them_from_the_rest(tmp_path):

@@ -13,14 +13,11 @@ from dq_hb.engine.edit import Edit
 from dq_hb.engine.reasons import Reason, Status, is_accepted, is_excluded
 from dq_hb.engine.result import Result
 from dq_hb.errors import DataError
-from dq_hb.evaluation.trials import Trial
-from dq_hb.evaluation.tuning import best_shape
-from dq_hb.evaluation.workload import stretch_for, stretches
 from dq_hb.explorer.tuning.dataset import Dataset
 from dq_hb.report.charts import Points
 from dq_hb.report.flags import explained
-from dq_hb.stats import Floats, Ints
-from dq_hb.survey.archive.entries import describe_entry
+from dq_hb.stats import Ints
+from dq_hb.survey.archive.entries import corrected, describe_entry
 
 ALL_STRATA = ""
 # The heading of each of a result's columns, which is the paper's symbol where it has one.
@@ -35,11 +32,6 @@ _HEADINGS = {
     "symmetric_ratio": "s",
     "effect": "e",
 }
-# The workload curve covers at least the values of c that a real survey could need.
-_LEAST_C = 1
-_GREATEST_C = 200
-_POINTS_ON_WORKLOAD_CURVE = 150
-_FLOAT_DIGITS = 15
 _INDENT = "\N{EM SPACE}"
 
 
@@ -73,13 +65,6 @@ class FlagCounts(NamedTuple):
             **{f"{_INDENT}{reason}": count for reason, count in self.exclusions.items()},
             "All units": self.judged + self.excluded,
         }
-
-
-class Workload(NamedTuple):
-    """A range of values of c, and how many units each would flag."""
-
-    widths: Floats
-    flags: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,18 +110,9 @@ class Analysis:
             reference_name=edit.against or dataset.earlier.titles[edit.lag],
         )
 
-    def with_edit(self, edit: HB, stratum: str) -> "Analysis":
-        """The analysis of the same dataset by an edit with other settings."""
-        return Analysis.of(self.dataset, self.check.replace(edit=edit), stratum)
-
     def run(self, edit: Edit) -> Result:
         """Another edit's verdicts on the same units."""
         return _run(self.check.replace(edit=edit), self.dataset)
-
-    @property
-    def c(self) -> float:
-        """The edit's width, or its lower one if it has two."""
-        return float(np.ravel(self.edit.c)[0])
 
     @cached_property
     def points(self) -> Points:
@@ -228,31 +204,15 @@ class Analysis:
         }
         return finite.select(**statistics).fill_nan(None).row(0, named=True)
 
-    @cached_property
-    def _stretches(self) -> Floats:
-        """For each unit, the factor on c at which it would just pass."""
-        return stretches(self.result)
-
-    def workload(self) -> Workload:
-        """How the number of flags among the units that are shown depends on c."""
-        c = self.c
-        grid = np.geomspace(min(_LEAST_C, c), max(_GREATEST_C, c), _POINTS_ON_WORKLOAD_CURVE)
-        widths = np.union1d(grid, [c])
-        needed = np.sort(self._stretches[self.rows])
-        passing = needed.searchsorted(widths / c, side="right")
-        return Workload(widths, needed.size - passing)
-
-    def for_budget(self, budget: int, *, reshape: bool) -> HB:
-        """The edit with the c for a budget and, if `reshape`, the best u and quantiles."""
-        edit = self.edit
-        if reshape:
-            dataset = self.dataset
-            trial = Trial(dataset.table, None, dataset.earlier, dataset.key, dataset.title)
-            best = best_shape(edit, trial, budget)
-            edit = edit.replace(u=best.u, quantiles=best.quantiles)
-        needed = stretches(self.run(edit))
-        widths = _rounded_widths(np.ravel(edit.c), stretch_for([needed], budget), needed)
-        return edit.replace(c=widths if len(widths) > 1 else widths[0], c_error=None)
+    def caution(self, row: int) -> str | None:
+        """A sentence on a unit that the edit would flag with its corrections, if it would."""
+        dataset = self.dataset
+        panel = dataset.panel.revised(corrected(dataset.table, dataset.decisions))
+        result = self.check.attempt(panel).result
+        if not result or row not in result.flagged_rows:
+            return None
+        why = explained(result, self.reference_name, rows=[row])["explanation"][0]
+        return f"{dataset.units[row]}: this edit would flag it as corrected: {why}"
 
 
 def _run(check: Check, dataset: Dataset) -> Result:
@@ -265,13 +225,3 @@ def _run(check: Check, dataset: Dataset) -> Result:
 
 def _in_words(reason: Reason) -> str:
     return reason.label.replace("_", " ")
-
-
-def _rounded_widths(widths: Floats, factor: float, needed: Floats) -> list[float]:
-    """The widths times a factor, to the fewest digits that still flag the same units."""
-    flags = (needed > factor).sum()
-    for digits in range(2, _FLOAT_DIGITS + 1):
-        rounded = [float(f"{width * factor:.{digits}g}") for width in widths]
-        if all((needed > rounded_factor).sum() == flags for rounded_factor in rounded / widths):
-            break
-    return rounded

@@ -9,7 +9,7 @@ import polars as pl
 
 from dq_hb.errors import DataError, listing
 from dq_hb.reading.guessing.columns import guess_key, guess_label, guess_measures
-from dq_hb.reading.header import respelling
+from dq_hb.reading.header import folded, respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet, read_table
 from dq_hb.reading.workbook import SeveralSheetsError
@@ -23,10 +23,10 @@ EARLIER_FILE = "1"
 
 
 class _Periods(NamedTuple):
-    """Each period's table, oldest first. There is a calendar if the files name their periods."""
+    """Each period's rows, oldest first. There is a calendar if the files name their periods."""
 
     calendar: Calendar | None
-    tables: dict[str, pl.DataFrame]
+    sheets: dict[str, Sheet]
 
 
 class _Identity(NamedTuple):
@@ -43,9 +43,10 @@ class DataFiles:
     Attributes:
         layout: How they were read.
         took_first_sheet: Whether a workbook had several sheets, and none was chosen.
-        digest: Identifies the contents of the first file.
+        digests: What identifies the contents of each file.
         calendar: The kind of periods in the files, if they name any.
-        tables: Each period's respondents, oldest period first.
+        sheets: Each period's respondents, oldest period first.
+        origins: For each period, which of the `paths` it is from.
         label: The column of respondents' names.
         notes: What was left out.
         unread: Why some columns that look like amounts could not be read as numbers.
@@ -54,9 +55,10 @@ class DataFiles:
     paths: Sequence[Path]
     layout: Layout
     took_first_sheet: bool
-    digest: str
+    digests: list[str]
     calendar: Calendar | None
-    tables: dict[str, pl.DataFrame]
+    sheets: dict[str, Sheet]
+    origins: dict[str, int]
     key: tuple[str, ...]
     label: str | None
     notes: list[str]
@@ -72,31 +74,33 @@ class DataFiles:
             took_first_sheet = True
             layout = layout.replace(sheet=error.sheets[0])
             sheets = _read_sheets(paths, key, layout)
-        identity = _identify(list(_split(sheets).tables.values()), key)
+        _require_tables(sheets)
+        identity = _identify([sheet.table for sheet in _split(sheets).sheets.values()], key)
         if identity.key and not key:
             # Read again with the ids as text, so that they keep their leading zeros.
             sheets = _read_sheets(paths, identity.key, layout)
-        calendar, tables = _split(sheets)
+        calendar, periods = _split(sheets)
+        places = [sheet.place for sheet in sheets]
 
         notes = []
-        if not identity.key and len(tables) > 1:
+        if not identity.key and len(periods) > 1:
             notes.append("Choose the key, so that units can be matched between periods.")
         if identity.non_respondents:
             id_column, ids = identity.key[0], identity.non_respondents
             notes.append(f"Rows with {id_column} {listing(ids)} are no respondents.")
-            is_respondent = ~pl.col(id_column).is_in(ids).fill_null(False)
-            tables = {period: table.filter(is_respondent) for period, table in tables.items()}
+            periods = {period: _without(sheet, id_column, ids) for period, sheet in periods.items()}
         current = sheets[0]
         amounts = guess_measures([current.table], identity.key, mostly=True)
         return cls(
             paths,
             layout,
             took_first_sheet=took_first_sheet,
-            digest=file_digest(paths[0], layout.sheet),
+            digests=[file_digest(path, layout.sheet) for path in paths],
             calendar=calendar,
-            tables=tables,
+            sheets=periods,
+            origins={period: places.index(sheet.place) for period, sheet in periods.items()},
             key=identity.key,
-            label=guess_label(list(tables.values())),
+            label=guess_label([sheet.table for sheet in periods.values()]),
             notes=[*notes, *current.notes],
             unread=[why for name, why in current.problems.items() if name in amounts],
         )
@@ -106,11 +110,29 @@ class DataFiles:
         """The periods that the files name, latest first."""
         if not self.calendar:
             return {}
-        return {period: self.calendar.title(period) for period in reversed(self.tables)}
+        return {period: self.calendar.title(period) for period in reversed(self.sheets)}
 
 
 def _read_sheets(paths: Sequence[Path], key: Sequence[str], layout: Layout) -> list[Sheet]:
     return [read_table(path, key=key, layout=layout) for path in paths]
+
+
+def _require_tables(sheets: list[Sheet]) -> None:
+    """Refuse a file that the reader got through, but that is no table of amounts."""
+    for sheet in sheets:
+        if not any(dtype.is_numeric() for dtype in sheet.table.dtypes):
+            amounts = guess_measures([sheet.table], (), mostly=True)
+            causes = [why for name, why in sheet.problems.items() if name in amounts]
+            advice = causes[0] if causes else "it should be a table, with a row for each unit."
+            raise DataError(f"{sheet.place}: has no column of numbers: {advice}")
+    headers = [set(map(folded, sheet.table.columns)) for sheet in sheets]
+    if not set.intersection(*headers):
+        raise DataError(f"{sheets[1].place}: has none of the columns of {sheets[0].place}")
+
+
+def _without(sheet: Sheet, id_column: str, ids: list[str]) -> Sheet:
+    is_kept = ~sheet.table[id_column].is_in(ids).fill_null(False)
+    return replace(sheet, table=sheet.table.filter(is_kept), rows=sheet.rows.filter(is_kept))
 
 
 def _split(sheets: list[Sheet]) -> _Periods:
@@ -120,12 +142,12 @@ def _split(sheets: list[Sheet]) -> _Periods:
         for sheet in sheets
     ]
     if named_periods := split_periods(sheets):
-        calendar, tables = named_periods
-        return _Periods(calendar, dict(sorted(tables.items())))
+        calendar, periods = named_periods
+        return _Periods(calendar, dict(sorted(periods.items())))
     if len(sheets) == 1:
-        return _Periods(None, {CURRENT_FILE: sheets[0].table})
+        return _Periods(None, {CURRENT_FILE: sheets[0]})
     current, earlier = sheets
-    return _Periods(None, {EARLIER_FILE: earlier.table, CURRENT_FILE: current.table})
+    return _Periods(None, {EARLIER_FILE: earlier, CURRENT_FILE: current})
 
 
 def _identify(tables: list[pl.DataFrame], given_key: Sequence[str]) -> _Identity:

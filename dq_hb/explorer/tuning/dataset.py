@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -10,12 +10,13 @@ import polars as pl
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import unit_names
 from dq_hb.edits.hb.edit import HB
-from dq_hb.engine.check import Check
-from dq_hb.engine.suite import Suite
+from dq_hb.engine.check import Check, Finding
 from dq_hb.errors import DataError
+from dq_hb.reading.amending.files import Amended
 from dq_hb.reading.guessing.columns import guess_measures
 from dq_hb.reading.header import respelling
 from dq_hb.survey.archive.entries import Cell, Entry
+from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.review.decision import Decision
 
@@ -28,6 +29,11 @@ _MOST_STRATA = 1000
 def periods_before(calendar: Calendar, period: str) -> dict[int, str]:
     """By lag, the earlier periods that the explorer looks for."""
     return {lag: calendar.shift(period, -lag) for lag in range(1, _MOST_LAGS + 1)}
+
+
+def row_names(count: int) -> pl.Series:
+    """What the units of a table without a key are called."""
+    return "row " + pl.int_range(1, count + 1, eager=True).cast(pl.String)
 
 
 class EarlierPeriods(Mapping[int, pl.DataFrame]):
@@ -71,6 +77,8 @@ class Dataset(ABC):
         season: How many periods make a year.
         notes: What the reader or the survey left out.
         unread: Why some columns that look like amounts are not on offer.
+        trail: Every decision on the period, oldest first, as of the last `catch_up`.
+        fates: What had become of each of them by then.
     """
 
     name: str
@@ -84,10 +92,17 @@ class Dataset(ABC):
     season: int | None
     notes: Sequence[str]
     unread: Sequence[str] = ()
+    trail: list[Entry] = field(default_factory=list)
+    fates: Fates = field(default_factory=Fates)
 
     @property
     def checks(self) -> dict[str, Check]:
         """The suite that the period is checked by, if there is one."""
+        return {}
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """What those checks found, and any others that a survey always runs."""
         return {}
 
     def suite_flags(self, row: int) -> list[str]:
@@ -98,22 +113,37 @@ class Dataset(ABC):
     def at(self, period: str) -> "Dataset":
         """Open another of the `periods`."""
 
+    def renewed(self) -> "Dataset":
+        """The period opened anew if its data or its suite has changed, or else this dataset."""
+        return self
+
+    @abstractmethod
+    def catch_up(self) -> None:
+        """Read the decisions that have been made since, by any route."""
+
+    @abstractmethod
+    def plain_number(self, text: str) -> str:
+        """What a reviewer typed, in the spelling that a `Decision` takes."""
+
+    @abstractmethod
+    def decide(self, row: int, decision: Decision, check: Check) -> list[str]:
+        """Record a decision on a unit that `check` may have flagged, and give any cautions."""
+
+    @abstractmethod
+    def corrected_file(self) -> Amended:
+        """The file that holds the period, with the corrections that now stand."""
+
     @property
-    @abstractmethod
-    def decisions(self) -> Mapping[Cell, Entry]:
+    def last_decision(self) -> int:
+        """The number of the latest decision in the trail, or 0."""
+        return self.trail[-1].id if self.trail else 0
+
+    @property
+    def decisions(self) -> dict[Cell, Entry]:
         """The decisions in force on the table's values."""
-
-    @abstractmethod
-    def decide(self, row: int, decision: Decision, check: Check) -> None:
-        """Record a decision on a unit that `check` may have flagged."""
-
-    @abstractmethod
-    def trail(self) -> list[Entry]:
-        """Every decision on the period, oldest first."""
-
-    @abstractmethod
-    def states(self) -> dict[int, str]:
-        """By number, whether each decision in the trail stands, was replaced or has lapsed."""
+        # A survey has further rows for units that sent nothing.
+        standing = self.fates.standing
+        return {cell: entry for cell, entry in standing.items() if cell.row < len(self.table)}
 
     @cached_property
     def panel(self) -> Panel:
@@ -130,7 +160,7 @@ class Dataset(ABC):
         """What each unit is called: its key, or else its place in the table."""
         if self.key:
             return unit_names(self.table.select(self.key))
-        return "row " + pl.int_range(1, len(self.table) + 1, eager=True).cast(pl.String)
+        return row_names(len(self.table))
 
     @cached_property
     def titles(self) -> pl.Series:
@@ -158,11 +188,6 @@ class Dataset(ABC):
         most = min(_MOST_STRATA, len(self.table) / 2)
         return [column.name for column in self.table if 1 < column.n_unique() <= most]
 
-    @property
-    def tunable_checks(self) -> dict[str, Check]:
-        """The checks whose edit is plain HB, which the explorer has controls for."""
-        return {name: check for name, check in self.checks.items() if type(check.edit) is HB}
-
     def textbook_check(self) -> Check:
         """Plain HB of the first amount, against the nearest earlier period or the next amount."""
         checked = [name for check in self.checks.values() for name in check.edit.number_columns]
@@ -175,12 +200,6 @@ class Dataset(ABC):
                 + " ".join([*self.unread, *self.notes])
             )
         return Check(HB(columns[0], against=columns[1]))
-
-    def suite_with(self, tuned: Check, replacing: str | None) -> Suite:
-        """The period's suite, with a check in the place of the named one, or else added."""
-        if replacing is not None and replacing in self.checks:
-            return Suite((self.checks | {replacing: tuned}).values())
-        return Suite([*self.checks.values(), tuned])
 
     def history(self, row: int, column: str) -> dict[str, float | None]:
         """A unit's value in each earlier period, oldest first, and then in this one."""

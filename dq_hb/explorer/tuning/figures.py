@@ -135,31 +135,36 @@ def _silvermans_bandwidth(values: Floats) -> float:
     return float(0.9 * spread * values.size**-0.2)
 
 
-def workload(widths: Floats, flags: Ints, c: float) -> Figure:
-    """The number of flags against the width, with a mark at the present width, `c`."""
-    hover = "c = %{x:.3~g} flags %{y:,}<extra></extra>"
+def workload(widths: Floats, flags: Ints, callbacks: Ints, c: float) -> Figure:
+    """The edit's flags and the suite's callbacks against the width, with a mark at `c`."""
+    hover = "c = %{x:.3~g}: %{y:,} units<extra></extra>"
     curve = {
         "x": _array(widths),
         "y": _array(flags),
         "line": {"color": _BLUE},
-        "name": "flags",
+        "name": "this edit",
         "hovertemplate": hover,
+    }
+    whole_suite = curve | {
+        "y": _array(callbacks),
+        "line": {"color": _GREEN, "dash": "dash"},
+        "name": "the whole suite",
     }
     present = {
         "x": [c],
-        "y": [int(flags[widths == c][0])],
+        "y": [int(callbacks[widths == c][0])],
         "mode": "markers",
-        "name": "this edit",
+        "name": "now",
         "marker": _FLAG_MARKER | {"size": 14},
         "hovertemplate": hover,
     }
     y_axis = _axis("units flagged") | {"rangemode": "tozero"}
-    return _figure([curve, present], _axis("c", "log"), y_axis)
+    return _figure([curve, whole_suite, present], _axis("c", "log"), y_axis)
 
 
 def history(values: Mapping[str, float | None], title: str, limits: tuple[float, float]) -> Figure:
     """A unit's values, the last being this period's, with the range that would pass."""
-    periods = [escape(period) for period in values]
+    periods = [escape(period).replace(" ", "<br>", 1) for period in values]
     current = periods[-1]
     y = np.array(list(values.values()), float)
     series = {

@@ -1,18 +1,21 @@
 """A period from files that belong to no survey."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import polars as pl
+
 from dq_hb.data.table import as_text
 from dq_hb.engine.check import Check
-from dq_hb.errors import DataError
+from dq_hb.errors import DataError, counted
 from dq_hb.explorer.tuning.data_files import CURRENT_FILE, EARLIER_FILE, DataFiles
-from dq_hb.explorer.tuning.dataset import Dataset, EarlierPeriods, periods_before
-from dq_hb.survey.archive.entries import Cell, Entry
+from dq_hb.explorer.tuning.dataset import Dataset, EarlierPeriods, periods_before, row_names
+from dq_hb.reading.amending.files import Amended, amend
+from dq_hb.survey.archive.entries import Action, Cell
 from dq_hb.survey.review.decision import Decision
-from dq_hb.survey.review.file_decisions import FileDecisions, record_for_files
+from dq_hb.survey.review.file_decisions import FileDecisions, file_digest, record_for_files
+from dq_hb.survey.review.typed_numbers import plain_spelling
 from dq_hb.survey.store.record import Record
 
 
@@ -28,7 +31,6 @@ class FilePeriod(Dataset):
     files: DataFiles
     lag: int
     audit: FileDecisions
-    _standing: dict[Cell, Entry] = field(default_factory=dict, init=False)
 
     @classmethod
     def latest(cls, files: DataFiles, store: Path, lag: int = 1) -> Self:
@@ -50,10 +52,10 @@ class FilePeriod(Dataset):
         else:
             by_lag = {lag: EARLIER_FILE}
             titles = {CURRENT_FILE: name, EARLIER_FILE: "the earlier file"}
-        table = files.tables[period]
+        table = files.sheets[period].table
         earlier = EarlierPeriods(
-            titles={lag: titles[other] for lag, other in by_lag.items() if other in files.tables},
-            load=lambda lag: files.tables[by_lag[lag]],
+            titles={lag: titles[other] for lag, other in by_lag.items() if other in files.sheets},
+            load=lambda lag: files.sheets[by_lag[lag]].table,
             spellings=table.columns,
         )
         dataset = cls(
@@ -70,30 +72,49 @@ class FilePeriod(Dataset):
             unread=files.unread,
             files=files,
             lag=lag,
-            audit=FileDecisions(record, files.digest, period),
+            audit=_audit(files, period, record),
         )
-        dataset._read_decisions()
+        dataset.catch_up()
         return dataset
 
-    @property
-    def decisions(self) -> Mapping[Cell, Entry]:
-        return self._standing
+    def catch_up(self) -> None:
+        if self.audit.last_number() != self.last_decision:
+            trail = self.audit.trail()
+            self.trail, self.fates = trail, self.audit.fates(trail)
 
-    def _read_decisions(self) -> None:
-        self._standing = self.audit.standing(self.units, self.table.columns)
+    def plain_number(self, text: str) -> str:
+        return plain_spelling(text, self.files.layout.decimal or self.audit.sheet.decimal)
 
-    def decide(self, row: int, decision: Decision, check: Check) -> None:
-        if self.key:
-            unit = [as_text(self.table[name])[row] for name in self.key]
-        else:
-            unit = [self.units[row]]
-        values = self.table[str(decision.column)]
-        route = f"explorer, {self.name}"
-        self.audit.add(decision, unit, values, row, route=route, edit=check.label)
-        self._read_decisions()
+    def decide(self, row: int, decision: Decision, check: Check) -> list[str]:
+        cell = Cell(row, str(decision.column))
+        self.audit.add(decision, cell, route=f"explorer, {self.name}", edit=check.label)
+        return []
 
-    def trail(self) -> list[Entry]:
-        return self.audit.trail()
+    def corrected_file(self) -> Amended:
+        files = self.files
+        origin = files.origins[self.period]
+        path = files.paths[origin]
+        if file_digest(path, files.layout.sheet) != files.digests[origin]:
+            raise DataError(f"{path.name} has changed since it was read. Read it again.")
+        numbers = {}
+        lapsed = 0
+        for period, sheet in files.sheets.items():
+            if files.origins[period] != origin:
+                continue
+            audit = _audit(files, period, self.audit.record)
+            fates = audit.fates(audit.trail())
+            lapsed += sum(lapse.entry.action == Action.CORRECT for lapse in fates.lapsed)
+            for cell, entry in fates.standing.items():
+                if entry.action == Action.CORRECT:
+                    numbers[sheet.rows[cell.row], cell.column] = entry.new
+        file = amend(path, files.layout, self.audit.sheet, numbers)
+        if lapsed:
+            file.losses.append(f"It lacks {counted(lapsed, 'correction')} that lapsed.")
+        return file
 
-    def states(self) -> dict[int, str]:
-        return self.audit.states(self._standing)
+
+def _audit(files: DataFiles, period: str, record: Record) -> FileDecisions:
+    sheet = files.sheets[period]
+    keys = [as_text(sheet.table[name]) for name in files.key] or [row_names(len(sheet.table))]
+    digest = files.digests[files.origins[period]]
+    return FileDecisions(record, files.digests[0], period, digest, sheet, pl.DataFrame(keys))

@@ -1,17 +1,11 @@
 """What one browser tab is looking at."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal, get_args
-
 from shiny import reactive, req
 
-from dq_hb.errors import describe
 from dq_hb.explorer.tuning.analysis import Analysis
 from dq_hb.explorer.tuning.dataset import Dataset
-
-# The places on the page where a problem can be shown.
-Place = Literal["data", "edit", "budget", "unit"]
+from dq_hb.explorer.tuning.draft import Draft
+from dq_hb.explorer.tuning.view import View, carried_over
 
 
 class State:
@@ -20,41 +14,54 @@ class State:
     Only what worked is kept, so a bad file or parameter leaves the last results in place.
 
     Attributes:
-        latest: The last analysis that could be made.
-        problems: What went wrong, by the place on the page where it is shown.
-        check_name: The name of the suite's check that is being tuned, or None for a new edit.
+        latest: The last view that could be made.
+        dataset: Its dataset, for what need not follow each change of a setting.
     """
 
     def __init__(self) -> None:
-        self.latest: reactive.Value[Analysis | None] = reactive.Value(None)
-        self.problems = {place: reactive.Value("") for place in get_args(Place)}
-        self.check_name: reactive.Value[str | None] = reactive.Value(None)
-        self._decisions_made = reactive.Value(0)
+        self.latest: reactive.Value[View | None] = reactive.Value(None)
+        self.dataset: reactive.Value[Dataset | None] = reactive.Value(None)
+        self._last_decision = reactive.Value(0)
+
+    def view(self) -> View:
+        """The latest view. Until there is one, whatever asks for it stays blank."""
+        view = self.latest()
+        req(view)
+        assert view
+        return view
 
     def analysis(self) -> Analysis:
-        """The latest analysis. Until there is one, whatever asks for it stays blank."""
-        analysis = self.latest()
-        req(analysis)
-        assert analysis
-        return analysis
+        return self.view().analysis
 
-    def dataset(self) -> Dataset | None:
-        """The dataset that is open, if any is."""
-        analysis = self.latest()
-        return analysis.dataset if analysis else None
+    def show(self, view: View) -> None:
+        self.latest.set(view)
+        self.dataset.set(view.analysis.dataset)
+        self.note_decisions()
+
+    def open(self, dataset: Dataset) -> None:
+        """Show another dataset, with as much of the tuning as applies to it."""
+        self.show(carried_over(dataset, self.latest()))
+
+    def tune(self, draft: Draft, stratum: str | None = None) -> None:
+        """Show the same dataset by another draft, and by default the same stratum."""
+        before = self.analysis()
+        self.show(View.of(before.dataset, draft, before.stratum if stratum is None else stratum))
+
+    def catch_up(self) -> None:
+        """Take in what has been decided or delivered since, by anyone."""
+        with reactive.isolate():
+            if before := self.dataset():
+                before.catch_up()
+                self.note_decisions()
+                if (dataset := before.renewed()) is not before:
+                    self.open(dataset)
+
+    def note_decisions(self) -> None:
+        """Draw again what follows the decisions, if the dataset has read any more."""
+        number = self.analysis().dataset.last_decision
+        if number != self._last_decision():
+            self._last_decision.set(number)
 
     def follow_decisions(self) -> None:
         """Have the output that calls this drawn again after each decision."""
-        self._decisions_made()
-
-    def note_decision(self) -> None:
-        self._decisions_made.set(self._decisions_made() + 1)
-
-    @contextmanager
-    def reporting(self, place: Place) -> Iterator[None]:
-        """Show any error in its place on the page, where Shiny would end the session."""
-        try:
-            yield
-            self.problems[place].set("")
-        except Exception as error:
-            self.problems[place].set(describe(error))
+        self._last_decision()

@@ -92,7 +92,7 @@ def guess_periods(sheets: dict[Path, Sheet], folder: Path) -> PeriodGuess:
     return PeriodGuess(source, finals_path, _frequency(texts), example=min(texts))
 
 
-def split_periods(sheets: Sequence[Sheet]) -> tuple[Calendar, dict[str, pl.DataFrame]] | None:
+def split_periods(sheets: Sequence[Sheet]) -> tuple[Calendar, dict[str, Sheet]] | None:
     """The periods inside some sheets, if one of them has several, told apart by a column.
 
     A period that is in several sheets is taken from the first.
@@ -103,10 +103,9 @@ def split_periods(sheets: Sequence[Sheet]) -> tuple[Calendar, dict[str, pl.DataF
         return None
     source = Source(path="*", period=columns)
     calendar = Calendar(_frequency(_period_texts(source, tables)))
-    periods = {}
+    periods: dict[str, Sheet] = {}
     for sheet in reversed(sheets):
-        for period, period_sheet in source.split(sheet, calendar).items():
-            periods[period] = period_sheet.table
+        periods |= source.split(sheet, calendar)
     return calendar, periods
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
 
-from dq_hb.data.table import unit_name
-from dq_hb.survey.archive.entries import Cell, Entry
-from dq_hb.survey.archive.fates import Fates, in_force, replacements
+from dq_hb.data.table import unit_name, unit_names
+from dq_hb.reading.reader import Sheet
+from dq_hb.survey.archive.entries import Cell, Entry, basis_of, spell
+from dq_hb.survey.archive.fates import Fates, Lapse, in_force, replacements
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.decisions import is_news
 from dq_hb.survey.store.record import Record, sqlite_in
@@ -31,49 +33,73 @@ def file_digest(path: Path, sheet: object) -> str:
 
 @dataclass(frozen=True)
 class FileDecisions:
-    """The audit trail of one period of a file, which is known by its `file_digest`."""
+    """The audit trail of one period in some files.
+
+    Attributes:
+        record: Where it is kept.
+        filed_under: The `file_digest` of the file that is being checked.
+        period: The period's name.
+        digest: That of the file which holds the period, which may be the earlier one.
+        sheet: The period's rows.
+        keys: Each row's unit, as text.
+    """
 
     record: Record
-    digest: str
+    filed_under: str
     period: str
+    digest: str
+    sheet: Sheet
+    keys: pl.DataFrame
 
     @property
     def _filed_as(self) -> str:
-        return f"{self.digest} {self.period}"
+        return f"{self.filed_under} {self.period}"
+
+    def last_number(self) -> int:
+        """The number of the latest decision, or 0."""
+        return self.record.last_number(DECISIONS, self._filed_as)
 
     def trail(self) -> list[Entry]:
         """Every decision, oldest first."""
         return self.record.rows(DECISIONS, period=self._filed_as)
 
-    def standing(self, units: pl.Series, columns: Sequence[str]) -> dict[Cell, Entry]:
-        """The decisions in force on a table that has these units and columns."""
-        decisions = {}
-        for entry in in_force(self.trail()):
-            row = units.index_of(unit_name(entry.unit))
-            if row is not None and entry.column in columns:
-                decisions[Cell(row, entry.column)] = entry
-        return decisions
+    def fates(self, trail: Sequence[Entry]) -> Fates:
+        """Which of the decisions stand, were replaced, or fit the file no more."""
+        standing = {}
+        lapsed = []
+        for entry in in_force(trail):
+            if cell := self._cell_of(entry):
+                standing[cell] = entry
+            else:
+                lapsed.append(Lapse(entry, "no cell has that value as the file is now read"))
+        return Fates(standing, lapsed, replacements(trail))
 
-    def states(self, standing: dict[Cell, Entry]) -> dict[int, str]:
-        """By number, whether each decision stands or was replaced."""
-        return Fates(standing, replaced=replacements(self.trail())).states()
-
-    def add(
-        self,
-        decision: Decision,
-        unit: list[str],
-        values: pl.Series,
-        row: int,
-        *,
-        route: str,
-        edit: str,
-    ) -> None:
-        """Record a decision on one of a column's values, unless it is on record already."""
-        entry = decision.entry(self._filed_as, unit, values.name, values[row], values.dtype)
-        entry |= {"route": route, "edits": [edit]}
+    def add(self, decision: Decision, cell: Cell, *, route: str, edit: str) -> None:
+        """Record a decision on a cell, unless it is on record already."""
+        values = self.sheet.table[cell.column]
+        unit = self.keys.row(cell.row)
+        entry = decision.entry(self._filed_as, unit, cell.column, values[cell.row], values.dtype)
+        basis = {"file": self.digest, "row": self.sheet.rows[cell.row]}
+        entry |= {"route": route, "edits": [edit], "basis": basis}
         with self.record.transaction() as record:
-            on_column = record.rows(DECISIONS, period=self._filed_as, column=values.name)
-            on_cell = [earlier for earlier in on_column if earlier.unit == unit]
+            on_column = record.rows(DECISIONS, period=self._filed_as, column=cell.column)
+            on_cell = [earlier for earlier in on_column if self._cell_of(earlier) == cell]
             if is_news(entry, decision.replaces, on_cell):
                 replaced = [on_cell[-1].id] if on_cell else []
                 record.add(DECISIONS, entry | {"replaces": replaced})
+
+    def _cell_of(self, entry: Entry) -> Cell | None:
+        """A decision goes by its row in the file where it can, so that it outlasts the key."""
+        table = self.sheet.table
+        basis = basis_of(entry)
+        if basis.get("file") == self.digest:
+            row = self.sheet.rows.index_of(basis["row"])
+        else:
+            row = self._units.index_of(unit_name(entry.unit))
+        if row is None or entry.column not in table.columns:
+            return None
+        return Cell(row, entry.column) if spell(table[row, entry.column]) == entry.old else None
+
+    @cached_property
+    def _units(self) -> pl.Series:
+        return unit_names(self.keys)

@@ -1,4 +1,4 @@
-// Draws figures, and passes clicks on tables and points to the server.
+// Draws figures, passes clicks on tables and points to the server, and keeps the address.
 (() => {
   const tell = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
   // SVG is sharper, but slow past a few thousand points.
@@ -12,6 +12,7 @@
     }
 
     async renderValue(element, figure) {
+      if (!figure) return Plotly.purge(element);
       const points = figure.data.reduce((sum, trace) => sum + (trace.text?.length ?? 0), 0);
       if (points > MOST_AS_SVG && hasWebGl()) {
         figure.data.forEach((trace) => (trace.type = "scattergl"));
@@ -26,7 +27,7 @@
       });
       if (first) {
         element.on("plotly_click", ({ points: [point] }) => {
-          if (point.customdata) tell("unit", point.customdata[0]);
+          if (point.customdata) tell("clicked_row", point.customdata[0]);
         });
       }
       element.dispatchEvent(new Event("drawn", { bubbles: true }));
@@ -44,24 +45,35 @@
     if (document.activeElement === document.body) document.getElementById(focusedId)?.focus();
   };
   document.addEventListener("click", ({ target }) => {
-    const { row, sort, turn } = target.dataset;
+    const { row, sort } = target.dataset;
     if (row || sort) focusedId = target.id;
     else if (!target.closest(".modal")) focusedId = null;
-    if (row) tell("unit", row);
-    if (sort) tell("sort", sort);
-    if (turn) tell("turn", turn);
+    if (row) tell("clicked_row", row);
+    if (sort) tell(target.closest("[data-sorted-by]").dataset.sortedBy, sort);
   });
   $(document).on("shiny:value hidden.bs.modal", () => setTimeout(refocus, 50));
+
+  // The second click of a double click would decide again, or open what was under the dialog.
+  document.addEventListener(
+    "click",
+    (event) => {
+      if (event.detail > 1 && event.target.closest(".modal-footer, [data-row]")) event.stopPropagation();
+    },
+    true,
+  );
+
+  Shiny.addCustomMessageHandler("tuning-address", ({ query }) => history.replaceState(null, "", query));
 
   // The server refuses a file that is too large, but only this can say so before it is sent.
   document.addEventListener(
     "change",
     (event) => {
       const file = event.target.files?.[0];
-      if (file?.size > event.target.closest("[data-limit]")?.dataset.limit) {
+      const { limit, tooLarge } = event.target.closest("[data-limit]")?.dataset ?? {};
+      if (file?.size > limit) {
         event.stopPropagation();
         event.target.value = "";
-        tell("too_large", file.name);
+        tell(tooLarge, file.name);
       }
     },
     true,

@@ -1,8 +1,8 @@
 """The page that compares HB with a range or ratio edit."""
 
 import polars as pl
-from htmltools import TagList, tags
-from shiny import Inputs, reactive, render, req, ui
+from htmltools import Tag, TagList, tags
+from shiny import Inputs, Outputs, Session, module, reactive, render, req, ui
 
 from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import Range
@@ -13,15 +13,45 @@ from dq_hb.engine.result import Result
 from dq_hb.errors import DqHbError
 from dq_hb.explorer.tuning import figures, tables
 from dq_hb.explorer.tuning.figures import Figure
-from dq_hb.explorer.tuning.outputs import Plotted
 from dq_hb.explorer.tuning.state import State
+from dq_hb.explorer.tuning.widgets import Plotted, halves, number_input, pair, plot_ui, problem_ui
 from dq_hb.report.charts import Points
 from dq_hb.stats import Ints, Mask
 
 
-def serve(input: Inputs, state: State) -> None:
-    """Fill in the page for one browser tab."""
+@module.ui
+def layout() -> Tag:
+    kinds = {
+        "rolling": "Range of its own last 12 periods",
+        "range": "Fixed range",
+        "ratio": "Ratio",
+    }
+    controls = tags.section(
+        ui.input_radio_buttons("kind", "Compare HB with", kinds),
+        ui.panel_conditional(
+            "input.kind === 'rolling'", number_input("tolerance", "Tolerance (%)", 35, min=0)
+        ),
+        ui.panel_conditional(
+            "input.kind === 'range'",
+            pair(number_input("least", "Least", 0), number_input("most", "Most")),
+        ),
+        ui.panel_conditional(
+            "input.kind === 'ratio'",
+            pair(
+                number_input("least_ratio", "Least ratio"), number_input("most_ratio", "Most ratio")
+            ),
+            tags.p(
+                "With neither, the limits lie c quartile distances from the median.", class_="quiet"
+            ),
+        ),
+        problem_ui(),
+        ui.output_ui("cross_table"),
+    )
+    return halves(controls, plot_ui("comparison", "Which edit flags which unit", 520))
 
+
+@module.server
+def server(input: Inputs, output: Outputs, session: Session, state: State) -> None:
     @reactive.calc
     def outcome() -> Result | DqHbError:
         analysis = state.analysis()
@@ -38,7 +68,7 @@ def serve(input: Inputs, state: State) -> None:
         return result
 
     @render.text
-    def other_problem() -> str:
+    def problem() -> str:
         error = outcome()
         return str(error) if isinstance(error, DqHbError) else ""
 
@@ -78,16 +108,16 @@ def serve(input: Inputs, state: State) -> None:
     def _offer_what_can_run() -> None:
         dataset = state.analysis().dataset
         with reactive.isolate():
-            if input.other() == "rolling" and not dataset.can_look_back:
-                ui.update_radio_buttons("other", selected="ratio")
+            if input.kind() == "rolling" and not dataset.can_look_back:
+                ui.update_radio_buttons("kind", selected="ratio")
 
 
 def _other_edit(input: Inputs, hb: HB) -> Edit:
     """The edit that the page's controls describe, on the same column as HB."""
-    if input.other() == "rolling":
+    if input.kind() == "rolling":
         percentage = input.tolerance() or 0
         return RollingRange(hb.column, tolerance=percentage / 100)
-    if input.other() == "range":
+    if input.kind() == "range":
         return Range(hb.column, min=input.least(), max=input.most())
     least, most = input.least_ratio(), input.most_ratio()
     if least is None and most is None:
