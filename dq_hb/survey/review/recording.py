@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dq_hb.engine.check import Check, Severity
-from dq_hb.engine.suite import Suite
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.cautions import CAUTION, cautions
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.decisions import accept, decide
@@ -69,20 +66,3 @@ def record_decisions(
         undecided=size_of(review.open_cells),
         receipt=[*receipt(review, decisions, entries), *cautioned],
     )
-
-
-def decide_with_check(
-    survey: Survey, period: str, decision: Decision, check: Check, route: str
-) -> Review:
-    """Record a decision on a value that may be flagged only by a check that is being tried out.
-
-    The audit trail names that check after the route. The review that is returned is by the
-    survey's suite alone.
-    """
-    archive = Archive(survey, who=decision.who)
-    tried = check.replace(name=route, severity=Severity.WARNING)
-    archive.suite = Suite([*archive.suite.checks.values(), tried])
-    decide(Review(archive, period), [decision], route)
-    review = Review(Archive(survey, who=decision.who), period)
-    review.record()
-    return review
