@@ -24,7 +24,12 @@ nav:
       - databases.md
       - deliveries.md
       - review.md
+      - totals.md
+      - reports.md
+      - review-sheet.md
       - explorer.md
+      - tuning.md
+      - team.md
   - EUREDIT's methods:
       - rules.md
       - detectors.md

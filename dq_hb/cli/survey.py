@@ -98,7 +98,7 @@ def _summarise_review(review: "Review") -> None:
 
 def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     """Apply a period's decisions and store it as final."""
-    from dq_hb.report.period import Report
+    from dq_hb.report.closing import announce
     from dq_hb.report.state import restate
     from dq_hb.survey.review import finalising
     from dq_hb.survey.review.review import Review
@@ -118,14 +118,8 @@ def finalise(survey: SurveyFile, period: Period, who: Who = None) -> None:
     for lapse in archive.fates(period).lapsed:
         say(f"{lapse}.")
     print(archive.store.path(final.published))
-    if final.is_supplied:  # which may have no responses to report on
-        restate(archive, period)
-    else:
-        say(f"Report: {Report(review()).write()['report.html']}")
-    if archive.survey.warehouse:
-        from dq_hb.report.warehouse import publish
-
-        publish(Report(Review(archive, period)))
+    if page := announce(archive, final, review):
+        say(f"Report: {page}")
 
 
 def status(survey: SurveyFile, output_format: FormatOption = Format.TABLE) -> None:

@@ -1,16 +1,23 @@
-"""Finalising a period, and then telling the places that show it."""
+"""Telling the places that show a period that it is final."""
+
+from collections.abc import Callable
+from pathlib import Path
 
 from dq_hb.report.period import Report
+from dq_hb.report.state import PAGE, restate
 from dq_hb.report.warehouse import publish
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
-from dq_hb.survey.review.finalising import finalise
 from dq_hb.survey.review.review import Review
 
 
-def finalise_and_publish(archive: Archive, period: str) -> Version:
-    """Finalise a period, and bring its reports and any warehouse up to date."""
-    final = finalise(archive, period)
+def announce(archive: Archive, final: Version, review: Callable[[], Review]) -> Path | None:
+    """Bring a period's reports and any warehouse up to date. Gives its page, if it writes one."""
+    page = None
+    if final.is_supplied:  # which may have no responses to report on
+        restate(archive, final.period)
+    else:
+        page = Report(review()).write()[PAGE]
     if archive.survey.warehouse:
-        publish(Report(Review(archive, period)))
-    return final
+        publish(Report(Review(archive, final.period)))
+    return page

@@ -407,6 +407,19 @@ def test_two_reviewers_on_postgresql_see_each_other_and_neither_overrules_unawar
         third.sees("#state", "final")
 
 
+def test_an_unattended_survey_that_has_never_run_is_no_pass_and_can_catch_up(browser, tmp_path):
+    office = new_office(tmp_path, "firms", finalise="unattended")
+    office.deliver(FEBRUARY, february(U02=2.5, U03=2.2))
+    with (
+        serving("explore", office.path, ready="") as address,
+        at_desk(browser, address, office, "first reviewer") as reviewer,
+    ):
+        reviewer.open().sees("#empty", "That is no pass")
+        reviewer.press("Finalise the earlier periods")
+        reviewer.sees("#progress", "2 to review")
+    assert office.states() == {"2024-01": "final", FEBRUARY: "in review"}
+
+
 def test_the_page_says_so_when_its_server_has_gone(browser, tmp_path):
     office = new_office(tmp_path, "firms")
     with serving("explore", office.path, ready="") as address:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from shiny import Inputs, Outputs, Session, module, reactive
 
@@ -10,11 +10,12 @@ from dq_hb.errors import ReviewError, describe
 from dq_hb.explorer.desk.deciding import ROUTE
 from dq_hb.explorer.desk.open_period import PeriodWatch
 from dq_hb.explorer.desk.tab import Notice, Tab
-from dq_hb.report.closing import finalise_and_publish
+from dq_hb.report.closing import announce
+from dq_hb.report.state import restating_finals
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.review import cutting_off
 from dq_hb.survey.review.decisions import accept
-from dq_hb.survey.review.finalising import lineage
+from dq_hb.survey.review.finalising import catch_up, finalise, lineage
 from dq_hb.survey.review.review import Review
 
 # A form's fields by name. Its `action` is the button, and its `responses` the delivery on show.
@@ -60,8 +61,11 @@ def _do(watch: PeriodWatch, review: Review, form: _Form, who: str) -> str:
     if {archive.responses(review.period).version, review.inputs.responses} != {form["responses"]}:
         raise ReviewError("Nothing was done, as a new delivery has arrived. Look at that first.")
     if form["action"] == "finalise":
-        final = finalise_and_publish(archive, review.period)
-        return f"{archive.calendar.title(review.period)} is final. {lineage(final)}"
+        return _finalise(archive, review.period)
+    if form["action"] == "catch-up":
+        with restating_finals(archive):
+            catch_up(archive, review.period)
+        return "The earlier periods are final, as far as they could be."
 
     note = form["note"]
     with watch.writing:
@@ -75,3 +79,10 @@ def _do(watch: PeriodWatch, review: Review, form: _Form, who: str) -> str:
         else:
             raise ReviewError("Give the number of units to keep, 0 or more.")
     return cutting_off.describe_cut_off(after)
+
+
+def _finalise(archive: Archive, period: str) -> str:
+    review = cache(lambda: Review(archive, period))
+    final = finalise(archive, period, review=review)
+    announce(archive, final, review)
+    return f"{archive.calendar.title(period)} is final. {lineage(final)}"

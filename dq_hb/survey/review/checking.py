@@ -8,7 +8,6 @@ from dq_hb.data import provenance
 from dq_hb.data.panel import Panel
 from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.engine.check import Check, Finding
-from dq_hb.engine.result import Result
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import DataError, DqHbError, counted
 from dq_hb.imputation.result import Imputation
@@ -56,8 +55,8 @@ def check_snapshot(snapshot: Snapshot, earlier: SuiteResult | None = None) -> Ch
     chain = snapshot.archive.chain
 
     def find(check: Check, panel: Panel) -> Finding:
-        if result := unchanged.get(id(check)):
-            return _with_decisions(snapshot, Finding(check, result))
+        if finding := unchanged.get(id(check)):
+            return _with_decisions(snapshot, finding)
         return _run_check(snapshot, check, panel)
 
     result = snapshot.archive.checks.each(snapshot.panel, find)
@@ -73,10 +72,10 @@ def check_snapshot(snapshot: Snapshot, earlier: SuiteResult | None = None) -> Ch
     return CheckedPeriod(result, imputation, Blocker(holes) if holes else None)
 
 
-def _unchanged_by_decisions(found: SuiteResult) -> dict[int, Result]:
-    """The results of the checks that judge values as reported, by the check's identity."""
+def _unchanged_by_decisions(found: SuiteResult) -> dict[int, Finding]:
+    """The findings of the checks that judge values as reported, by the check's identity."""
     return {
-        id(finding.check): finding.result
+        id(finding.check): finding
         for finding in found.findings.values()
         if finding.result
         and not _judges_final_values(finding.check)

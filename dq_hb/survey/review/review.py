@@ -232,11 +232,13 @@ class Review:
         if self.stops:
             objections = " ".join(self.stops).removesuffix(".")
             blockers.append(Blocker(f"the delivery is stopped: {objections}"))
+        names_by_error: dict[str, list[str]] = {}
         for name, finding in self.result.findings.items():
             if finding.error:
-                blockers.append(Blocker(name, finding.error))
+                names_by_error.setdefault(finding.error, []).append(name)
             elif finding.blocks and not finding.stops:
                 blockers.append(Blocker(f"hard edit {name} fails"))
+        blockers += [Blocker(listing(names), error) for error, names in names_by_error.items()]
         return [*blockers, *self._faults().values()]
 
     @property

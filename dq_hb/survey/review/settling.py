@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,14 @@ from dq_hb.survey.archive.entries import Action, Cell, Entry
 
 @dataclass(frozen=True)
 class SettledFinding(Finding):
-    """A finding, with the decision that settles each of some of its flagged values."""
+    """A finding, with the decision that settles each of some of its flagged values.
+
+    Attributes:
+        rerun: What the edit makes of the corrected values, if that had to be found out.
+    """
 
     settlements: Mapping[Cell, Entry] = field(default_factory=dict, repr=False)
+    rerun: Result | None = field(default=None, repr=False)
 
 
 def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.DataFrame) -> Finding:
@@ -25,11 +31,11 @@ def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.Data
 
     A flagged value is settled by a decision on it, by a correction of another of the unit's values
     with which the edit accepts the unit, or by the unit's having closed. No decision settles a flag
-    of a hard edit.
+    of a hard edit. The finding may have been settled before, by earlier decisions.
     """
     result = finding.result
     if not result or not decisions or finding.check.hard:
-        return finding
+        return Finding(finding.check, result, finding.error, accepted=finding.accepted)
     flagged = _suspect_cells(result, np.unique([cell.row for cell in decisions]))
     settled = {cell: decisions[cell] for cell in flagged if cell in decisions}
 
@@ -39,13 +45,10 @@ def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.Data
         if entry.action == Action.CORRECT and cell.column in finding.check.edit.number_columns
     }
     perhaps_mended = [cell for cell in flagged if cell not in settled and cell.row in corrections]
-    if perhaps_mended:
-        rerun = finding.check.attempt(result.panel.revised(corrected)).result
-        if rerun:
-            accepted = is_accepted(rerun.judgement.reasons)
-            settled |= {
-                cell: corrections[cell.row] for cell in perhaps_mended if accepted[cell.row]
-            }
+    rerun = _rerun(finding, result, corrected) if perhaps_mended else None
+    if rerun:
+        accepted = is_accepted(rerun.judgement.reasons)
+        settled |= {cell: corrections[cell.row] for cell in perhaps_mended if accepted[cell.row]}
 
     closures = {
         cell.row: entry for cell, entry in decisions.items() if entry.action == Action.CLOSED
@@ -57,7 +60,16 @@ def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.Data
         decided=len(_settled_rows(result, settlements)),
         accepted=finding.accepted,
         settlements=settlements,
+        rerun=rerun,
     )
+
+
+def _rerun(finding: Finding, result: Result, corrected: pl.DataFrame) -> Result | None:
+    """The check's result on the corrected values. One from before serves if those are the same."""
+    before = finding.rerun if isinstance(finding, SettledFinding) else None
+    if before and corrected.equals(cast(pl.DataFrame, before.panel.table.frame)):
+        return before
+    return finding.check.attempt(result.panel.revised(corrected)).result
 
 
 def settled_cells(finding: Finding) -> Mapping[Cell, Entry]:
