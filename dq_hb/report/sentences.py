@@ -236,12 +236,13 @@ def _remedy() -> pl.Expr:
 
 def _unit_error(*, of_columns: bool) -> pl.Expr:
     factor = pl.col("unit_error")
-    way: pl.Expr = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
-    if of_columns:
-        way = pl.lit("off in one of the two")
     times = pl.max_horizontal(factor, 1 / factor).round()
     # Real tenfold and hundredfold changes are about as common as such slips.
     likelihood = pl.when(times > 100).then(pl.lit("probably")).otherwise(pl.lit("possibly"))
+    if of_columns:
+        size = ", by a factor of " + number(times)
+        return "; " + likelihood + " a unit error in one of the two" + size
+    way = pl.when(factor > 1).then(pl.lit("too large")).otherwise(pl.lit("too small"))
     return "; " + likelihood + " a unit error, " + number(times) + " times " + way
 
 

@@ -27,6 +27,7 @@ from tests.surveys import Office, responses
         (dq_hb.Ratio("x", min=0.5), np.inf, "x is infinite"),
         (dq_hb.Ratio("x", against="y", min=0.1), 0, "x is 0, while y is 500; 50 or more would pass"),
         (dq_hb.Ratio("x", against="y", max=1), 900, "x 900 is 1.8 times y (500), where 0.5 times is expected; 500 or less would pass"),
+        (dq_hb.Ratio("x", against="y", max=1), 250_000, "x 250,000 is 500 times y (500), where 0.5 times is expected; 500 or less would pass; probably a unit error in one of the two, by a factor of 1,000"),
         (dq_hb.Range("x", min=0), -1234.5, "x -1,234.5 is too low; 0 or more would pass"),
     ],
 )  # fmt: skip
