@@ -16,8 +16,7 @@ from dq_hb.report.review_sheet import ACTIONS, REVIEW_SHEET, STILL_OPEN
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import MISSING, column_like, rows_of, spell
 from dq_hb.survey.review.decision import Decision, is_same, value_of
-from dq_hb.survey.review.decisions import SHEET
-from dq_hb.survey.review.dry_run import refusals_of
+from dq_hb.survey.review.decisions import SHEET, refusals_of
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.typed_numbers import as_typed
 

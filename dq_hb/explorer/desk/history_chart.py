@@ -50,6 +50,8 @@ def history_chart(value: UnitValue, title: str) -> HistoryChart | None:
         ]
     known = [one.value for one in [*value.history, *latest] if one.value is not None]
     least, greatest = min(known), max(known)
+    if value.passing:  # some of which must be in the chart
+        least, greatest = min(least, value.passing[1]), max(greatest, value.passing[0])
     is_log = least > 0 and greatest > _WIDEST_LINEAR * least
     height = _scale(least, greatest, math.log if is_log else float)
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from dq_hb.data import provenance
@@ -76,7 +77,9 @@ def unit_values(period: OpenPeriod, row: int) -> list[UnitValue]:
             reported=value,
             current=current[column],
             decision=review.decisions.get(Cell(row, column)),
-            proposal=_proposal(review, Cell(row, column), flags.get(column, [])),
+            proposal=_proposal(
+                review, Cell(row, column), flags.get(column, []), histories.get(column, [])
+            ),
             passing=_passing(flags.get(column, [])),
             history=histories.get(column, []),
         )
@@ -103,18 +106,24 @@ def _histories(period: OpenPeriod, row: int) -> dict[str, list[EarlierValue]]:
     histories = {}
     for column, dtype in period.review.units.schema.items():
         if dtype.is_numeric() and table.has(column) and table.is_numeric(column):
-            values = [value if math.isfinite(value) else None for value in table.numbers(column)]
+            values = [
+                value if math.isfinite(value) else None for value in table.numbers(column).tolist()
+            ]
             origins = [Provenance(code).name.lower() for code in provenance.of(table, column)]
             histories[column] = list(map(EarlierValue, titles, values, origins))
     return histories
 
 
-def _proposal(review: Review, cell: Cell, flags: list[dict[str, Any]]) -> Proposal | None:
-    """The value in the right unit of measure, or else as imputed, or else as an edit expects it."""
-    # An edit that compares two columns cannot tell which is wrong, so it has the last say.
-    flags = sorted(flags, key=lambda flag: _compares_columns(review, flag["edit"]))
+def _proposal(
+    review: Review, cell: Cell, flags: list[dict[str, Any]], history: list[EarlierValue]
+) -> Proposal | None:
+    """The first that there is of: the value in the right unit, as imputed, expected, or last."""
+    doubted = {column for column, rows in review.open_cells.items() if cell.row in rows}
+    trusted = [one for one in history if one.value is not None and one.provenance != "undecided"]
+    last = trusted[-1].value if trusted else None
+    flags = _to_go_by(review, cell.row, flags, doubted, last)
     for flag in flags:
-        if flag["unit_error"] and not _compares_columns(review, flag["edit"]):
+        if flag["unit_error"]:
             return Proposal(_rounded(flag["value"] / flag["unit_error"], 12), "if a unit error")
 
     imputation = review.imputation
@@ -129,13 +138,41 @@ def _proposal(review: Review, cell: Cell, flags: list[dict[str, Any]]) -> Propos
         if expected is not None and math.isfinite(expected) and expected != flag["value"]:
             is_whole = (review.units[cell.column].cast(pl.Float64) % 1 == 0).all()
             value = round(expected, 0) if is_whole else _rounded(expected, _PROPOSED_DIGITS)
-            return Proposal(value, f"as {flag['edit']} expects")
+            return Proposal(value, "as expected")
+
+    if cell.column in doubted and last is not None:
+        return Proposal(last, f"as in {trusted[-1].title}")
     return None
 
 
-def _compares_columns(review: Review, check: str) -> bool:
-    edit = review.result.findings[check].check.edit
-    return isinstance(edit, Comparison) and bool(edit.against)
+def _to_go_by(
+    review: Review, row: int, flags: list[dict[str, Any]], doubted: set[str], last: float | None
+) -> list[dict[str, Any]]:
+    """A value's flags, less those that rest on another column which may be the wrong one."""
+    by_history, by_column = [], []
+    for flag in flags:
+        source = _rests_on(review, flag["edit"], row)
+        if source is None:
+            by_history.append(flag)
+        elif source not in doubted and _leads_back(flag["value"], flag["expected"], last):
+            by_column.append(flag)
+    return by_history + by_column
+
+
+def _leads_back(value: float | None, expected: float | None, last: float | None) -> bool:
+    """Whether the expected value is nearer to the last one than the value is, if that is known."""
+    if value is None or expected is None or last is None:
+        return True
+    return abs(expected - last) < abs(value - last)
+
+
+def _rests_on(review: Review, check: str, row: int) -> str | None:
+    """The unit's other column from which a check expects a value, if it is not by its history."""
+    result = review.result[check]
+    if isinstance(result.edit, Comparison) and result.edit.against:
+        return result.edit.against
+    basis: str | None = result.columns(np.array([row])).get("basis", [None])[0]
+    return basis
 
 
 def _rounded(value: float, digits: int) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dq_hb.errors import ReviewError, located
+from dq_hb.errors import ReviewError
 from dq_hb.survey.archive.entries import (
     ACCEPT,
     ON_WHOLE_PERIOD,
@@ -30,63 +30,60 @@ class _Refusals:
     """Gathers every refusal, so that a reviewer can mend them all at once."""
 
     def __init__(self) -> None:
-        self._sentences: list[str] = []
+        self.found: list[tuple[Decision, str]] = []
 
     @contextmanager
     def catching(self, decision: Decision) -> Iterator[None]:
         try:
-            with located(decision.place or decision.unit):
-                yield
+            yield
         except ReviewError as error:
-            self._sentences.append(str(error))
+            self.found.append((decision, str(error)))
 
     def raise_any(self) -> None:
-        if not self._sentences:
+        if not self.found:
             return
-        lines = ["Nothing was recorded.", *self._sentences[:_MOST_REFUSALS_SHOWN]]
-        if len(self._sentences) > _MOST_REFUSALS_SHOWN:
-            lines.append(f"and {len(self._sentences) - _MOST_REFUSALS_SHOWN} more")
+        lines = ["Nothing was recorded."]
+        for decision, reason in self.found[:_MOST_REFUSALS_SHOWN]:
+            lines.append(f"{decision.place or decision.unit}: {reason}")
+        if len(self.found) > _MOST_REFUSALS_SHOWN:
+            lines.append(f"and {len(self.found) - _MOST_REFUSALS_SHOWN} more")
         raise ReviewError("\n".join(lines))
 
 
 def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[dict[str, Any]]:
-    """Record some decisions on a period: all of them, or none if one is refused.
+    """Record all of some decisions or none, and give the new entries.
 
-    A decision that is on record already is not recorded again. One that would overrule a
-    colleague's is refused unless its `replaces` names that one. The review itself does not change:
-    make a new one to see the decisions' effect.
-
-    Args:
-        review: The period as the reviewer saw it.
-        decisions: What the reviewer says.
-        route: How the decisions came, such as "python", for the audit trail.
-
-    Returns:
-        The entries that were added to the record.
-
-    Raises:
-        ReviewError: Some decisions are refused. The message says which, and why.
+    This is `dq_hb.survey.decide` for a route that shows the cautions itself.
     """
     archive = review.archive
     validator = DecisionValidator.prepare(review, decisions)
-    has_supplied_final = validator.supplied is not None
     refusals = _Refusals()
     proposals = _distinct_proposals(validator, decisions, refusals)
-    if has_supplied_final:
-        _refuse_hard_failures(review, proposals, refusals)
     refusals.raise_any()
 
     archive.keep()
     with archive.record.transaction() as record:
         # The review may be old, so go by what is on record now that nobody else can add to it.
         on_record = record.rows(DECISIONS, period=review.period)
-        new_entries = _new_entries(review, proposals, on_record, route)
+        new_entries = _new_entries(review, proposals, on_record, route, refusals)
+        refusals.raise_any()
         if new_entries:
             record.add(DECISIONS, *new_entries)
-    if new_entries and has_supplied_final:
+    if new_entries and validator.supplied is not None:
         archive.final(review.period)  # which now has the corrections
         archive.keep()
     return new_entries
+
+
+def refusals_of(
+    review: Review, decisions: Sequence[Decision], route: str
+) -> list[tuple[Decision, str]]:
+    """Every decision that `decide` would refuse, with the reason. Nothing is recorded."""
+    refusals = _Refusals()
+    validator = DecisionValidator.prepare(review, decisions)
+    proposals = _distinct_proposals(validator, decisions, refusals)
+    _new_entries(review, proposals, review.archive.decisions(review.period), route, refusals)
+    return refusals.found
 
 
 def _distinct_proposals(
@@ -102,7 +99,10 @@ def _distinct_proposals(
                 if first.entry != proposal.entry:
                     column = proposal.entry["column"]
                     raise ReviewError(f"{column} is decided twice, in different ways")
-    return list(by_subject.values())
+    proposals = list(by_subject.values())
+    if validator.supplied is not None:
+        _refuse_hard_failures(validator.review, proposals, refusals)
+    return proposals
 
 
 def _refuse_hard_failures(
@@ -130,12 +130,15 @@ def _refuse_hard_failures(
 
 
 def _new_entries(
-    review: Review, proposals: Sequence[Proposal], on_record: Sequence[Entry], route: str
+    review: Review,
+    proposals: Sequence[Proposal],
+    on_record: Sequence[Entry],
+    route: str,
+    refusals: _Refusals,
 ) -> list[dict[str, Any]]:
     """The proposals that say something new, each with the numbers of what it replaces."""
     earlier_by_cell = _by_cell(on_record, review)
     replaced = replacements(on_record)
-    refusals = _Refusals()
     new_entries = []
     for proposal in proposals:
         with refusals.catching(proposal.decision):
@@ -150,7 +153,6 @@ def _new_entries(
                     replaces.append(earlier[-1].id)
             if is_worth_recording:
                 new_entries.append(entry | {"replaces": replaces})
-    refusals.raise_any()
     return new_entries
 
 

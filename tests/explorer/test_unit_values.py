@@ -1,0 +1,53 @@
+"""What the desk proposes for a unit's values, and how it draws their history."""
+
+import pytest
+
+import dq_hb
+from dq_hb.explorer.desk.history_chart import history_chart
+from dq_hb.explorer.desk.open_period import OpenPeriod
+from dq_hb.explorer.desk.unit_values import Proposal, unit_values
+from dq_hb.survey.review.typed_numbers import plain_spelling
+from tests.surveys import SOFT, Office, responses
+
+PRICE = dq_hb.Ratio("revenue", against="sales", min=0.05, max=0.2)
+VOLUME = dq_hb.Ratio("sales", against="revenue", min=5, max=20)
+
+
+def values_of(folder, checks, **errors):
+    office = Office(folder, checks)
+    january = office.deliver("2024-01")
+    office.cli("cut-off", "2024-01", "--keep", "0", "--note", "the first month")
+    office.cli("finalise", "2024-01")
+    office.deliver("2024-02", **errors)
+    values = unit_values(OpenPeriod.of(office.review("2024-02")), 1)
+    return january.iloc[1], {value.column: value for value in values}
+
+
+def test_a_unit_error_is_undone_exactly(tmp_path):
+    _, values = values_of(tmp_path, [PRICE, SOFT], U01=1000)
+    assert values["revenue"].proposal.value == pytest.approx(
+        responses("2024-02").revenue[1], abs=0.01
+    )
+    assert values["sales"].proposal is None
+
+
+def test_two_doubted_values_are_not_each_proposed_from_the_other(tmp_path):
+    january, values = values_of(tmp_path, [PRICE, VOLUME], U01=4)
+    for column in ("revenue", "sales"):
+        assert values[column].proposal == (january[column], "as in January 2024")
+
+
+def test_a_steady_value_is_not_proposed_to_follow_the_other_side_of_its_ratio(tmp_path):
+    january, values = values_of(tmp_path, [VOLUME], U01=1000)
+    assert values["sales"].proposal.value == january.sales
+
+
+def test_the_chart_shows_a_range_that_lies_beyond_every_value(tmp_path):
+    _, values = values_of(tmp_path, [dq_hb.Range("revenue", min=1e5, max=2e5)])
+    assert max(history_chart(values["revenue"], "February 2024").ticks.values()) == 1e5
+
+
+@pytest.mark.parametrize("decimal", [".", ",", None])
+@pytest.mark.parametrize("value", [8.125, 8.2, 8200.0, -0.125, 11498.676, 1e-7, 3e20])
+def test_a_proposal_reads_the_same_by_any_files_conventions(value, decimal):
+    assert float(plain_spelling(Proposal(value, "").spelt, decimal)) == value
