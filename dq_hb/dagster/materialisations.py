@@ -19,7 +19,6 @@ from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.review.finalising import lineage
 from dq_hb.survey.review.review import Review
-from dq_hb.survey.totals.totals import Totals
 
 _TOP_CALLBACKS = 10
 
@@ -60,7 +59,7 @@ def flags(
         "callbacks": dg.MetadataValue.md(_callback_list(report)),
         **links,
         "explore": _explorer_link(review),
-        **totals_metadata(Totals(review)),
+        **totals_metadata(report.totals),
         "all flags": dg.MetadataValue.path(str(files.get("flags.xlsx", files["flags.csv"]))),
         "versions": dg.MetadataValue.json(report.versions),
     }

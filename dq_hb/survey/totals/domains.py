@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from dq_hb.data.table import unit_names
-from dq_hb.stats import Ints
 from dq_hb.stats.groups import Groups
 from dq_hb.survey.totals.sheet import find_rows
 
@@ -46,12 +44,6 @@ class Domains:
     @property
     def count(self) -> int:
         return len(self.labels) if self.by else 1
-
-    def places_among(self, others: "Domains") -> Ints:
-        """The place of each of these domains among some others of the same breakdown, or -1."""
-        if self.labels.equals(others.labels):
-            return np.arange(self.count)
-        return find_rows(others.labels, self.labels)
 
     @cached_property
     def names(self) -> pl.Series:

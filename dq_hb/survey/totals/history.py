@@ -1,7 +1,6 @@
-"""The totals of earlier periods, and the rows behind the two that a period is compared with."""
+"""The periods before the one under review: their rows, their totals and what became of units."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,8 +13,8 @@ from dq_hb.data.id_map import with_new_ids
 from dq_hb.data.panel import Panel
 from dq_hb.errors import DqHbError
 from dq_hb.stats import Floats, Ints
+from dq_hb.stats.groups import Groups
 from dq_hb.survey.archive.absent import with_decided_rows
-from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Entry, corrected
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.review.review import Review
@@ -42,41 +41,28 @@ class Earlier(NamedTuple):
     note: str | None = None
 
 
-class _Past(NamedTuple):
-    """An earlier period's domains, and by column, their totals."""
-
-    domains: Domains
-    totals: dict[str, Floats]
-
-
 @dataclass(eq=False)
 class _Kept:
-    """What has been worked out about the earlier periods."""
+    """What has been worked out about the earlier periods.
 
-    sheets: dict[str, Sheet] = field(default_factory=dict)
-    pasts: dict[tuple[str, tuple[str, ...]], _Past | None] = field(default_factory=dict)
-    successors: dict[Sheet, tuple[pl.DataFrame, Ints]] = field(default_factory=dict)
+    Attributes:
+        periods: By lag, each period as it was first read.
+        totals: By breakdown, the domains and the columns that were asked for, and their totals.
+        successors: By period, the current keys, and the row among them of each of its rows.
+    """
+
+    periods: dict[int, Earlier] = field(default_factory=dict)
+    totals: dict[tuple[str, ...], tuple[Domains, list[str], Floats]] = field(default_factory=dict)
+    successors: dict[str, tuple[pl.DataFrame, Ints]] = field(default_factory=dict)
 
 
-# The reviews that follow each decision share their panel, and so all of this.
+# The reviews that follow each decision share their panel, and so their history.
 _KEPT: WeakKeyDictionary[Panel, _Kept] = WeakKeyDictionary()
-
-
-class _Source(NamedTuple):
-    """A period's final or, if it has none, its responses and the decisions on them."""
-
-    version: Version
-    entries: Sequence[Entry] = ()
-
-    @property
-    def name(self) -> str:
-        version = self.version
-        return repr([version.period, version.version, version.source_parts, len(self.entries)])
 
 
 @dataclass(frozen=True)
 class History:
-    """The periods before the one under review."""
+    """Each earlier period's final or, if it has none, its responses as corrected so far."""
 
     review: Review
     _kept: _Kept
@@ -87,54 +73,42 @@ class History:
 
     def earlier(self, lag: int) -> Earlier:
         """The period that is so many before this one."""
-        period = self._period(lag)
-        try:
-            source = self._source(period)
-            if not source:
-                return Earlier(period, None, f"There is nothing for {period} to compare with.")
-            if source.name not in self._kept.sheets:
-                self._kept.sheets[source.name] = self._sheet(source)
-        except DqHbError as error:
-            return Earlier(period, None, f"{period} cannot be compared with: {error}")
-        sheet = self._kept.sheets[source.name]
-        if source.version.kind == "final":
-            return Earlier(period, sheet)
+        if lag not in self._kept.periods:
+            period = self.review.survey.calendar.shift(self.review.period, -lag)
+            try:
+                earlier = self._read(period, lag)
+            except DqHbError as error:
+                earlier = Earlier(period, None, f"{period} cannot be compared with: {error}")
+            self._kept.periods[lag] = earlier
+        return self._kept.periods[lag]
+
+    def _read(self, period: str, lag: int) -> Earlier:
+        archive = self.review.archive
+        if final := archive.final(period):
+            return Earlier(period, self._sheet(final, lag))
+        if period not in self._periods_received:
+            return Earlier(period, None, f"There is nothing for {period} to compare with.")
+        sheet = self._sheet(archive.responses(period), lag, archive.decisions(period))
         note = f"{period} is not final, so its totals are of its responses, with any corrections."
         return Earlier(period, sheet, note)
 
-    def _period(self, lag: int) -> str:
-        review = self.review
-        return review.baselines.periods.get(lag) or review.survey.calendar.shift(
-            review.period, -lag
-        )
-
-    def _source(self, period: str) -> _Source | None:
-        if period not in self._periods_held:
-            return None
-        archive = self.review.archive
-        if final := archive.final(period):
-            return _Source(final)
-        if period in map(archive.calendar.parse, archive.survey.gaps):
-            return None
-        return _Source(archive.responses(period), archive.decisions(period))
-
     @cached_property
-    def _periods_held(self) -> set[str]:
+    def _periods_received(self) -> set[str]:
         archive = self.review.archive
-        return {
-            *archive.final_periods,
-            *archive.holdings.periods("responses"),
-            *archive.inbox.periods,
-        }
+        periods = archive.holdings.periods("responses") | archive.inbox.periods
+        return periods.difference(map(archive.calendar.parse, archive.survey.gaps))
 
-    def _sheet(self, source: _Source) -> Sheet:
-        archive = self.review.archive
-        survey = archive.survey
-        version, entries = source
+    def _sheet(self, version: Version, lag: int, entries: Sequence[Entry] = ()) -> Sheet:
+        review = self.review
+        archive, survey, period = review.archive, review.survey, version.period
+        # The edits' table saves a reading, unless it has added up merged units, weights and all.
+        is_at_hand = review.inputs.baselines.get(period) == version.version
+        if is_at_hand and not entries and not archive.id_changes(period, review.period):
+            return Sheet.of(archive, version, review.baselines.tables[lag])
         units = archive.table(version.version)
         if entries:
             units = with_decided_rows(units, entries, survey)
-            units = corrected(units, archive.fates(version.period, entries, units).standing)
+            units = corrected(units, archive.fates(period, entries, units).standing)
         return Sheet.of(archive, version, *survey.set_apart(units))
 
     def successors(self, earlier: Earlier, now: Sheet) -> Ints:
@@ -144,58 +118,39 @@ class History:
         if not (before.has_labels(key) and now.has_labels(key)):
             return np.full(len(before), -1)
         keys_now = _with_role(now.labels(key), now)
-        known = self._kept.successors.get(before)
+        known = self._kept.successors.get(earlier.period)
         if not (known and known[0].equals(keys_now)):
             keys = before.labels(key)
             for new_ids in self.review.archive.id_changes(earlier.period, self.review.period):
                 keys = with_new_ids(keys, new_ids)
             known = keys_now, find_rows(keys_now, _with_role(keys, before))
-            self._kept.successors[before] = known
+            self._kept.successors[earlier.period] = known
         return known[1]
 
     def totals(self, domains: Domains, columns: list[str]) -> Floats:
         """The earlier totals by column, lag from 1, and domain. NaN is for those not known."""
-        season = self.review.survey.calendar.season or 0
-        depth = max(2 * season + 1, _FEWEST_PERIODS_READ)
-        totals = np.full((len(columns), depth, domains.count), np.nan)
-        for lag in range(1, depth + 1):
-            with suppress(DqHbError):  # a period that cannot be read only shortens the history
-                if past := self._past(lag, domains.by):
-                    rows = domains.places_among(past.domains)
-                    for place, column in enumerate(columns):
-                        if column in past.totals:
-                            totals[place, lag - 1] = np.append(past.totals[column], 0)[rows]
+        known = self._kept.totals.get(domains.by)
+        if not (known and known[0].labels.equals(domains.labels) and known[1] == columns):
+            depth = max(2 * (self.review.survey.calendar.season or 0) + 1, _FEWEST_PERIODS_READ)
+            sheets = [self.earlier(lag).sheet for lag in range(1, depth + 1)]
+            totals = np.stack([_totals_of(sheet, domains, columns) for sheet in sheets], axis=1)
+            known = self._kept.totals[domains.by] = domains, columns, totals
+        return known[2]
+
+
+def _totals_of(sheet: Sheet | None, domains: Domains, columns: list[str]) -> Floats:
+    totals = np.full((len(columns), domains.count), np.nan)
+    if sheet is None or not sheet.has_labels(domains.by):
         return totals
-
-    def _past(self, lag: int, by: tuple[str, ...]) -> _Past | None:
-        period, pasts = self._period(lag), self._kept.pasts
-        # A baseline cannot change under a panel, so it need not be looked up again.
-        is_baseline = lag in self.review.baselines.tables
-        if is_baseline and (period, by) in pasts:
-            return pasts[period, by]
-        source = self._source(period)
-        if not source:
-            return None
-        name = period if is_baseline else source.name
-        if (name, by) not in pasts:
-            pasts[name, by] = _past_of(self._sheet_at(lag, source), self.review.archive, by)
-        return pasts[name, by]
-
-    def _sheet_at(self, lag: int, source: _Source) -> Sheet:
-        """A period's rows, from the edits' own table where that has them as they were."""
-        archive, tables = self.review.archive, self.review.baselines.tables
-        has_merged_units = archive.id_changes(source.version.period, self.review.period)
-        if lag in tables and not has_merged_units:
-            return Sheet.of(archive, source.version, tables[lag])
-        return self._sheet(source)
-
-
-def _past_of(sheet: Sheet, archive: Archive, by: tuple[str, ...]) -> _Past | None:
-    if not sheet.has_labels(by):
-        return None
-    domains, (groups,) = Domains.of(by, [(sheet.labels(by), len(sheet))])
-    columns = filter(sheet.has_total, archive.figures)
-    return _Past(domains, {name: groups.sum(sheet.amounts(name)) for name in columns})
+    groups = Groups.single(len(sheet))
+    if domains.by:
+        # One more group takes the rows of domains that are no longer there.
+        codes = find_rows(domains.labels, sheet.labels(domains.by))
+        groups = Groups(np.where(codes < 0, domains.count, codes), domains.count + 1)
+    for place, column in enumerate(columns):
+        if sheet.has_total(column):
+            totals[place] = groups.sum(sheet.amounts(column))[: domains.count]
+    return totals
 
 
 def _with_role(keys: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:

@@ -269,6 +269,18 @@ def test_a_spoilt_delivery_still_has_a_table(tmp_path, spoil, total):
     assert total is not None or any("no numbers" in note for note in totals.notes)
 
 
+def test_an_empty_delivery_and_an_infinite_value_are_no_errors(tmp_path):
+    office = Office(tmp_path, [HARD], source={"path": "in/{period}.parquet"}, domains=["region"])
+    table = firms(("a", "N", np.inf), ("b", "S", 3))
+    table[:0].to_parquet(tmp_path / "in/2024-01.parquet")
+    table.to_parquet(tmp_path / "in/2024-02.parquet")
+    empty, infinite = (Totals(office.review(period)) for period in ("2024-01", "2024-02"))
+    assert empty.table()["total"].to_list() == [0]
+    assert empty.table("region").is_empty()
+    assert by_domain(infinite.table("region"), "total") == {"N": (np.inf,), "S": (3,)}
+    assert empty.unusual.is_empty()
+
+
 def test_any_column_makes_domains(tmp_path):
     table = firms(("a", "N/E", 1), ("b", None, 2), ("c", "N/E", 4)).assign(total=[10, 9, 9])
     office = small_office(tmp_path, table.drop(columns="total"), table)
