@@ -276,7 +276,7 @@ class Totals:
     def _unusual_in(self, by: tuple[str, ...]) -> pl.DataFrame:
         sheet = self._current.sheet
         columns = [name for name in self.columns if sheet.has_total(name)]
-        if not columns:
+        if not (columns and len(sheet)):
             return unusual.SCHEMA.to_frame()
         if by not in self._unusual:
             domains, groups, _ = self._breakdown(by)

@@ -269,10 +269,11 @@ def test_a_spoilt_delivery_still_has_a_table(tmp_path, spoil, total):
     assert total is not None or any("no numbers" in note for note in totals.notes)
 
 
-def test_an_empty_delivery_and_an_infinite_value_are_no_errors(tmp_path):
+def test_a_delivery_of_no_units_and_an_infinite_value_are_no_errors(tmp_path):
     office = Office(tmp_path, [HARD], source={"path": "in/{period}.parquet"}, domains=["region"])
+    office.redefine(exclude={"id": ["all"]})
     table = firms(("a", "N", np.inf), ("b", "S", 3))
-    table[:0].to_parquet(tmp_path / "in/2024-01.parquet")
+    firms(("all", "N", 1)).to_parquet(tmp_path / "in/2024-01.parquet")
     table.to_parquet(tmp_path / "in/2024-02.parquet")
     empty, infinite = (Totals(office.review(period)) for period in ("2024-01", "2024-02"))
     assert empty.table()["total"].to_list() == [0]
