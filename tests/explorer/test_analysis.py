@@ -12,11 +12,12 @@ from dq_hb.explorer.tuning.analysis import Analysis
 from dq_hb.explorer.tuning.data_files import DataFiles
 from dq_hb.explorer.tuning.draft import Draft
 from dq_hb.explorer.tuning.file_period import FilePeriod
+from dq_hb.explorer.tuning.suite_text import suite_text
 from dq_hb.explorer.tuning.survey_period import SurveyPeriod
 from dq_hb.explorer.tuning.workload import Workload
 from dq_hb.survey import Decision, Layout
 from tests.support import clean_panel, panel, shared
-from tests.surveys import Office, responses
+from tests.surveys import HARD, Office, responses
 
 
 def open_tables(folder, *tables, key=()):
@@ -112,12 +113,62 @@ def test_tuning_one_column_of_a_pattern_keeps_the_others(tmp_path):
         office.deliver(period)
     draft = Draft.of(SurveyPeriod.open(office.survey).checks, "sales_hb").with_settings({"c": 5})
     assert "for one of its own" in draft.changes()[-1]
-    (tmp_path / "suite.yaml").write_bytes(draft.suite_file())
+    (tmp_path / "suite.yaml").write_bytes(suite_text(draft, office.survey).contents)
     checks = SurveyPeriod.open(office.survey).checks
     assert {name: check.edit.c for name, check in checks.items()} == {
         "revenue_hb": 30,
         "sales_hb": 5,
     }
+
+
+WRITTEN = """\
+# Agreed in March.
+suite_parameters: {size: 0.4}
+expectations:
+- type: expect_column_values_to_pass_hb_edit
+  kwargs:
+    column: revenue
+    key: id
+    u: {$PARAMETER: size}
+    c: 30.0 # wide
+  severity: warning
+  notes: Ask before changing.
+# The other amounts
+- type: expect_column_values_to_pass_hb_edit
+  kwargs: {columns: [sales], c: {$PARAMETER: width}}
+"""
+
+
+def test_a_saved_suite_is_the_surveys_own_files_but_for_what_was_tuned(tmp_path):
+    office = Office(tmp_path, suites=["own.yaml", "hard.json"], parameters={"width": 9})
+    (tmp_path / "own.yaml").write_text(WRITTEN)
+    dq_hb.Suite([HARD]).save(tmp_path / "hard.json")
+    draft = Draft.of(office.survey.load_suite().checks, "revenue_hb").with_settings({"c": 12})
+    contents, is_rewritten = suite_text(draft, office.survey)
+    assert contents.decode().startswith(WRITTEN.replace("30.0", "12.0"))
+    assert not is_rewritten
+
+    draft = draft.showing("sales_hb").with_settings({"u": 1})
+    assert draft.changes()[-1] == "The entry sales_hb goes, as it has no column left."
+    (tmp_path / "saved.yaml").write_bytes(suite_text(draft, office.survey).contents)
+    checks = dq_hb.Suite.load(tmp_path / "saved.yaml", parameters={"width": 7}).checks
+    assert {name: check.edit for name, check in checks.items()} == {
+        "revenue_hb": dq_hb.HB("revenue", u=0.4, c=12),
+        "positive": HARD.edit,
+        "sales_hb": dq_hb.HB("sales", u=1, c=7),
+    }
+
+
+def test_tuning_an_entry_does_not_change_another_that_shares_its_settings(tmp_path):
+    office = Office(tmp_path)
+    (tmp_path / "suite.yaml").write_text(
+        "expectations:\n"
+        "- {type: expect_column_values_to_pass_hb_edit, kwargs: &hb {column: revenue, c: 30}}\n"
+        "- {type: expect_column_values_to_pass_hb_edit, kwargs: {<<: *hb, column: sales}}\n"
+    )
+    draft = Draft.of(office.survey.load_suite().checks, "revenue_hb").with_settings({"u": 1})
+    (tmp_path / "suite.yaml").write_bytes(suite_text(draft, office.survey).contents)
+    assert [edit.u for edit in office.survey.load_suite().edits] == [1, 0.5]
 
 
 @pytest.mark.parametrize("as_survey", [False, True])

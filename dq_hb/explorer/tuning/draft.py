@@ -1,11 +1,9 @@
 """A suite as it is being tuned."""
 
 import json
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +11,6 @@ import numpy as np
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check
 from dq_hb.engine.members import Member
-from dq_hb.engine.suite import Suite
 
 # The fields of HB that have controls.
 TUNED_FIELDS = {"column", "against", "lag", "by", "u", "a", "c", "quantiles"}
@@ -147,19 +144,20 @@ class Draft:
             if isinstance(before, Member):
                 entry = before.expansion.entry.label
                 sentences.append(f"{name}: it leaves the entry {entry}, for one of its own.")
+        was_in, is_in = (_entries_of_several(checks) for checks in (self.original, self.checks))
+        sentences += [
+            f"The entry {entry} goes, as it has no column left." for entry in sorted(was_in - is_in)
+        ]
         return sentences
-
-    def suite_file(self) -> bytes:
-        """The whole suite as YAML."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "suite.yaml")
-            Suite(self.checks.values()).save(path)
-            return path.read_bytes()
 
 
 def settings_of(check: Check) -> dict[str, Any]:
     """The settings of a tunable check that have controls."""
     return check.edit.model_dump(mode="json", include=TUNED_FIELDS)
+
+
+def _entries_of_several(checks: Mapping[str, Check]) -> set[str]:
+    return {check.expansion.entry.label for check in checks.values() if isinstance(check, Member)}
 
 
 def _retuned(edit: HB, settings: Settings) -> HB:

@@ -131,7 +131,8 @@ def _stamp(archive: Archive) -> object:
     survey = archive.survey
     suites = [locate(path, survey.folder) for path in survey.suites]
     files = [*local_files(survey), *(path for path in suites if isinstance(path, Path))]
-    return archive.record.last_number(TABLES), {path: path.stat().st_ctime_ns for path in files}
+    changed = {path: path.stat().st_ctime_ns for path in files if path.exists()}
+    return archive.record.last_number(TABLES), changed
 
 
 def _earlier_finals(archive: Archive, period: str, spellings: Sequence[str]) -> EarlierPeriods:
