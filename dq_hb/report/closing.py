@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dq_hb.report.period import Report
-from dq_hb.report.state import PAGE, restate
+from dq_hb.report.state import PAGE, period_folder, restate
 from dq_hb.report.warehouse import publish
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.holdings import Version
@@ -16,7 +16,7 @@ def announce(archive: Archive, final: Version, review: Callable[[], Review]) -> 
     page = None
     if final.is_supplied:  # which may have no responses to report on
         restate(archive, final.period)
-    else:
+    elif period_folder(archive, final.period).exists():
         page = Report(review()).write()[PAGE]
     if archive.survey.warehouse:
         publish(Report(Review(archive, final.period)))

@@ -171,13 +171,19 @@ class PeriodWatch(Watch[OpenPeriod]):
         self.survey = survey
         self.period = period
         self.writing = threading.Lock()
+        self._earlier_decision = 0
 
     def load(self, before: OpenPeriod | None) -> OpenPeriod:
         archive = Archive(self.survey)
-        if before:
+        # The totals are compared with the last period's as corrected, even before that is final.
+        earlier_decision = archive.record.last_number(
+            DECISIONS, archive.calendar.shift(self.period, -1)
+        )
+        if before and earlier_decision == self._earlier_decision:
             before = self.follow(before)
             if self._is_unchanged(before.review, archive):
                 return before
+        self._earlier_decision = earlier_decision
         return OpenPeriod.of(Review(archive, self.period))
 
     def follow(self, before: OpenPeriod) -> OpenPeriod:
