@@ -106,6 +106,7 @@ def test_a_final_that_edits_could_not_check_says_so(office):
 
 def test_a_delivery_that_cannot_be_read_takes_the_word_final_off_the_page(office):
     office.deliver(FEB)
+    run(office)
     page = run(office, command="finalise")
     office.deliver(FEB, responses(FEB).drop(columns="id"))
     office.cli("run", FEB)
