@@ -100,7 +100,7 @@ def test_a_silent_unit_is_given_up_after_three_periods(tmp_path):
 def test_the_sheet_takes_closed_and_late(office):
     office.deliver(FEB, without(FEB, LARGE).assign(revenue=lambda t: t.revenue.mask(t.id == "U03")))
     office.cli("run")
-    [sheet] = office.folder.rglob("flags.xlsx")
+    [sheet] = office.folder.rglob("2024-02/*/flags.xlsx")
     fill(
         sheet,
         {LARGE: {"decision": "closed", "note": "a"}, "U03": {"decision": "late", "note": "b"}},
