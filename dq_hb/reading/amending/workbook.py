@@ -127,7 +127,8 @@ def rewritten(contents: bytes, worksheet: str, numbers: _Numbers) -> bytes:
         for sheet in original.sheets_metadata:
             if sheet.typ != SheetTypeEnum.WorkSheet:
                 continue
-            rows = original.get_sheet_by_name(sheet.name).to_python(
+            old_sheet = original.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            rows = old_sheet.to_python(
                 skip_empty_area=False, preserve_errors=True, empty_as_none=True
             )
             new_sheet = copy.add_worksheet(sheet.name)
