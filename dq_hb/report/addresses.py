@@ -1,6 +1,9 @@
 """Where a period's views are served, for links in reports and in Dagster."""
 
+import json
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
@@ -27,6 +30,19 @@ def desk_address(survey: "Survey", period: str, **view: str) -> str:
     root = survey.explorer_url or os.environ.get(EXPLORER_URL)
     root = _expanded(root) if root else f"http://127.0.0.1:{EXPLORER_PORT}"
     return f"{root}/?{urlencode({'survey': survey.name, 'period': period} | view)}"
+
+
+def name_of_breakdown(by: Sequence[str]) -> str:
+    """The `by` of an address: one column's name, or a list in JSON."""
+    return json.dumps(list(by)) if len(by) > 1 else "".join(by)
+
+
+def breakdown_named(name: str) -> tuple[str, ...]:
+    """The columns that the `by` of an address stands for."""
+    if name.startswith('["'):
+        with suppress(json.JSONDecodeError):
+            return tuple(map(str, json.loads(name)))
+    return (name,)
 
 
 def report_address(survey: "Survey", file: str) -> str | None:

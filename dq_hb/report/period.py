@@ -29,8 +29,6 @@ from dq_hb.survey.review.settling import rows_in
 from dq_hb.survey.store.files import write_whole
 from dq_hb.survey.totals.totals import Totals
 
-# The environment variable that says where reports are served, if the survey does not.
-REPORTS_URL = "DQ_HB_REPORTS_URL"
 # What the page shows. The files beside it have everything.
 MOST_CALLBACKS = 500
 MOST_EXITS = 20

@@ -272,6 +272,8 @@ def test_a_stopped_delivery_is_accepted_in_the_browser(reviewer, office):
 
 def test_the_tail_of_the_queue_is_cut_off_and_not_counted_as_reviewed(reviewer, office):
     office.deliver(FEBRUARY, february(**ERRORS))
+    office.cli("run")
+    [report] = office.folder.rglob("report.html")
     page = reviewer.open().page
     error_left = page.inner_text("#error-left")
     page.click("#cut-off summary")
@@ -281,6 +283,8 @@ def test_the_tail_of_the_queue_is_cut_off_and_not_counted_as_reviewed(reviewer, 
     reviewer.sees("#progress", "1 to review, 0 reviewed, 2 below the cut-off")
     assert reviewer.queue == listed(office) == ["U01"]
     assert page.inner_text("#error-left") == error_left
+    reviewer.sees("#notice", "2 flagged values accepted unreviewed")
+    assert "cut-off" in report.read_text()
     page.fill("#cut-off-note", "there is time")
     reviewer.press("Lift the cut-off")
     reviewer.sees("#progress", "3 to review")

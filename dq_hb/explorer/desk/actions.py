@@ -32,6 +32,8 @@ def actions(input: Inputs, output: Outputs, session: Session, tab: Tab) -> None:
         except Exception as error:
             notice = Notice("bad", [describe(error)])
         await asyncio.wrap_future(watch.update(sources=True))
+        if notice.tone == "good":
+            await asyncio.wrap_future(watch.in_turn(watch.record_outcome))
         return notice
 
     @reactive.effect

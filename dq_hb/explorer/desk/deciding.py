@@ -9,7 +9,7 @@ import polars as pl
 from shiny import Inputs, Outputs, Session, module, reactive
 
 from dq_hb.data.table import unit_name
-from dq_hb.errors import ReviewError, describe, located
+from dq_hb.errors import ReviewError, describe, listing, located
 from dq_hb.explorer.desk.open_period import OpenPeriod
 from dq_hb.explorer.desk.tab import Notice, Tab
 from dq_hb.explorer.desk.view import View
@@ -171,7 +171,11 @@ def _receipt(
     doubts: list[str],
     update: Future[OpenPeriod | Failure],
 ) -> Notice:
-    sentences = [f"{unit_name(entry['unit'])}: {describe_entry(entry)}." for entry in entries]
+    sentence = "That was on record already."
+    if entries:
+        sentence = (
+            f"{unit_name(entries[0]['unit'])}: {listing(list(map(describe_entry, entries)))}."
+        )
     totals = {
         entry["column"]: before.total(entry["column"])
         for entry in entries
@@ -179,7 +183,7 @@ def _receipt(
     }
     return Notice(
         "warn" if doubts else "good",
-        sentences or ["That was on record already."],
+        [sentence],
         cautions=doubts,
         totals_before={column: total for column, total in totals.items() if total is not None},
         update=update,

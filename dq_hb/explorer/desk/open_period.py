@@ -16,6 +16,7 @@ from dq_hb.engine.groups import GroupResult
 from dq_hb.errors import DataError, DqHbError, suggest
 from dq_hb.explorer.desk.watch import Watch
 from dq_hb.report.flags import callbacks, flag_table, units_to_call_back
+from dq_hb.report.state import restate
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.entries import Entry, rows_of
 from dq_hb.survey.definition import Survey
@@ -200,7 +201,9 @@ class PeriodWatch(Watch[OpenPeriod]):
         return inputs == review.inputs and now == then
 
     def record_outcome(self) -> None:
-        """Put the latest outcome on record, as every route does after a decision."""
+        """Put the latest outcome on record and on the reports, as every route does."""
         if isinstance(self.latest, OpenPeriod):
+            review = self.latest.review
             with self.writing:
-                self.latest.review.record()
+                review.record()
+            restate(review.archive, self.period, review)

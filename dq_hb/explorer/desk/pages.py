@@ -1,7 +1,6 @@
 """Each page of an open period, as its template with what that needs."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -17,6 +16,7 @@ from dq_hb.explorer.desk.templates import render
 from dq_hb.explorer.desk.unit_values import unit_values
 from dq_hb.explorer.desk.view import View
 from dq_hb.report import groups
+from dq_hb.report.addresses import breakdown_named
 from dq_hb.report.flags import reference_name
 from dq_hb.survey.totals.totals import Against
 
@@ -100,14 +100,13 @@ def _totals(view: View, period: OpenPeriod) -> HTML:
         unusual=unusual.head(_MOST_UNUSUAL).to_dicts(),
         unusual_count=len(unusual),
         notes=period.totals.notes,
-        spelt=_spelt,
     )
 
 
 def _total(view: View, period: OpenPeriod) -> HTML:
     """One column's total, overall or in a domain, with its domains and the units that drive it."""
     totals = period.totals
-    by = _breakdown(view.by) if view.by else next(iter(period.breakdowns), ())
+    by = breakdown_named(view.by) if view.by else next(iter(period.breakdowns), ())
     domains = totals.table(by, view.column)
     domain = view.domain or None
     drivers = totals.drivers(view.column, by, domain, _MOST_DRIVERS)
@@ -130,17 +129,4 @@ def _total(view: View, period: OpenPeriod) -> HTML:
         domain_count=len(domains),
         drivers=drivers.to_dicts(),
         waiting=set(period.queue["unit"]),
-        spelt=_spelt,
     )
-
-
-def _breakdown(spelt: str) -> tuple[str, ...]:
-    try:
-        return tuple(map(str, json.loads(spelt))) if spelt.startswith('["') else (spelt,)
-    except json.JSONDecodeError:
-        return (spelt,)
-
-
-def _spelt(by: Sequence[str]) -> str:
-    """A breakdown as an address has it."""
-    return json.dumps(list(by)) if len(by) > 1 else "".join(by)

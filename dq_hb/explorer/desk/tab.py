@@ -62,7 +62,7 @@ class Tab:
         self.notice: reactive.Value[Notice | None] = reactive.Value(None)
 
     def serve(self) -> None:
-        # These run before any output, which would otherwise show a view with another's period.
+        # These two run before any output, which would otherwise show a view with another's period.
         @reactive.effect(priority=2)
         @reactive.event(self.session.input.address)
         def _follow_address() -> None:
@@ -70,9 +70,14 @@ class Tab:
             self.notice.set(None)
 
         @reactive.effect(priority=1)
+        @reactive.event(self.view)
+        def _look_at_a_new_view() -> None:
+            self.look()
+
+        # It depends on nothing else, as Shiny prints a traceback when a due timer is cancelled.
+        @reactive.effect
         def _keep_looking() -> None:
             reactive.invalidate_later(_SECONDS_BETWEEN_LOOKS)
-            self.view()
             with reactive.isolate():
                 self.look()
 

@@ -4,6 +4,8 @@ import math
 
 import jinja2
 
+from dq_hb.report.addresses import name_of_breakdown
+
 
 def _percent(share: float | None) -> str:
     if share is None or math.isnan(share):
@@ -44,6 +46,7 @@ _environment = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "."), autoescape=True, undefined=jinja2.StrictUndefined
 )
 FILTERS = {
+    "breakdown": name_of_breakdown,
     "percent": _percent,
     "figure": _figure,
     "difference": _difference,
