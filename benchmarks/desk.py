@@ -15,7 +15,10 @@ from dq_hb.survey.simulation import simulate
 
 FIGURES = ["revenue", "sales", "customers"]
 MONTHS = 26
-DECISIONS = 9
+DECISIONS = 11
+CAUGHT_UP = "was => heading.innerText != was || notice.innerText.includes('goes from')"
+# The desk stays on a unit whose correction it doubts, or that has another open value.
+ANSWERED = "([name, said]) => unit.dataset.unit != name || notice.innerText != said"
 
 
 def write_survey(folder: Path, units: int) -> str:
@@ -37,17 +40,17 @@ def write_survey(folder: Path, units: int) -> str:
 
 
 def decide(page, number: int) -> tuple[float, float]:
-    """Confirm a unit, or take its proposal. Gives the times to the next unit and to the totals."""
+    """Confirm a unit, or take a proposal. Gives the times to the answer and to the progress."""
     unit = page.get_attribute("#unit", "data-unit")
-    progress = page.inner_text("#progress b >> nth=0")
-    if number % 2:
-        page.keyboard.press("Alt+P")
+    said, progress = page.inner_text("#notice"), page.inner_text("#heading")
+    if number % 2 and page.locator(".proposal").count():
+        page.click(".proposal >> nth=0")
     page.fill("#note", "benchmark")
     start = time.perf_counter()
     page.keyboard.press("Enter")
-    page.wait_for_function("unit => document.getElementById('unit').dataset.unit != unit", arg=unit)
+    page.wait_for_function(ANSWERED, arg=[unit, said])
     moved_on = time.perf_counter() - start
-    page.wait_for_function("was => !progress.innerText.includes(was)", arg=progress)
+    page.wait_for_function(CAUGHT_UP, arg=progress)
     return moved_on, time.perf_counter() - start
 
 
@@ -66,7 +69,7 @@ def desk(folder: Path, port: int = 3902) -> None:
                 while b"http" not in server.stderr.readline():
                     assert server.poll() is None
                 page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-                page.set_default_timeout(300_000)
+                page.set_default_timeout(60_000)
                 start = time.perf_counter()
                 page.goto(f"http://127.0.0.1:{port}/?survey=simulated&period={period}")
                 page.click("#start")

@@ -284,7 +284,7 @@ def test_the_tail_of_the_queue_is_cut_off_and_not_counted_as_reviewed(reviewer, 
     assert reviewer.queue == listed(office) == ["U01"]
     assert page.inner_text("#error-left") == error_left
     reviewer.sees("#notice", "2 flagged values accepted unreviewed")
-    assert "cut-off" in report.read_text()
+    assert "The rest of this page is out of date" in report.read_text()
     page.fill("#cut-off-note", "there is time")
     reviewer.press("Lift the cut-off")
     reviewer.sees("#progress", "3 to review")

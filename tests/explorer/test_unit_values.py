@@ -31,15 +31,12 @@ def test_a_unit_error_is_undone_exactly(tmp_path):
     assert values["sales"].proposal is None
 
 
-def test_two_doubted_values_are_not_each_proposed_from_the_other(tmp_path):
-    january, values = values_of(tmp_path, [PRICE, VOLUME], U01=4)
-    for column in ("revenue", "sales"):
-        assert values[column].proposal == (january[column], "as in January 2024")
-
-
-def test_a_steady_value_is_not_proposed_to_follow_the_other_side_of_its_ratio(tmp_path):
-    january, values = values_of(tmp_path, [VOLUME], U01=1000)
-    assert values["sales"].proposal.value == january.sales
+@pytest.mark.parametrize("checks", [[VOLUME], [PRICE, VOLUME]])
+def test_of_two_values_that_disagree_the_steady_one_gets_no_proposal(tmp_path, checks):
+    _, values = values_of(tmp_path, checks, U01=1000)
+    assert values["sales"].is_open
+    assert values["sales"].proposal is None
+    assert bool(values["revenue"].proposal) == (PRICE in checks)
 
 
 def test_the_chart_shows_a_range_that_lies_beyond_every_value(tmp_path):

@@ -118,10 +118,9 @@ def _proposal(
     review: Review, cell: Cell, flags: list[dict[str, Any]], history: list[EarlierValue]
 ) -> Proposal | None:
     """The first that there is of: the value in the right unit, as imputed, expected, or last."""
-    doubted = {column for column, rows in review.open_cells.items() if cell.row in rows}
     trusted = [one for one in history if one.value is not None and one.provenance != "undecided"]
     last = trusted[-1].value if trusted else None
-    flags = _to_go_by(review, cell.row, flags, doubted, last)
+    flags = _to_go_by(review, cell.row, flags, last)
     for flag in flags:
         if flag["unit_error"]:
             return Proposal(_rounded(flag["value"] / flag["unit_error"], 12), "if a unit error")
@@ -140,30 +139,27 @@ def _proposal(
             value = round(expected, 0) if is_whole else _rounded(expected, _PROPOSED_DIGITS)
             return Proposal(value, "as expected")
 
-    if cell.column in doubted and last is not None:
+    if flags and last is not None and last != review.units[cell.row, cell.column]:
         return Proposal(last, f"as in {trusted[-1].title}")
     return None
 
 
 def _to_go_by(
-    review: Review, row: int, flags: list[dict[str, Any]], doubted: set[str], last: float | None
+    review: Review, row: int, flags: list[dict[str, Any]], last: float | None
 ) -> list[dict[str, Any]]:
     """A value's flags, less those that rest on another column which may be the wrong one."""
     by_history, by_column = [], []
     for flag in flags:
         source = _rests_on(review, flag["edit"], row)
+        value, expected = flag["value"], flag["expected"]
         if source is None:
             by_history.append(flag)
-        elif source not in doubted and _leads_back(flag["value"], flag["expected"], last):
+        elif value is None or expected is None or last is None:
+            if row not in review.open_cells.get(source, ()):
+                by_column.append(flag)
+        elif abs(expected - last) < abs(value - last):  # so it is this value that has strayed
             by_column.append(flag)
     return by_history + by_column
-
-
-def _leads_back(value: float | None, expected: float | None, last: float | None) -> bool:
-    """Whether the expected value is nearer to the last one than the value is, if that is known."""
-    if value is None or expected is None or last is None:
-        return True
-    return abs(expected - last) < abs(value - last)
 
 
 def _rests_on(review: Review, check: str, row: int) -> str | None:
