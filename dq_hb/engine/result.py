@@ -159,13 +159,13 @@ class Result(BaseResult):
         weights = np.ones(len(self.panel)) if weights is None else np.nan_to_num(weights, nan=1)
         for name in set(self.edit.subjects) & set(self.edit.number_columns):
             in_column = columns["field"] == name if "field" in columns else ALL
-            values = self.panel.table.numbers(name) * weights
             places = rows[in_column]
-            reported = columns["value"][in_column] * weights[places]
-            reported[np.isnan(reported)] = 0
-            expected = columns["expected"][in_column] * weights[places]
-            values[places] = expected
             with np.errstate(all="ignore"):
+                values = self.panel.table.numbers(name) * weights
+                reported = columns["value"][in_column] * weights[places]
+                reported[np.isnan(reported)] = 0
+                expected = columns["expected"][in_column] * weights[places]
+                values[places] = expected
                 share = np.abs(reported - expected) / np.abs(values[np.isfinite(values)]).sum()
             effect[in_column] = np.where(np.isinf(reported), np.inf, share)
         return effect

@@ -19,6 +19,8 @@ _CURVES_WIDTH = 640
 _FEWEST_TICKS = 3
 _MOST_TICKS = 9
 _POWERS_OF_TEN = 10.0 ** np.arange(-30, 31)
+# An axis ends here at the latest, so that its span is a finite number. Beyond lie only errors.
+_FARTHEST = 1e100
 _TRANSFORMS = {"log": np.log, "symlog": np.arcsinh, "linear": np.positive}
 # SVG path commands that draw a mark at the pen's position.
 _DOT = "h0"
@@ -46,7 +48,8 @@ class _PixelAxis:
         """An axis with some room around the values. A linear one is always of percentages."""
         if scale == "linear":
             return cls(scale, 0, 100, length)
-        low, high = float(values.min()), float(values.max())
+        nearest = 1 / _FARTHEST if scale == "log" else -_FARTHEST
+        low, high = np.clip([values.min(), values.max()], nearest, _FARTHEST).tolist()
         if scale == "log":
             margin = max((high / low) ** 0.04, 1.02)  # 4% of the axis, and some for a single value
             return cls(scale, low / margin, high * margin, length)

@@ -88,3 +88,11 @@ def test_hb_without_strata_has_the_boundary_plot():
 def test_a_name_stays_text_in_an_image():
     chart = charts.chart(EDITS["hb"].run(*panel(), key="id"), "<b> & </svg>")
     assert "<b> & </svg>" in drawing_of(svg.image(chart)).itertext()
+
+
+@pytest.mark.parametrize("edit", [dq_hb.HB("revenue"), dq_hb.Range("revenue", min=0)])
+def test_values_at_the_ends_of_what_a_float_holds_are_no_obstacle_to_a_plot(edit):
+    current, prior = panel()
+    current.loc[current.index[:3], "revenue"] = [1e308, -1e308, 5e-324]
+    drawn = svg.image(charts.chart(edit.run(current, prior, key="id")))
+    assert not re.search(rb"(?<![a-z])(nan|inf)(?!init)", base64.b64decode(drawn.split(",")[1]))
