@@ -8,11 +8,21 @@ import typer
 
 from dq_hb.cli import options
 from dq_hb.cli.options import LongColumns
-from dq_hb.cli.output import ExitCode, Format, FormatOption, exit_code, show, summarise, working
+from dq_hb.cli.output import (
+    ExitCode,
+    Format,
+    FormatOption,
+    exit_code,
+    say,
+    show,
+    summarise,
+    working,
+)
 from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check, Severity
 from dq_hb.engine.suite import Suite, SuiteResult
-from dq_hb.errors import DefinitionError
+from dq_hb.errors import DefinitionError, listing
+from dq_hb.rules import Rules
 from dq_hb.survey.period_files import read_rules
 
 # The columns of a result that are worth their room in a terminal.
@@ -49,6 +59,9 @@ def check(
     rules: Annotated[
         list[Path] | None, typer.Option(help="A text file of rules, one to a line. May repeat.")
     ] = None,
+    redundant: Annotated[
+        bool, typer.Option("--redundant", help="Also name the rules that others imply. It is slow.")
+    ] = False,
     column: Annotated[list[str] | None, _hb("A column to judge. May repeat.")] = None,
     against: Annotated[str | None, _hb("Another column to compare with.")] = None,
     by: Annotated[list[str] | None, _hb("The column that forms strata. May repeat.")] = None,
@@ -114,7 +127,21 @@ def check(
             rows = _brief(rows, key, with_edit=len(result.findings) > 1, with_status=all_units)
         show(rows, output_format)
     summarise(result)
+    if redundant:
+        _name_redundant_rules(checks)
     raise typer.Exit(_exit_code(result))
+
+
+def _name_redundant_rules(suite: Suite) -> None:
+    edits = [edit for edit in suite.edits if isinstance(edit, Rules)]
+    with working("Looking for redundant rules"):
+        found = [pair for edit in edits for pair in edit.redundant().items()]
+    for name, implied_by in found:
+        others = listing([repr(other) for other in implied_by], most=8)
+        why = f"follows from {others}" if implied_by else "always holds"
+        say(f"The rule {name!r} is redundant: it {why}.")
+    if not found:
+        say("No rule is redundant.")
 
 
 def _brief(

@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 import dq_hb
 from benchmarks import firms
 from dq_hb.logic import cores, elimination, localisation
+from dq_hb.logic.rule_set import RuleSet
 from dq_hb.report.flags import explained
 from tests.support import shared
 from tests.surveys import Office, cli
@@ -226,10 +227,17 @@ def test_contradictory_and_redundant_rules_are_named():
         }
     )
     assert rules.redundant() == {"c": ["sum", "a", "b"], "idle": ["a"]}
-    assert (
-        "The rule 'idle' is redundant: it follows from 'a'."
-        in rules.run(pd.DataFrame([dict.fromkeys("abcd", 0)])).summary.notes
-    )
+
+
+def test_redundant_rules_are_sought_only_on_request(tmp_path, monkeypatch):
+    (tmp_path / "rules.txt").write_text("a >= 1\na >= 0\n")
+    (tmp_path / "in.csv").write_text("id,a\nx,1\n")
+    command = ["check", tmp_path / "in.csv", "--key", "id", "--rules", tmp_path / "rules.txt"]
+    sentence = "The rule 'a >= 0' is redundant: it follows from 'a >= 1'."
+    assert sentence in cli(*command, "--redundant").err
+    monkeypatch.setattr(RuleSet, "redundant", property(lambda _: pytest.fail("it was sought")))
+    assert cli(*command).code == 0
+    assert not dq_hb.Rules("a >= 1\na >= 0").run(pd.DataFrame({"a": [1]})).summary.notes
 
 
 def test_tolerance_is_for_sums_and_weights_choose_the_field():

@@ -118,11 +118,4 @@ class RulesRun:
         )
 
     def notes(self) -> list[str]:
-        notes = [self.unsolved_note] if self.unsolved_note else []
-        for name, implied_by in self.rules.redundant.items():
-            if implied_by:
-                why = f"follows from {listing([repr(other) for other in implied_by], most=8)}"
-            else:
-                why = "always holds"
-            notes.append(f"The rule {name!r} is redundant: it {why}.")
-        return notes
+        return [self.unsolved_note] if self.unsolved_note else []
