@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -66,6 +66,8 @@ def _read(opener: Opener, place: str, layout: Layout, wanted: Sequence[str]) -> 
     converted = in_threads(_convert, parsed.columns, len(parsed))
     table = pl.DataFrame({str(position): column for position, (column, _) in enumerate(converted)})
     tidy = {position for position, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
+    if any(_may_hold_rows(column, top.delimiter, width) for column in parsed.columns):
+        body.require_closed_quotes()
     table, faults = body.with_ragged_rows(table, ragged)
     if len(table) and str(table[-1, -1]).endswith(("\n", "\r")):
         faults[len(table) - 1] = OPEN_QUOTE
@@ -112,7 +114,7 @@ def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
     except csv.Error:
         return 0, 0
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return max(((rows, width) for width, rows in widths.items()), default=(0, 0))
 
 
 def _usual_width(header: Header, rows: Sequence[Row]) -> int:
@@ -162,7 +164,7 @@ class _Body:
     def parse_quickly(self, amounts: list[int]) -> pa.Table | None:
         """Parse in threads, or give None if the file is not as simple throughout as at its top.
 
-        Threads know no row numbers, and may trip on a quoted line break.
+        Threads know no row numbers.
         """
         ragged: list[arrow_csv.InvalidRow] = []
         try:
@@ -177,10 +179,25 @@ class _Body:
         try:
             table = self._parse([], ragged, threaded=False)
         except pa.ArrowInvalid:
-            if len(ragged) <= _MOST_RAGGED_ROWS:
-                raise
-            raise DataError(f"row {ragged[0].number} {_describe_ragged(ragged[0])}") from None
+            if len(ragged) > _MOST_RAGGED_ROWS:
+                raise DataError(f"row {ragged[0].number} {_describe_ragged(ragged[0])}") from None
+            self.require_closed_quotes()  # PyArrow does not say which row outgrew a block
+            raise
         return table, ragged
+
+    def require_closed_quotes(self) -> None:
+        """Refuse a quote that runs on to another field's, or far down the file. This is slow."""
+        with io.TextIOWrapper(self.opener(), self.encoding, newline="") as file:
+            reader = csv.reader(file, delimiter=self.delimiter, strict=True)
+            for number in count(1):
+                first_line = reader.line_num + 1
+                try:
+                    next(reader)
+                except StopIteration:
+                    return
+                except csv.Error:  # within one line, as in `"Acme" Ltd`, it loses nothing
+                    if reader.line_num > first_line:
+                        raise DataError(f"row {number} {OPEN_QUOTE}") from None
 
     def _parse(
         self, amounts: list[int], ragged: list[arrow_csv.InvalidRow], *, threaded: bool
@@ -204,7 +221,7 @@ class _Body:
         )
         parse_options = arrow_csv.ParseOptions(
             delimiter=self.delimiter,
-            newlines_in_values=not threaded,
+            newlines_in_values=True,  # or a block could end inside quotes, and split a row
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         )
@@ -242,6 +259,18 @@ def _convert(column: pa.ChunkedArray) -> tuple[pl.Series, bool]:
     """A column for Polars, and whether it is sure to be tidy."""
     series = pl.Series(pl.from_arrow(column, rechunk=False))
     return series, column.type != pa.string() or all(map(_is_tidy, column.chunks))
+
+
+def _may_hold_rows(column: pa.ChunkedArray, delimiter: str, width: int) -> bool:
+    """Whether a cell has a line break and a row's delimiters, as it has after a stray quote."""
+    if column.type != pa.string():
+        return False
+    for chunk in column.chunks:
+        if (np.frombuffer(chunk.buffers()[2], np.uint8) == ord("\n")).any():
+            cells = pl.Series(chunk)
+            if (cells.str.count_matches(delimiter, literal=True) >= width - 1).any():
+                return True
+    return False
 
 
 def _is_tidy(chunk: pa.StringArray) -> bool:
