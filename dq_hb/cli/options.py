@@ -20,7 +20,10 @@ def _reading(help: str, *names: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Reading files", show_default=False)
 
 
-Sheet = Annotated[str | None, _reading("The sheet of a workbook, or the file in a zip.")]
+Sheet = Annotated[
+    list[str] | None,
+    _reading("The sheet, or the file in a zip. If its name varies, repeat this or use *."),
+]
 HeaderRow = Annotated[int | None, _reading("The header's first row, counting from 1.")]
 HeaderRows = Annotated[int | None, _reading("How many rows the header has.")]
 Rename = Annotated[list[str] | None, _reading("OLD=NEW, for a renamed column.")]

@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dq_hb.errors import DataError, listing, located, suggest
+from dq_hb.errors import DataError, listing, located
 from dq_hb.reading.cells import Cells
 from dq_hb.reading.delimited import Opener, read_delimited
 from dq_hb.reading.layout import EXPANDED_BYTES, EXPANSION, MAX_BYTES, MAX_CELLS, Layout
+from dq_hb.reading.sheet_names import matching, none_matches
 from dq_hb.reading.typed import cells_of_table
 from dq_hb.reading.workbook import read_workbook
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_TABLES = _TEXT + _WORKBOOKS + _PARQUET
 _ARCHIVES = (".gz", ".zip")
 # How the kinds of file that are not delimited text begin.
 _SIGNATURES = {
@@ -119,11 +121,10 @@ def _gunzip(file: _File, most_bytes: int) -> _File:
 
 
 def _unzip(file: _File, most_bytes: int, layout: Layout) -> tuple[_File, Layout]:
-    """The table in a zip archive, and the layout without `sheet` if that was what chose it."""
+    """The table in a zip archive, and the layout with only what is left to choose its sheet."""
     archive = zipfile.ZipFile(io.BytesIO(file.read_bytes()))
-    name = _choose_member(archive, layout.sheet)
-    if name == layout.sheet:
-        layout = layout.replace(sheet=None)
+    name, sheets = _choose_member(archive, layout.sheets)
+    layout = layout.replace(sheet=sheets)
     if archive.getinfo(name).file_size > most_bytes:
         raise _expands_too_far(most_bytes)
     data = archive.open(name).read(most_bytes)
@@ -136,24 +137,27 @@ def _unpacked(name: str, place: str, data: bytes) -> _File:
     return _File(name, place, lambda: io.BytesIO(data))
 
 
-def _choose_member(archive: zipfile.ZipFile, sheet: str | None) -> str:
-    """The name of the archive's one table, or of the table that `sheet` names."""
-    tables = [
+def _choose_member(archive: zipfile.ZipFile, declared: Sequence[str]) -> tuple[str, list[str]]:
+    """The archive's one table, or the one that is declared, and the declared names of sheets."""
+    members = [
         name
         for name in archive.namelist()
-        if name.lower().endswith(_TEXT + _WORKBOOKS + _PARQUET) and "__MACOSX" not in name
+        if name.lower().endswith(_TABLES) and "__MACOSX" not in name
     ]
-    if sheet in tables:
-        return sheet
-    if not tables:
+    if not members:
         raise DataError("holds no table")
     # A .txt beside other tables is most likely a note about them.
-    tables = [name for name in tables if not name.lower().endswith(".txt")] or tables
+    notes = [name for name in members if name.lower().endswith(".txt")]
+    tables = [name for name in members if name not in notes] or members
+    chosen = matching(declared, members, hidden=set(members) - set(tables))
+    sheets = [entry for entry in declared if not entry.lower().endswith(_TABLES)]
     if len(tables) == 1:
-        return tables[0]
-    if sheet:
-        raise DataError(f"has no file {sheet!r}. {suggest(sheet, tables)}")
-    raise DataError(f"holds several tables: {listing(tables)}. Set sheet to one of them.")
+        return (chosen or tables)[0], sheets
+    if len(chosen) == 1:
+        return chosen[0], [entry for entry in sheets if not matching([entry], chosen)]
+    if declared and not chosen:
+        raise none_matches("file", declared, tables)
+    raise DataError(f"holds several tables: {listing(chosen or tables)}. Set sheet to one of them.")
 
 
 def _expands_too_far(most_bytes: int) -> DataError:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from dq_hb.engine.model import EMPTY, Converted, Model, Several, default
+from dq_hb.engine.model import EMPTY, Converted, Model, Several, as_sequence, default
 
 MAX_BYTES = 4 * 2**30
 MAX_CELLS = 500_000_000
@@ -37,6 +37,12 @@ def _tab_by_name(delimiter: object) -> object:
     return "\t" if delimiter in ("tab", "\\t") else delimiter
 
 
+def _lone_name_unwrapped(sheet: object) -> object:
+    names = as_sequence(sheet)
+    return names if len(names) > 1 else next(iter(names), None)
+
+
+_Sheet = Annotated[str | tuple[str, ...] | None, BeforeValidator(_lone_name_unwrapped)]
 _Character = Annotated[str, Field(min_length=1, max_length=1)]
 _Delimiter = Annotated[_Character | None, BeforeValidator(_tab_by_name)]
 _Codes = Annotated[dict[str, Meaning], BeforeValidator(_listed_codes_mean_missing)]
@@ -69,7 +75,8 @@ class Layout(Model):
     """How to read a file. Nothing is needed unless the file is ambiguous.
 
     Attributes:
-        sheet: The sheet of a workbook, or the file in a zip archive.
+        sheet: The sheet of a workbook, or the file in a zip archive. Where its name differs between
+            files, list the names, or write `*` for any text. A hidden sheet must be named in full.
         header_row: The first row of the header, counting from 1.
         header_rows: How many rows the header has.
         rename: New names for columns. A name that a file lacks is passed over.
@@ -85,7 +92,7 @@ class Layout(Model):
             its value, such as `{"item": "variable", "value": "amount"}`. The items become columns.
     """
 
-    sheet: Converted[str | None, str | int | None] = default(None)
+    sheet: Converted[_Sheet, str | int | Sequence[str | int] | None] = default(None)
     header_row: int | None = Field(default=None, ge=1, le=TOP_ROWS)
     header_rows: int | None = Field(default=None, ge=1, le=10)
     rename: dict[str, str] = Field(default_factory=dict)
@@ -98,3 +105,8 @@ class Layout(Model):
     numbers: Several[str] = EMPTY
     day_first: bool | None = None
     long: Converted[_Long, Long | Mapping[str, str] | tuple[str, str] | None] = default(None)
+
+    @property
+    def sheets(self) -> tuple[str, ...]:
+        """The names and patterns under `sheet`."""
+        return tuple(as_sequence(self.sheet or None))

@@ -6,12 +6,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from dq_hb.errors import DataError, listing, suggest
+from dq_hb.errors import DataError, listing, located
 from dq_hb.reading.cells import Cells, cell_text, cells_from_rows
-from dq_hb.reading.header import Header, find_header, folded
+from dq_hb.reading.columns import require_columns
+from dq_hb.reading.header import Header, find_header
 from dq_hb.reading.layout import MAX_SHEET_CELLS, TOP_ROWS, Layout
+from dq_hb.reading.sheet_names import matching, none_matches
 
 
 class SeveralSheetsError(DataError):
@@ -29,7 +37,7 @@ def read_workbook(data: bytes, place: str, layout: Layout, wanted: Sequence[str]
     """The cells of the sheet that the layout names, or that has most of the `wanted` columns."""
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            sheet, header = _best_fit(_candidates(workbook, layout, wanted), wanted)
+            sheet, header = _choose_sheet(workbook, layout, wanted)
     except CalamineError as error:
         raise DataError(f"cannot be read as a workbook: {error}") from None
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
@@ -44,25 +52,31 @@ def read_workbook(data: bytes, place: str, layout: Layout, wanted: Sequence[str]
     return replace(cells, types=types, worksheet=sheet.name)
 
 
-def _sheet_names(workbook: CalamineWorkbook, declared: str | None) -> list[str]:
-    """The worksheets that may hold the data: all of them, unless one is declared."""
-    sheets = workbook.sheets_metadata
-    names = [sheet.name for sheet in sheets if sheet.typ == SheetTypeEnum.WorkSheet]
-    if not declared:
-        return names
-    if declared in names:
-        return [declared]
-    alike = [name for name in names if folded(name) == folded(declared)]
-    if not alike:
-        raise DataError(f"has no sheet {declared!r}. {suggest(declared, names)}")
-    return alike
+def _choose_sheet(workbook: CalamineWorkbook, layout: Layout, wanted: Sequence[str]) -> _Candidate:
+    """The sheet with the data. A hidden one is often an old copy, so it has to be named."""
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
+    all_names = [sheet.name for sheet in sheets]
+    names = matching(layout.sheets or ["*"], all_names, hidden)
+    try:
+        if layout.sheets and not names:
+            raise none_matches("sheet", layout.sheets, all_names)
+        best = _best_fit(_candidates(workbook, names, layout, wanted), wanted)
+        if hidden:
+            with located(f"sheet {best.sheet.name!r}"):
+                require_columns(best.header.names, wanted[:1])
+    except DataError as error:
+        if passed_over := [repr(name) for name in hidden if name not in names]:
+            hint = f"A hidden sheet is read only if sheet names it: {listing(passed_over)}."
+            error.args = (f"{error} ({hint})",)
+        raise
+    return best
 
 
 def _candidates(
-    workbook: CalamineWorkbook, layout: Layout, wanted: Sequence[str]
+    workbook: CalamineWorkbook, names: Sequence[str], layout: Layout, wanted: Sequence[str]
 ) -> list[_Candidate]:
-    """The sheets that have a header."""
-    names = _sheet_names(workbook, layout.sheet)
+    """The named sheets that have a header."""
     candidates = []
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -86,6 +100,8 @@ def _best_fit(candidates: list[_Candidate], wanted: Sequence[str]) -> _Candidate
     if wanted and most == 0:
         # No sheet fits, so the longest is the one whose missing columns are reported.
         return max(best, key=lambda candidate: candidate.sheet.height)
+    # A cover or a page of notes has a single column.
+    best = [fit for fit in best if len(list(filter(None, fit.header.names))) > 1] or best
     if len(best) > 1:
         names = [candidate.sheet.name for candidate in best]
         error = SeveralSheetsError(

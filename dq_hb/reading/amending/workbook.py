@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from xml.etree import ElementTree
 
 import xlsxwriter
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from dq_hb.reading.cells import cell_text
@@ -132,6 +132,10 @@ def rewritten(contents: bytes, worksheet: str, numbers: _Numbers) -> bytes:
                 skip_empty_area=False, preserve_errors=True, empty_as_none=True
             )
             new_sheet = copy.add_worksheet(sheet.name)
+            if sheet.name == worksheet:
+                new_sheet.activate()  # the active sheet cannot be hidden
+            elif sheet.visible != SheetVisibleEnum.Visible:
+                new_sheet.hide()
             for index, row in enumerate(rows):
                 values = [_writable(value) for value in row]
                 if sheet.name == worksheet:
