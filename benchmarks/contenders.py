@@ -188,7 +188,7 @@ def spelt(keys: pd.DataFrame) -> pd.Series:
 
 def memory(field: str) -> int:
     """Bytes, from Linux's account of this process."""
-    status = Path("/proc/self/status").read_text()
+    status = Path("/proc/self/status").read_text(encoding="utf-8")
     return 1024 * int(re.findall(rf"{field}:\s+(\d+)", status)[0])
 
 
@@ -200,7 +200,7 @@ def measure(name: str, folder: Path) -> dict[str, float]:
     run, flagged = globals()[name](*tables)
     gc.collect()
     pa.default_memory_pool().release_unused()
-    Path("/proc/self/clear_refs").write_text("5")
+    Path("/proc/self/clear_refs").write_text("5", encoding="utf-8")
     before, times = memory("VmRSS"), []
     while len(times) < 2 or (sum(times) < 4 and len(times) < 300):
         result = None
@@ -221,5 +221,5 @@ def measure(name: str, folder: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     Path(sys.argv[2], "measured.json").write_text(
-        json.dumps(measure(sys.argv[1], Path(sys.argv[2])))
+        json.dumps(measure(sys.argv[1], Path(sys.argv[2]))), encoding="utf-8"
     )

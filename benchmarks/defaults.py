@@ -45,7 +45,7 @@ class Run:
 
 def command(*words: object) -> tuple[int, bytes, str]:
     """Run `dq-hb` in this process, and give its exit code, its rows and what else it said."""
-    out, err = io.TextIOWrapper(io.BytesIO()), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         code = app([str(word) for word in words], standalone_mode=False)
     return code or 0, out.buffer.getvalue(), err.getvalue()

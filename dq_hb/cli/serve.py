@@ -91,5 +91,5 @@ def dagster_home(survey: Path) -> Path:
     home = survey.absolute().parent / ".dq-hb" / "dagster"
     home.mkdir(parents=True, exist_ok=True)
     if not (home / "dagster.yaml").exists():
-        (home / "dagster.yaml").write_text(_DAGSTER_SETTINGS)
+        (home / "dagster.yaml").write_text(_DAGSTER_SETTINGS, encoding="utf-8")
     return home

@@ -35,4 +35,5 @@ def write_document(path: Path, document: dict[str, Any]) -> None:
     yaml.default_flow_style = None
     yaml.width = 100
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(document, path)
+    with path.open("w", encoding="utf-8") as file:
+        yaml.dump(document, file)
