@@ -123,8 +123,8 @@ def _in_pixels(plot: Plot) -> dict[str, object]:
     """What the template needs to draw one plot."""
     across = _PixelAxis.covering(plot.x, plot.x_axis.scale, _WIDTH)
     up = _PixelAxis.covering(_heights_to_show(plot), plot.y_axis.scale, _HEIGHT)
-    x = across.pixels(plot.x)
-    y = up.pixels(plot.y)
+    x = across.pixels(plot.x.clip(across.low, across.high))
+    y = up.pixels(plot.y.clip(up.low, up.high))
     lines = []
     if plot.bounds:
         grid = across.pixels(plot.bounds.grid)
@@ -151,6 +151,7 @@ def _marks(x: Floats, y: Floats, shape: str) -> str:
     """A path with one mark on each pixel that has a point. SVG measures y from the top."""
     # As complex numbers, pairs of coordinates are quick to tell apart.
     pixels = np.unique(x.round() + 1j * (_HEIGHT - y.round()))
+    pixels = pixels[np.isfinite(pixels)]
     return "".join(f"M{pixel.real:.0f} {pixel.imag:.0f}{shape}" for pixel in pixels.tolist())
 
 
