@@ -18,6 +18,8 @@ Key: TypeAlias = str | Sequence[str] | None
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
 NO_ROWS: Ints = np.zeros(0, np.intp)
+# How files spell the two answers, in any case.
+NO_AND_YES = (("false", "true"), ("no", "yes"), ("0", "1"), ("n", "y"), ("f", "t"))
 
 
 def key_columns(key: Key) -> tuple[str, ...]:
@@ -38,6 +40,7 @@ class Table:
         self.name = name
         self._labels: dict[str, pl.Series] = {}
         self._has_numbers: dict[str, bool] = {}
+        self._widened: dict[str, pl.Series] = {}
         # What provenance has made of the marker columns, which every edit asks about.
         self.marks: dict[str, Mask] = {}
 
@@ -91,6 +94,11 @@ class Table:
             return column.dtype.is_numeric()
         return column.dtype.kind in "iuf"
 
+    def is_float32(self, name: str) -> bool:
+        """Whether a column is of 32-bit floats, which hold only about seven digits."""
+        dtype = self._column(name).dtype
+        return str(dtype).lower() in ("float32", "float[pyarrow]")
+
     def has_numbers(self, name: str) -> bool:
         """Whether there is such a column, and `numbers` can read it."""
         if not self.has(name):
@@ -105,7 +113,11 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for missing. Text that is no number is refused."""
         column = self._column(name)
-        if not self.is_numeric(name):
+        if self.is_float32(name):
+            if name not in self._widened:
+                self._widened[name] = widened(_as_labels(column))
+            column = self._widened[name]
+        elif not self.is_numeric(name):
             text = as_text(_as_labels(column)).str.strip_chars()
             column = text.cast(pl.Float64, strict=False)
             unreadable = (column.is_null() & text.is_not_null()).arg_true()
@@ -118,6 +130,30 @@ class Table:
             return column.cast(pl.Float64).to_numpy()
         return column.to_numpy(np.float64, na_value=np.nan)
 
+    def answers(self, name: str) -> Floats:
+        """A yes/no column as 1 and 0, with NaN for missing. Any other value is refused."""
+        column = self.labels([name]).to_series()
+        if column.dtype == pl.Boolean:
+            return column.cast(pl.Float64).to_numpy()
+        text = as_text(column).str.strip_chars().replace("", None)
+        words = text.str.to_lowercase().str.strip_suffix(".0")
+        codes = {word: code for pair in NO_AND_YES for code, word in enumerate(pair)}
+        answers = words.replace_strict(codes, default=None, return_dtype=pl.Float64)
+        unreadable = (answers.is_null() & text.is_not_null()).arg_true()
+        if len(unreadable):
+            raise DataError(
+                f"column {name!r} of {self.name} should hold true or false, yes or no, or 1 or 0, "
+                f"but row {unreadable[0]} (counting from 0) has {text[unreadable[0]]!r}"
+            )
+        return answers.to_numpy()
+
+    def is_blank(self, name: str) -> Mask:
+        """Which cells of a column of any type are missing, or are text of nothing but spaces."""
+        column = self.labels([name]).to_series()
+        if column.dtype == pl.String:
+            column = column.str.strip_chars().replace("", None)
+        return column.is_null().to_numpy()
+
     def is_empty(self, name: str) -> bool:
         """Whether every cell of a column is blank."""
         return not self.labels([name]).to_series().count()
@@ -127,6 +163,13 @@ class Table:
         if isinstance(self.frame, pd.DataFrame) and not set(key) & set(self.frame.index.names):
             return self.frame.index[rows]
         return pd.RangeIndex(len(self))[rows]
+
+
+def widened(column: pl.Series) -> pl.Series:
+    """32-bit floats as the decimals that they stand for: 0.3, and not 0.30000001192."""
+    decimals = column.cast(pl.String).cast(pl.Float64)
+    # A whole number is held exactly, and may have more digits than it takes to tell it apart.
+    return column.cast(pl.Float64).zip_with((column == column.round()).fill_null(False), decimals)
 
 
 def _as_labels(column: "pd.Series[Any] | pl.Series") -> pl.Series:

@@ -42,6 +42,9 @@ class Adjust(Imputer):
         failed[rows] = np.isnan(adjusted[0])
         sheet.open(sheet.blamed & failed)
         for place, values in enumerate(adjusted):
+            if place in sheet.levels and place in logic.untyped:
+                # No rule says what the text should be, so only a donor can give one.
+                values[sheet.holes[place, rows] & ~sheet.blanks(place, values)] = np.nan
             if place in sheet.levels and (values == _ANY_OTHER_CATEGORY).any():
                 other = _other_category(sheet.levels[place], len(logic.categories[place]))
                 values[values == _ANY_OTHER_CATEGORY] = other

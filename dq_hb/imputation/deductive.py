@@ -9,11 +9,15 @@ from pydantic import Field
 from dq_hb.edits.rules.blame import Blame
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import LOCKED_WEIGHT, NOT_IMPUTED, Worksheet
-from dq_hb.logic.atoms import ROUNDING, members
+from dq_hb.logic.atoms import ROUNDING, fields_of_clauses, members
 from dq_hb.logic.choice import Suspects, localise
+from dq_hb.logic.products import forced_values, mended_values
 from dq_hb.logic.rule_set import is_hard
-from dq_hb.stats import Floats, Ints
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import distinct, median, split
+
+# The log odds against a repair that puts a fraction in a column of whole numbers.
+_TOO_FINE = -5
 
 
 class Locate(Imputer):
@@ -39,13 +43,38 @@ class Locate(Imputer):
         patterns, codes = distinct((sheet.locked & ~sheet.opened)[fields])
         for locked, rows in zip(patterns.T, split(codes, patterns.shape[1]), strict=True):
             weights = np.where(locked, LOCKED_WEIGHT, rules.field_weights)
-            to_change, timed_out = localise(
+            to_change, timed_out, inexact = localise(
                 logic, records[:, rows], weights, deadline, partial(_blame_among, blame, rows)
             )
+            if inexact.any():
+                # A locked value in a product is no bar to changing the others.
+                suspects = to_change[:, inexact] & ~locked[:, None]
+                to_change[:, inexact] = _narrowed(sheet, blame, rows[inexact], suspects, weights)
             hopeless = timed_out | (to_change & locked[:, None]).any(axis=0)
             sheet.blamed[fields, rows] = to_change & ~hopeless & ~np.isnan(records[:, rows])
             sheet.unsolved[rows] = timed_out
         sheet.open(sheet.blamed)
+
+
+def _narrowed(sheet: Worksheet, blame: Blame, rows: Ints, suspects: Mask, weights: Floats) -> Mask:
+    """Of the fields that a product puts under suspicion, the likeliest that will do by itself."""
+    records = blame.records[:, rows]
+    merits = np.full(records.shape, -np.inf)
+    reported = suspects & ~np.isnan(records)
+    for field in np.flatnonzero(reported.any(axis=1)).tolist():
+        places = np.flatnonzero(reported[field])
+        trial = records[:, places]
+        trial[field] = mended_values(sheet.logic, trial, field, whole=sheet.whole[field])
+        suffices = ~np.isnan(trial[field]) & sheet.logic.satisfied(trial)
+        places, values = places[suffices], trial[field, suffices]
+        none = np.full(places.size, np.nan)
+        cells = Suspects(np.full(places.size, field), rows[places], values, values, none)
+        is_too_fine = sheet.whole[field] & ~np.isclose(values, values.round(), rtol=ROUNDING)
+        merits[field, places] = np.nan_to_num(blame(cells)) + np.where(is_too_fine, _TOO_FINE, 0)
+    will_do = np.isfinite(merits)
+    best = np.lexsort([-merits, np.where(will_do, weights[:, None], np.inf)], axis=0)[0]
+    only_best = np.arange(len(records))[:, None] == best
+    return np.where(will_do.any(axis=0), only_best, suspects)
 
 
 def _blame_among(blame: Blame, rows: Ints, suspects: Suspects) -> Floats:
@@ -54,7 +83,7 @@ def _blame_among(blame: Blame, rows: Ints, suspects: Suspects) -> Floats:
 
 
 class Deduce(Imputer):
-    """Fill the values that the linear rules force, such as the one missing part of a total.
+    """Fill the values that the rules force, such as a total's one missing part or a factor.
 
     It needs rules.
     """
@@ -62,6 +91,21 @@ class Deduce(Imputer):
     kind: ClassVar[str] = "deduce"
 
     def impute(self, sheet: Worksheet) -> None:
+        self._by_linear_rules(sheet)
+        while self._by_products(sheet):
+            self._by_linear_rules(sheet)
+
+    def _by_products(self, sheet: Worksheet) -> bool:
+        """Fill what the products force, and say whether that was anything."""
+        logic = sheet.logic
+        holes = np.count_nonzero(sheet.holes)
+        for place in set(members(fields_of_clauses(logic.products))) & set(self.targets(sheet)):
+            rows = sheet.rows_to_fill(place)
+            values = forced_values(logic, sheet.values[:, rows], place)
+            sheet.fill(place, rows, values, exactly=True)
+        return bool(np.count_nonzero(sheet.holes) < holes)
+
+    def _by_linear_rules(self, sheet: Worksheet) -> None:
         logic = sheet.logic
         targets = self.targets(sheet)
         records = sheet.values[: len(logic.fields)].copy()

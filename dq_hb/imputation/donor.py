@@ -90,7 +90,12 @@ def _related_columns(sheet: Worksheet, imputed: list[str]) -> list[str]:
 
 def _matching_variable(sheet: Worksheet, name: str) -> MatchingVariable:
     if name in sheet.columns:
-        return MatchingVariable(sheet.current(name), sheet.place(name) in sheet.levels)
+        place = sheet.place(name)
+        is_categorical = place in sheet.levels
+        # A blank that is an answer matches as zero, or as a category of its own.
+        blank = len(sheet.levels[place]) if is_categorical else 0
+        values = np.where(sheet.blanks(place, sheet.values[place]), blank, sheet.current(name))
+        return MatchingVariable(values, is_categorical)
     if sheet.panel.table.is_numeric(name):
         return MatchingVariable(sheet.current(name), is_categorical=False)
     codes = sheet.panel.strata((name,)).groups.codes

@@ -19,7 +19,18 @@ from dq_hb.errors import DefinitionError
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.pool import MatchingVariable
 from dq_hb.imputation.worksheet import LOCKED_WEIGHT, Worksheet
-from dq_hb.logic.atoms import ONE, Atom, Clause, Linear, fields_of, holds, members
+from dq_hb.logic.atoms import (
+    ONE,
+    Atom,
+    Clause,
+    Given,
+    Linear,
+    Polynomial,
+    fields_of,
+    holds,
+    is_blank,
+    members,
+)
 from dq_hb.logic.cores import FEASIBLE, Cores
 from dq_hb.logic.localisation import search
 from dq_hb.stats import Floats, Ints, Mask
@@ -90,12 +101,22 @@ class NIM(Imputer):
             if not person.isdigit() or int(person) == 0:
                 raise DefinitionError(f"{text!r} should name a column and a person, such as age.1")
             place = sheet.place(name)
-            if (field in logic.categories) != (place in sheet.levels):
+            if field in logic.optional and place not in sheet.optional:
+                raise DefinitionError(
+                    f"{text!r} may be blank only if the rules for each person allow that too"
+                )
+            if field in logic.yes_no and not (sheet.rules and place in sheet.logic.yes_no):
+                raise DefinitionError(
+                    f"{text!r} can be yes or no only if the rules for each person use it so too"
+                )
+            if field not in logic.untyped and (field in logic.categories) != (
+                place in sheet.levels
+            ):
                 raise DefinitionError(
                     f"{text!r} is used as text in one place and a number in another"
                 )
             fields[field] = (int(person) - 1) * len(sheet.columns) + place
-            if field in logic.categories:
+            if field in logic.categories and field not in logic.yes_no:
                 named = logic.categories[field]
                 levels = sheet.levels[place]
                 levels.extend([category for category in named if category not in levels])
@@ -177,12 +198,15 @@ def _renumbered(clause: Clause, fields: dict[int, int], categories: dict[int, li
     for atom in clause:
         if isinstance(atom, Linear):
             terms = {fields[field]: coefficient for field, coefficient in atom.terms}
-            atoms.append(Linear.of(terms, atom.sense))
-            continue
-        codes = atom.categories
-        if atom.field in categories:
-            codes = frozenset(categories[atom.field][code] for code in codes)
-        atoms.append(replace(atom, field=fields[atom.field], categories=codes))
+            atoms.append(Linear.of(terms, atom.sense, atom.rounding))
+        elif isinstance(atom, Polynomial):
+            products = [(tuple(map(fields.__getitem__, factors)), n) for factors, n in atom.terms]
+            atoms.append(replace(atom, terms=tuple(products)))
+        elif isinstance(atom, Given) or atom.field not in categories:
+            atoms.append(replace(atom, field=fields[atom.field]))
+        else:
+            codes = frozenset(categories[atom.field][code] for code in atom.categories)
+            atoms.append(replace(atom, field=fields[atom.field], categories=codes))
     return tuple(atoms)
 
 
@@ -192,7 +216,7 @@ def _fewest_to_copy(clauses: Sequence[Clause], failing: Floats, donors: Floats) 
     set_type = np.int64 if field_count < _MACHINE_FIELDS else object
     bits = np.array([1 << field for field in range(field_count)], set_type)
     shortest_first = sorted(clauses, key=lambda clause: fields_of(clause).bit_count())
-    differing = bits @ (failing != donors)
+    differing = bits @ ((failing != donors) | (is_blank(failing) != is_blank(donors)))
 
     def cores_after_copying(copied: int, pairs: Ints) -> Cores:
         """For each pair, the fields of which one more must be copied, or `FEASIBLE`."""

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from dq_hb.data import provenance
 from dq_hb.data.exact import with_cells
 from dq_hb.data.pandas_versions import independent_copy
-from dq_hb.data.table import as_text, unit_names
+from dq_hb.data.table import as_text, unit_names, widened
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import NO_DONOR, NOT_IMPUTED, Worksheet
+from dq_hb.logic.atoms import is_blank
 from dq_hb.stats import Floats, Ints, Mask
 
 # How many cells or records a sentence names.
@@ -36,7 +37,7 @@ class Imputation:
     @cached_property
     def imputed(self) -> dict[str, Mask]:
         """For each column, whether each row's value was imputed."""
-        return dict(zip(self._sheet.columns, self._sheet.methods != NOT_IMPUTED, strict=True))
+        return dict(zip(self._sheet.columns, self._methods != NOT_IMPUTED, strict=True))
 
     @cached_property
     def table(self) -> Any:
@@ -54,7 +55,7 @@ class Imputation:
     def marked(self) -> pl.DataFrame:
         """The filled table for Polars, with the methods in columns such as "revenue imputed"."""
         table = self.table if isinstance(self.table, pl.DataFrame) else pl.from_pandas(self.table)
-        for name, codes in zip(self._sheet.columns, self._sheet.methods, strict=True):
+        for name, codes in zip(self._sheet.columns, self._methods, strict=True):
             if self.imputed[name].any():
                 table = provenance.mark_imputed(table, name, self._method_names(codes))
         return table
@@ -70,7 +71,7 @@ class Imputation:
         for place, name in enumerate(sheet.columns):
             rows = np.flatnonzero(self.imputed[name])
             old = self._as_text(place, sheet.original[place, rows])
-            new = self._as_text(place, sheet.values[place, rows])
+            new = self._as_text(place, self._values[place, rows])
             part = {
                 "row": pl.Series(rows),
                 "unit": self._unit_names(rows),
@@ -87,7 +88,7 @@ class Imputation:
     def methods(self) -> dict[str, int]:
         """How many cells each method filled."""
         names = self._sheet.method_names
-        counts = np.bincount(self._sheet.methods.ravel(), minlength=len(names) + 1)[1:]
+        counts = np.bincount(self._methods.ravel(), minlength=len(names) + 1)[1:]
         return {name: int(count) for name, count in zip(names, counts, strict=True) if count}
 
     @cached_property
@@ -100,7 +101,7 @@ class Imputation:
         table = pd.DataFrame(
             {
                 "column": sheet.columns,
-                "imputed": (sheet.methods != NOT_IMPUTED).sum(axis=1),
+                "imputed": (self._methods != NOT_IMPUTED).sum(axis=1),
                 "before": self._weighted_totals(sheet.original),
                 "after": self._weighted_totals(self._values),
             }
@@ -141,7 +142,20 @@ class Imputation:
     @cached_property
     def _values(self) -> Floats:
         """The cells as they end up: a hole that nobody filled goes back to what was given."""
-        return np.where(self._sheet.holes, self._sheet.original, self._sheet.values)
+        sheet = self._sheet
+        values = np.where(sheet.holes, sheet.original, sheet.values)
+        for place in sheet.optional:
+            values[place, is_blank(sheet.values[place])] = np.nan
+        return values
+
+    @cached_property
+    def _methods(self) -> NDArray[np.uint16]:
+        """Each cell's method. A blank that stays one was not imputed."""
+        return np.where(
+            np.isnan(self._values) & np.isnan(self._sheet.original),
+            NOT_IMPUTED,
+            self._sheet.methods,
+        )
 
     @cached_property
     def _unfilled(self) -> Mask:
@@ -155,17 +169,44 @@ class Imputation:
 
     def _polars_column(self, name: str) -> pl.Series:
         place = self._sheet.place(name)
-        if place in self._sheet.levels or not self._given.is_numeric(name):
-            return pl.from_pandas(self._pandas_column(name))
         rows = np.flatnonzero(self.imputed[name])
         given = self._given.labels([name]).to_series()
-        return with_cells(given, rows, pl.Series(self._values[place, rows]))
+        if self._is_yes_no(place) and not self._given.is_numeric(name):
+            if given.dtype == pl.Boolean:
+                return pl.Series(name, self._values[place], nan_to_null=True).cast(pl.Boolean)
+            words = pl.Series(
+                self._as_text(place, self._values[place, rows]).tolist(), dtype=pl.String
+            )
+            return with_cells(given, rows, words)
+        if not self._is_yes_no(place) and (
+            place in self._sheet.levels or not self._given.is_numeric(name)
+        ):
+            return pl.from_pandas(self._pandas_column(name))
+        if given.dtype == pl.Float32:
+            given = widened(given)
+        return with_cells(given, rows, pl.Series(self._values[place, rows], nan_to_null=True))
+
+    def _is_yes_no(self, place: int) -> bool:
+        return bool(self._sheet.rules) and place in self._sheet.logic.yes_no
+
+    def _pandas_answers(self, name: str) -> "pd.Series[Any]":
+        """A filled yes/no column, in its own type. Only blanks make it take a nullable one."""
+        given = self._given.series(name)
+        answers = self._polars_column(name)
+        filled = pd.Series(answers.to_list(), name=name, dtype=object)
+        if isinstance(given.dtype, pd.CategoricalDtype):
+            return filled.astype("category")
+        if answers.has_nulls() and isinstance(given.dtype, np.dtype) and given.dtype.kind in "biu":
+            return filled.convert_dtypes()
+        return filled.astype(given.dtype)
 
     def _pandas_column(self, name: str) -> "pd.Series[Any]":
         """A filled column in the type that it was given in, if that can hold the new values."""
         place = self._sheet.place(name)
         given = self._given.series(name)
         values = self._values[place]
+        if self._is_yes_no(place):
+            return self._pandas_answers(name)
         if place in self._sheet.levels:
             texts = as_text(self._given.labels([name]).to_series()).to_list()
             as_given = dict(zip(texts, given, strict=True))
@@ -219,7 +260,11 @@ class Imputation:
     def _broken_rules(self) -> str | None:
         if not self._sheet.rules:
             return None
-        rows = np.flatnonzero(~self._sheet.logic.satisfied(self._values))
+        logic = self._sheet.logic
+        broken = ~logic.satisfied(logic.with_blanks(self._values))
+        absent = self._sheet.panel.absent
+        broken[absent] &= ~np.isnan(self._values[:, absent]).all(axis=0)
+        rows = np.flatnonzero(broken)
         if not rows.size:
             return None
         units = listing(self._unit_names(rows[:_MOST_NAMED]).to_list(), total=rows.size)

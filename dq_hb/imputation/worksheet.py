@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
-from dq_hb.data.table import Table, as_text
+from dq_hb.data.table import NO_AND_YES, Table, as_text
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import DefinitionError, suggest
-from dq_hb.logic.atoms import ROUNDING
+from dq_hb.logic.atoms import BLANK, ROUNDING, is_blank
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.groups import split
@@ -48,7 +48,8 @@ class Worksheet:
         columns: The names of the columns being imputed. The rules' fields come first.
         levels: By place, the categories of each column that holds text.
         original: The cells as they were given. A category is stored as its index in `levels`.
-        values: The cells as they now stand, with NaN for a hole.
+        values: The cells as they now stand, with NaN for a hole. A blank that the rules allow is
+            no hole, and is a negative zero.
         opened: The cells that are or have been holes: missing ones, and those found wrong.
         doubted: The cells that are flagged, or that an earlier run imputed.
         locked: The cells that a reviewer has settled or that do not apply, which never change.
@@ -117,14 +118,19 @@ class Worksheet:
         missing = ~np.isfinite(original)
         inapplicable = missing & [provenance.inapplicable(panel.table, name) for name in columns]
         is_locked = _stacked(locked, columns, len(panel)) | inapplicable
+        values = np.where(missing, np.nan, original)
+        if rules and rules.logic.optional:
+            answered = ~_is_silent(panel, rules.logic, original) | is_locked
+            with_blanks = rules.logic.with_blanks(original)
+            values = np.where(answered & ~np.isinf(original), with_blanks, values + 0)
         return cls(
             panel=panel,
             rules=rules,
             columns=columns,
             levels=levels,
             original=original,
-            values=np.where(missing, np.nan, original),
-            opened=missing,
+            values=values,
+            opened=np.isnan(values),
             doubted=_stacked(flagged, columns, len(panel)) & ~is_locked,
             locked=is_locked,
             blamed=np.zeros_like(missing),
@@ -149,6 +155,15 @@ class Worksheet:
         """The cells that have no value yet."""
         return np.isnan(self.values)
 
+    @cached_property
+    def optional(self) -> list[int]:
+        """The places of the columns in which the rules take a blank for an answer."""
+        return self.logic.optional if self.rules else []
+
+    def blanks(self, place: int, values: Floats) -> Mask:
+        """Which of some values for the column at `place` stand for such a blank."""
+        return is_blank(values) if place in self.optional else np.zeros(values.shape, bool)
+
     def rows_to_fill(self, place: int) -> Ints:
         """The rows that have a hole in the column at `place`."""
         return np.flatnonzero(np.isnan(self.values[place]))
@@ -169,7 +184,9 @@ class Worksheet:
         """
         if name in self.columns:
             place = self.place(name)
-            return np.where(self.doubted[place] & ~self.opened[place], np.nan, self.values[place])
+            values = self.values[place]
+            hidden = (self.doubted[place] & ~self.opened[place]) | self.blanks(place, values)
+            return np.where(hidden, np.nan, values)
         values = self.panel.table.numbers(name)
         doubted = self.flagged.get(name, False) | provenance.imputed(self.panel.table, name)
         return np.where(np.isinf(values) | doubted, np.nan, values)
@@ -215,12 +232,12 @@ class Worksheet:
         groups = self.panel.strata(by).groups
         return iter(split(groups.codes, groups.count))
 
-    @property
+    @cached_property
     def logic(self) -> RuleSet:
         """The rules, whose fields are numbered by place. It is an error if there are none."""
         if not self.rules:
             raise DefinitionError("needs rules")
-        return self.rules.logic
+        return self.rules.logic_for(self.panel.table)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -301,11 +318,13 @@ class Worksheet:
         """
         taken = np.isnan(self.values[place, rows]) & self._may_take(place, rows, values)
         rows = rows[taken]
+        blanks = self.blanks(place, values[taken])
         values = _without_stray_digits(values[taken])
         decimals = None if exactly else self.decimals[place]
         if decimals is not None:
             values = values.round(decimals)
-        self.values[place, rows] = values + 0  # adding zero turns -0.0 into 0.0
+        # Adding zero turns any other -0.0 into 0.0.
+        self.values[place, rows] = np.where(blanks, BLANK, values + 0)
         self.methods[place, rows] = self._method_code(self.step)
         self.donors[place, rows] = NO_DONOR if donors is None else donors[taken]
 
@@ -320,7 +339,11 @@ class Worksheet:
             values: An array with a value for each of those rows.
             exactly: Do not round the values to as many decimals as the column has.
         """
-        changed = self._may_take(place, rows, values) & (values != self.values[place, rows])
+        standing = self.values[place, rows]
+        differs = (values != standing) | (
+            self.blanks(place, values) != self.blanks(place, standing)
+        )
+        changed = self._may_take(place, rows, values) & differs
         rows = rows[changed]
         earlier_methods = self.methods[place, rows]
         self.opened[place, rows] = True
@@ -349,6 +372,14 @@ def sampling_weights(panel: Panel, column: str | None) -> Floats:
     return panel.weights(column, np.ones(len(panel), bool))
 
 
+def _is_silent(panel: Panel, logic: RuleSet, cells: Floats) -> Mask:
+    """The units that did not respond to the rules' fields, so that their blanks are gaps."""
+    is_empty = np.isnan(cells[: len(logic.fields)]).all(axis=0)
+    if len(logic.optional) < len(logic.fields):
+        return np.asarray(is_empty)
+    return np.asarray(is_empty & np.isin(np.arange(len(panel)), panel.absent))
+
+
 def _read_columns(
     table: Table, columns: list[str], rules: RulesEdit | None
 ) -> tuple[Floats, dict[int, list[str]]]:
@@ -357,6 +388,10 @@ def _read_columns(
     cells = []
     levels = {}
     for place, name in enumerate(columns):
+        if rules and place in rules.logic.yes_no:
+            cells.append(table.answers(name))
+            levels[place] = _spellings_of_answers(table, name, cells[-1])
+            continue
         if place not in named_by_rules and _holds_numbers(table, name, rules):
             cells.append(table.numbers(name))
             continue
@@ -367,14 +402,29 @@ def _read_columns(
             categories, range(len(categories)), default=None, return_dtype=pl.Float64
         )
         levels[place] = categories
-        cells.append(codes.to_numpy())
+        is_optional = rules and place in rules.logic.optional
+        cells.append(
+            np.where(table.is_blank(name), np.nan, codes) if is_optional else codes.to_numpy()
+        )
     return np.array(cells), levels
+
+
+def _spellings_of_answers(table: Table, name: str, answers: Floats) -> list[str]:
+    """How a yes/no column spells no and yes, or would spell one that it does not have."""
+    texts = as_text(table.labels([name]).to_series())
+    seen = [texts.filter(answers == code).mode().min() for code in (0, 1)]
+    model = str(seen[0] or seen[1] or "false").strip()
+    pair = next((pair for pair in NO_AND_YES if model.lower() in pair), ("0", "1"))
+    in_case = str.upper if model.isupper() else str.title if model.istitle() else str.lower
+    return [str(text or in_case(word)) for text, word in zip(seen, pair, strict=True)]
 
 
 def _holds_numbers(table: Table, name: str, rules: RulesEdit | None) -> bool:
     """Whether to read a column as numbers, given that no rule names categories for it."""
-    if table.is_numeric(name) or (rules and name in rules.subjects) or table.is_empty(name):
+    if table.is_numeric(name) or (rules and name in rules.number_columns) or table.is_empty(name):
         return True
+    if rules and name in rules.subjects:  # they only ask whether it is given
+        return False
     # Amounts with a typing error among them must not be taken for categories.
     texts = as_text(table.labels([name]).to_series())
     numbers = texts.cast(pl.Float64, strict=False).count()

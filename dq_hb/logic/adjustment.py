@@ -4,10 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_hb.logic.atoms import Atom, Linear, Matrix, field_set, holds_for, linear_among, members
+from dq_hb.logic.atoms import (
+    Atom,
+    Linear,
+    Matrix,
+    blanked_by,
+    field_set,
+    holds_for,
+    is_blank,
+    linear_among,
+    members,
+)
 from dq_hb.logic.cores import FEASIBLE
+from dq_hb.logic.products import in_broken_products, mended_values
 from dq_hb.logic.rule_set import RuleSet, is_hard, is_late
-from dq_hb.logic.solver import solve
+from dq_hb.logic.solver import moved, solve
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.blocks import in_threads
 
@@ -27,6 +38,34 @@ def adjust(rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: flo
         free: The cells that may move.
         whole: The fields that should keep to whole numbers where they can.
     """
+    records = _adjust_solvable(rules.without_products, start, free, whole, deadline)
+    if rules.products:
+        rows = np.flatnonzero(~rules.satisfied(records))
+        records[:, rows] = _meet_products(rules, records[:, rows], free[:, rows], whole)
+    return records
+
+
+def _meet_products(rules: RuleSet, records: Floats, free: Mask, whole: Mask) -> Floats:
+    """Move one free field after another, the least move first. NaN if that is not enough."""
+    for _ in rules.products:
+        movable = free & in_broken_products(rules, records)
+        mended = np.full(records.shape, np.nan)
+        for field in np.flatnonzero(movable.any(axis=1)).tolist():
+            rows = np.flatnonzero(movable[field])
+            mended[field, rows] = mended_values(rules, records[:, rows], field, whole=whole[field])
+        moves = np.abs(mended - records) / _sizes(records)
+        spoils_whole = whole[:, None] & (mended != mended.round())
+        best = np.lexsort([moves, spoils_whole, np.isnan(mended)], axis=0)[0]
+        rows = np.flatnonzero(~np.isnan(mended).all(axis=0))
+        if not rows.size:
+            break
+        records[best[rows], rows] = mended[best[rows], rows]
+    return np.where(rules.satisfied(records), records, np.nan)
+
+
+def _adjust_solvable(
+    rules: RuleSet, start: Floats, free: Mask, whole: Mask, deadline: float
+) -> Floats:
     records = start.copy()
     sizes = _sizes(start)
     failing = np.flatnonzero(~rules.satisfied(start))
@@ -65,9 +104,8 @@ def _meet_linear_rules(matrix: Matrix, records: Floats, sizes: Floats, rows: Int
         return
 
     def move(batch: Ints) -> None:
-        records[np.ix_(np.array(matrix.used), batch)] += _moves(
-            matrix, records[:, batch], sizes[:, batch]
-        )
+        cells = np.ix_(np.array(matrix.used), batch)
+        records[cells] = moved(records[cells], _moves(matrix, records[:, batch], sizes[:, batch]))
 
     batches = np.array_split(rows, rows.size // _RECORDS_PER_PROGRAMME + 1)
     in_threads(move, batches, _ROWS_PER_RECORD * rows.size)
@@ -141,7 +179,9 @@ def _atoms_to_keep(rules: RuleSet, record: Floats, chosen: Sequence[Atom]) -> li
     atoms = []
     for clause in rules.conditionals:
         true_atoms = [atom for atom in clause if atom in chosen or holds_for((atom,), record)]
-        if all(isinstance(atom, Linear) for atom in true_atoms):
+        if blanks := [atom for atom in true_atoms if blanked_by([atom])]:
+            atoms += linear_among(blanks[:1])
+        elif all(isinstance(atom, Linear) for atom in true_atoms):
             atoms += linear_among(true_atoms[:1])
     return atoms
 
@@ -172,7 +212,8 @@ def _within(values: Floats, limits: Floats, *, whole: bool) -> Floats:
     """The nearest values between the limits: whole numbers, if those are wanted and one fits."""
     lower, upper = limits
     nearest: Floats = np.clip(values, lower, upper)
-    if not whole:
-        return nearest
-    rounded = np.clip(nearest.round(), np.ceil(lower), np.floor(upper))
-    return np.where(rounded >= lower, rounded, nearest)
+    if whole:
+        rounded = np.clip(nearest.round(), np.ceil(lower), np.floor(upper))
+        nearest = np.where(rounded >= lower, rounded, nearest)
+    # A blank that need not move stays one, and no other value becomes one.
+    return np.where(is_blank(values) & (nearest == 0), values, nearest + 0)

@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dq_hb.logic.atoms import members
+from dq_hb.logic.atoms import fields_of_clauses, members
 from dq_hb.logic.localisation import Repair, lightest_sets
+from dq_hb.logic.products import in_broken_products, in_upset_products
 from dq_hb.logic.rule_set import RuleSet, is_late
 from dq_hb.stats import Floats, Ints, Mask
 
@@ -35,15 +36,44 @@ class Suspects(NamedTuple):
 Evidence = Callable[[Suspects], Floats]
 # Merits that agree to so many decimals tie, so that rounding never decides.
 _MERIT_DECIMALS = 6
+# Added to the weight of a field in a product, so that a tie goes to one that leaves that whole.
+_RELUCTANCE = 1e-6
+
+
+class Located(NamedTuple):
+    """Where the errors of some records are.
+
+    Attributes:
+        to_change: The cells to change, missing ones included.
+        unsolved: The records that time ran out for. They have every field marked that their broken
+            rules are linked to.
+        inexact: The records that have every field of a rule with a product marked.
+    """
+
+    to_change: Mask
+    unsolved: Mask
+    inexact: Mask
 
 
 def localise(
     rules: RuleSet, records: Floats, weights: Floats, deadline: float, evidence: Evidence
-) -> tuple[Mask, Mask]:
-    """The cells to change, missing ones included, and the records that time ran out for.
+) -> Located:
+    """The lightest and most plausible cells to change, as far as the rules can be solved."""
+    if not rules.products:
+        to_change, unsolved = _lightest(rules, records, weights, deadline, evidence)
+        return Located(to_change, unsolved, np.zeros_like(unsolved))
+    weights = weights.copy()
+    weights[list(members(fields_of_clauses(rules.products)))] += _RELUCTANCE
+    opened = np.where(in_broken_products(rules, records), np.nan, records)
+    to_change, unsolved = _lightest(rules, opened, weights, deadline, evidence)
+    upset = in_upset_products(rules, records, to_change)
+    return Located(to_change | upset, unsolved, np.asarray(upset.any(axis=0)))
 
-    Those have every field marked that their broken rules are linked to.
-    """
+
+def _lightest(
+    rules: RuleSet, records: Floats, weights: Floats, deadline: float, evidence: Evidence
+) -> tuple[Mask, Mask]:
+    """The cells to change by the rules without products, and the records that are unsolved."""
     record_count = records.shape[1]
     missing = ~np.isfinite(records)
     values = np.where(missing, 0, records)
@@ -52,7 +82,7 @@ def localise(
     repairs: list[Repair] = []
     # A record holds a contest between repairs for each part of the rules that it breaks.
     contests: list[Ints] = []
-    parts = lightest_sets(rules.clauses, rules.projections, values, missing, weights, deadline)
+    parts = lightest_sets(rules.solvable, rules.projections, values, missing, weights, deadline)
     for number, part in enumerate(parts):
         unsolved[part.unsolved] = True
         _mark(to_change, part.fields, part.unsolved)

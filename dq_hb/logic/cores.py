@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dq_hb.logic.atoms import (
     Atom,
     Clause,
-    allowed_category,
+    contradict,
     fields_of,
     holds,
     is_linear,
@@ -114,7 +114,7 @@ class Examiner:
         """The cores by the linear rules and the chosen atoms, of which only the last is new."""
         cores: Cores = np.full(records.shape[1], FEASIBLE, self.projections.set_dtype)
         for field in members(fields_of(chosen[-1:])):
-            if allowed_category(chosen, field) is None:
+            if contradict(chosen, field):
                 return np.full_like(cores, HOPELESS)
         for projection in self.projections.implied(free, linear_among(chosen)):
             broken = projection.matrix.broken(records)

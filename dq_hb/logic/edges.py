@@ -12,6 +12,15 @@ from dq_hb.stats import Floats
 # How far inside a strict inequality its limit is put, as a share of the limit or of the least size.
 _INSIDE = 1e-9
 _LEAST_SIZE = 1e-3
+# It is at least so many times as far inside as rounding reaches.
+_PAST_ROUNDING = 10
+
+
+def just_inside(edges: Floats, rounding: Floats | float) -> Floats:
+    """How far from some edges a value must be, to meet a strict inequality beyond doubt."""
+    share = np.maximum(_INSIDE, _PAST_ROUNDING * rounding)
+    margins: Floats = share * np.clip(np.abs(edges), _LEAST_SIZE, np.finfo(float).max)
+    return margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +62,11 @@ class Edges:
         values[~np.isfinite(values)] = 0
         with np.errstate(over="ignore"):
             # Subtracting from 0 never gives -0.0, as negating would.
-            edges = 0 - excess(self.coefficients, matrix.constants, values) / slopes
+            edges = (
+                0 - excess(self.coefficients, matrix.constants, values, matrix.rounding) / slopes
+            )
         if matrix.strict.any():
-            margins = _INSIDE * np.clip(np.abs(edges), _LEAST_SIZE, np.finfo(float).max)
+            margins = just_inside(edges, matrix.rounding)
             edges -= np.where(matrix.strict, np.sign(slopes) * margins, 0)
         edges.max(axis=0, initial=-np.inf, where=(slopes < 0) | matrix.equal, out=lower)
         edges.min(axis=0, initial=np.inf, where=(slopes > 0) | matrix.equal, out=upper)

@@ -91,7 +91,7 @@ def _cancel(row: _Row, other: _Row, field: int, sense: Sense) -> Linear:
         term: multiple * terms.get(term, 0) + other_multiple * other_terms.get(term, 0)
         for term in terms | other_terms
     }
-    return Linear.of(combined, sense)
+    return Linear.of(combined, sense, max(row.atom.rounding, other.atom.rounding))
 
 
 def _always_holds(atom: Linear) -> bool:

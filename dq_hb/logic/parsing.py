@@ -1,216 +1,262 @@
-"""Rules from plain text. The text is parsed for its structure, and is never run."""
+"""From the trees of some rules to their clauses."""
 
 import ast
-import re
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 from itertools import chain, pairwise, product
 from math import prod
+from typing import Self
 
 from dq_hb.errors import DefinitionError
-from dq_hb.logic.atoms import ONE, Clause, Linear, Member
+from dq_hb.logic.algebra import Quotient, Terms, added, fields_in, negated
+from dq_hb.logic.atoms import ONE, ROUNDING, Atom, Clause, Given, Linear, Member, Polynomial, Sense
+from dq_hb.logic.syntax import UNREADABLE, Column, Number, Text
+from dq_hb.stats import FLOAT32_ROUNDING
 
-_TOKEN = re.compile(
-    r"""\s*(?:(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)(?![\w.])
-    |`(?P<quoted>[^`]+)`|(?P<word>[^\W\d][\w.]*)|"(?P<text>[^"]*)"|'(?P<single_quoted_text>[^']*)'
-    |(?P<sign>[<>=!]=|<>|[-+*/<>=(),\[\]≤≥≠]))""",
-    re.VERBOSE,
-)
-_SPELLINGS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "[": "(", "]": ")"}
-_WORDS = ("and", "or", "not", "in", "if", "then")
-_MOST_TOKENS = 2000
-_MOST_CLAUSES = 1000
-
-# A linear expression's coefficients by field, with its constant under `ONE`.
-Terms = dict[int, Fraction]
 Clauses = list[Clause]
+# The categories of a yes/no field, in the order of their numbers.
+TRUTHS = ["false", "true"]
+_MOST_CLAUSES = 1000
+_NUMBER, _TEXT, _YES_NO = "a number", "text", "yes or no"
+_SIGNS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_SIGNS |= {ast.In: "==", ast.NotIn: "!="}
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
 
 
+@dataclass
 class Parser:
-    """Numbers the fields and their categories as it meets them, over all of a set of rules."""
+    """Numbers the fields and their categories, over all of a set of rules.
 
-    def __init__(self, tolerance: float) -> None:
-        self.fields: list[str] = []
-        self.categories: dict[int, list[str]] = {}
-        self._numeric: set[int] = set()
-        self._tolerance = tolerance
-        # What each placeholder stands for: a field's number, a constant or a text.
-        self._leaves: dict[str, int | Fraction | str] = {}
+    Attributes:
+        tested: The columns that some rule calls `given` or `missing`.
+        summed: The columns that stand in some `sum`.
+        named_like_truths: Any "true" and "false" that the rules use as columns.
+        coarse: The columns that hold only about seven digits.
+        numbers: Each field's number, by its name.
+        kinds: By field, whether it is used as a number, as text or as yes or no.
+    """
 
-    def parse(self, rule: str) -> tuple[Clauses, Clauses]:
-        """The clauses of a rule, and those of its negation."""
-        tokens = self._tokens(rule)
-        if tokens[:1] == ["if"] and tokens.count("then") == 1:
-            then = tokens.index("then")
-            tokens = ["not", "(", *tokens[1:then], ")", "or", "(", *tokens[then + 1 :], ")"]
+    tolerance: Fraction
+    tested: set[str]
+    summed: set[str]
+    named_like_truths: set[str]
+    coarse: frozenset[str]
+    numbers: dict[str, int] = field(default_factory=dict)
+    kinds: dict[int, str] = field(default_factory=dict)
+    categories: dict[int, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, trees: Iterable[ast.expr], tolerance: float, coarse: frozenset[str]) -> Self:
+        """A parser for some rules. What one says of a column bears on how the others read it."""
+        tested, summed = set(), set()
+        truth_places, possible_truths = set(), []
+        for node in chain.from_iterable(map(ast.walk, trees)):
+            match node:
+                case ast.Compare(Column(name), [ast.Is() | ast.IsNot()]):
+                    tested.add(name)
+                case ast.Compare(Column() as left, [ast.Eq() | ast.NotEq()], [Column() as right]):
+                    truth_places |= {left, right}
+                case ast.Call():
+                    summed |= {leaf.name for leaf in ast.walk(node) if isinstance(leaf, Column)}
+                case Column(name) if name.lower() in TRUTHS and not node.quoted:
+                    possible_truths.append(node)
+        columns = {leaf.name for leaf in possible_truths if leaf not in truth_places}
+        return cls(Fraction(str(tolerance)), tested, summed, columns, coarse)
+
+    @property
+    def yes_no(self) -> frozenset[int]:
+        """The fields that are used as yes or no."""
+        return frozenset(number for number, kind in self.kinds.items() if kind == _YES_NO)
+
+    @property
+    def optional(self) -> list[int]:
+        """The fields in which a blank is an answer, and no gap."""
+        return sorted(self.numbers[name] for name in self.tested | self.summed)
+
+    def parse(self, tree: ast.expr) -> Clauses:
+        """The clauses of a rule."""
         try:
-            tree = ast.parse(" ".join(tokens), mode="eval").body
-            return self._clauses(tree, negated=False), self._clauses(tree, negated=True)
-        except (SyntaxError, RecursionError, MemoryError):
-            raise DefinitionError(
-                "cannot be read. Write it like `a + b == c`, `a <= 0.5 * b` or "
-                "`if size == 'small' then a < 10`, with `backticks` around a name that has spaces."
-            ) from None
+            return self._clauses(tree, negate=False)
+        except RecursionError:
+            raise DefinitionError("is nested too deeply. Split it into simpler rules.") from None
 
-    def _tokens(self, rule: str) -> list[str]:
-        """The rule in Python's syntax, with a placeholder for every name, number and text."""
-        tokens: list[str] = []
-        rule = rule.rstrip()
-        place = 0
-        while place < len(rule):
-            match = _TOKEN.match(rule, place)
-            if not match:
-                raise DefinitionError(f"cannot be read from {rule[place:].strip()[:20]!r} on")
-            if len(tokens) > _MOST_TOKENS:
-                raise DefinitionError(f"has more than {_MOST_TOKENS:,} parts")
-            place = match.end()
-            kind = str(match.lastgroup)
-            text = match[kind]
-            if kind == "sign" or (kind == "word" and text.lower() in _WORDS):
-                tokens.append(_SPELLINGS.get(text, text.lower()))
-            else:
-                placeholder = f"_{len(self._leaves)}"
-                self._leaves[placeholder] = self._leaf(kind, text)
-                tokens.append(placeholder)
-        return tokens
+    def _field(self, name: str, kind: str | None) -> int:
+        number = self.numbers.setdefault(name, len(self.numbers))
+        if kind and self.kinds.setdefault(number, kind) != kind:
+            first, second = sorted([kind, self.kinds[number]])
+            raise DefinitionError(f"{name} is used both as {first} and as {second}")
+        return number
 
-    def _leaf(self, kind: str, text: str) -> int | Fraction | str:
-        if kind == "number":
-            return Fraction(text.replace("_", ""))
-        if kind in ("word", "quoted"):
-            if text not in self.fields:
-                self.fields.append(text)
-            return self.fields.index(text)
-        return text
-
-    def _clauses(self, node: ast.expr, *, negated: bool) -> Clauses:
+    def _clauses(self, node: ast.expr, *, negate: bool) -> Clauses:
         match node:
             case ast.UnaryOp(ast.Not(), inner):
-                return self._clauses(inner, negated=not negated)
-            case ast.BoolOp(operator, operands):
-                parts = [self._clauses(operand, negated=negated) for operand in operands]
-                needs_all = isinstance(operator, ast.Or if negated else ast.And)
+                return self._clauses(inner, negate=not negate)
+            case ast.BoolOp(joint, operands):
+                parts = [self._clauses(operand, negate=negate) for operand in operands]
+                needs_all = isinstance(joint, ast.Or if negate else ast.And)
                 return _all(parts) if needs_all else _any(parts)
+            case Column():
+                return self._answer(node, yes=not negate)
+            case ast.Compare(Column(name), [ast.Is() | ast.IsNot() as test]):
+                return [(Given(self._field(name, None), isinstance(test, ast.IsNot) != negate),)]
             case ast.Compare(left, signs, rights):
                 pairs = zip(signs, pairwise([left, *rights]), strict=True)
-                parts = [self._compare(sign, *sides, negated=negated) for sign, sides in pairs]
-                return _any(parts) if negated else _all(parts)
-        raise DefinitionError("compares nothing. It needs ==, !=, <, <=, >, >= or in.")
+                parts = [self._compare(sign, *sides, negate=negate) for sign, sides in pairs]
+                return _any(parts) if negate else _all(parts)
+        raise DefinitionError("compares nothing. It needs ==, !=, <, <=, >, >=, in or is.")
 
     def _compare(
-        self, sign: ast.cmpop, left: ast.expr, right: ast.expr, *, negated: bool
+        self, test: ast.cmpop, left: ast.expr, right: ast.expr, *, negate: bool
     ) -> Clauses:
-        if isinstance(sign, ast.NotEq | ast.NotIn):
-            negated = not negated
-        if self._text(left) is not None:
+        if type(test) not in _SIGNS:
+            raise DefinitionError("can say `is given` or `is missing` only of one column")
+        # Negating comes before the tolerance, so that `not a > b` is the same rule as `a <= b`.
+        sign = _OPPOSITES[_SIGNS[type(test)]] if negate else _SIGNS[type(test)]
+        is_equality = sign in ("==", "!=")
+        if isinstance(left, Text) or (is_equality and self._truth(left) is not None):
             left, right = right, left
-        if isinstance(sign, ast.In | ast.NotIn) and isinstance(right, ast.Tuple):
+        if is_equality and isinstance(left, Column) and (truth := self._truth(right)) is not None:
+            return self._answer(left, yes=truth == (sign == "=="))
+        options = [right]
+        if isinstance(test, ast.In | ast.NotIn) and isinstance(right, ast.Tuple):
             options = right.elts
-        else:
-            options = [right]
+        if not options:
+            raise DefinitionError("has an empty list after `in`")
 
-        texts = [text for text in map(self._text, options) if text is not None]
+        texts = [option.value for option in options if isinstance(option, Text)]
         if texts:
-            tests_equality = isinstance(sign, ast.Eq | ast.NotEq | ast.In | ast.NotIn)
-            if len(texts) < len(options) or not tests_equality:
+            if len(texts) < len(options) or not is_equality:
                 raise DefinitionError("can compare text only by ==, != and in, and only with text")
-            return [(self._member(left, texts, inside=not negated),)]
-        # The comparison holds if all of the atoms of any one option do.
-        by_option = [self._linear(sign, left, option) for option in options]
-        if negated:
-            return [_some_fails(atoms) for atoms in by_option]
-        return _any([[(atom,) for atom in atoms] for atoms in by_option])
+            return self._member(left, texts, inside=sign == "==")
+        parts = [self._numbers(sign, left, option) for option in options]
+        return _all(parts) if sign == "!=" else _any(parts)
 
-    def _text(self, node: ast.expr) -> str | None:
-        leaf = self._leaves[node.id] if isinstance(node, ast.Name) else None
-        return leaf if isinstance(leaf, str) else None
+    def _truth(self, node: ast.expr) -> bool | None:
+        """What a `true` or `false` stands for. None for anything else."""
+        if not isinstance(node, Column) or node.quoted or node.name in self.named_like_truths:
+            return None
+        return {"false": False, "true": True}.get(node.name.lower())
 
-    def _member(self, node: ast.expr, texts: list[str], *, inside: bool) -> Member:
-        field = self._leaves[node.id] if isinstance(node, ast.Name) else None
-        if not isinstance(field, int):
+    def _answer(self, column: Column, *, yes: bool) -> Clauses:
+        number = self._field(column.name, _YES_NO)
+        self.categories[number] = TRUTHS
+        return [(Member(number, frozenset([int(yes)]), inside=True), *self._if_blank(column))]
+
+    def _member(self, node: ast.expr, texts: list[str], *, inside: bool) -> Clauses:
+        if not isinstance(node, Column):
             raise DefinitionError("compares text with something other than a column")
-        known = self.categories.setdefault(field, [])
+        number = self._field(node.name, _TEXT)
+        known = self.categories.setdefault(number, [])
         known += [text for text in dict.fromkeys(texts) if text not in known]
-        self._require_one_kind(field)
-        return Member(field, frozenset(map(known.index, texts)), inside)
+        return [(Member(number, frozenset(map(known.index, texts)), inside), *self._if_blank(node))]
 
-    def _require_one_kind(self, field: int) -> None:
-        if field in self._numeric and field in self.categories:
-            raise DefinitionError(f"{self.fields[field]} is used both as a number and as text")
-
-    def _linear(self, sign: ast.cmpop, left: ast.expr, right: ast.expr) -> list[Linear]:
-        """The atoms that together amount to a comparison."""
-        if isinstance(sign, ast.Gt | ast.GtE):
-            left, right = right, left
-        terms = _sum(self._terms(left), _negated(self._terms(right)))
-        fields = [field for field, coefficient in terms.items() if field != ONE and coefficient]
-        if not fields:
-            raise DefinitionError("has a comparison that depends on no column")
-        if isinstance(sign, ast.Lt | ast.Gt):
-            return [Linear.of(terms, "<")]
-        # One figure against a constant owes nothing to rounding.
-        tolerance = Fraction(str(self._tolerance)) if len(fields) > 1 else Fraction(0)
-        slack = {ONE: -tolerance}
-        if isinstance(sign, ast.LtE | ast.GtE):
-            return [Linear.of(_sum(terms, slack), "<=")]
-        if tolerance == 0:
-            return [Linear.of(terms, "==")]
-        return [Linear.of(_sum(side, slack), "<=") for side in (terms, _negated(terms))]
-
-    def _terms(self, node: ast.expr) -> Terms:
-        match node:
-            case ast.Name(name):
-                leaf = self._leaves[name]
-                if isinstance(leaf, Fraction):
-                    return {ONE: leaf}
-                if isinstance(leaf, int):
-                    self._numeric.add(leaf)
-                    self._require_one_kind(leaf)
-                    return {leaf: Fraction(1)}
-            case ast.UnaryOp(ast.UAdd(), inner):
-                return self._terms(inner)
-            case ast.UnaryOp(ast.USub(), inner):
-                return _negated(self._terms(inner))
-            case ast.BinOp(left, ast.Add(), right):
-                return _sum(self._terms(left), self._terms(right))
-            case ast.BinOp(left, ast.Sub(), right):
-                return _sum(self._terms(left), _negated(self._terms(right)))
-            case ast.BinOp(left, ast.Mult(), right):
-                first = self._terms(left)
-                second = self._terms(right)
-                if _is_constant(first):
-                    return _times(second, first[ONE])
-                if _is_constant(second):
-                    return _times(first, second[ONE])
-            case ast.BinOp(left, ast.Div(), right):
-                dividend = self._terms(left)
-                divisor = self._terms(right)
-                if _is_constant(divisor) and divisor[ONE] != 0:
-                    return _times(dividend, 1 / divisor[ONE])
-        raise DefinitionError(
-            "is not linear: columns can only be added, and multiplied or divided by numbers. "
-            "Write a ratio such as a / b <= 2 as a <= 2 * b."
+    def _if_blank(self, column: Column) -> Clause:
+        """The atom that excuses a comparison where the column is blank, if the rules allow that."""
+        return (
+            (Given(self.numbers[column.name], given=False),) if column.name in self.tested else ()
         )
 
+    def _numbers(self, sign: str, left: ast.expr, right: ast.expr) -> Clauses:
+        """The clauses of a comparison of numbers, which does not apply to an allowed blank."""
+        difference = self._value(left) - self._value(right)
+        clauses = self._quotient(difference, sign)
+        columns = [*_outside_sums(left), *_outside_sums(right)]
+        excuses = [atom for column in columns for atom in self._if_blank(column)]
+        fields = fields_in(difference.numerator) | fields_in(difference.denominator)
+        if len(fields) == 1:
+            summed = [self.numbers[column.name] for column in columns if column.name in self.summed]
+            excuses += [Given(number, given=False) for number in summed if number in fields]
+            # A limit that zero meets needs no excuse, and so stays plainly linear.
+            at_zero = difference.numerator.get((), 0)
+            if not difference.divisions and _is_true(at_zero, sign):
+                excuses = [atom for atom in excuses if atom.fields != 1 << min(fields)]
+        return _any([clauses, [tuple(excuses)]])
 
-def _is_constant(terms: Terms) -> bool:
-    return terms.keys() == {ONE}
+    def _quotient(self, difference: Quotient, sign: str) -> Clauses:
+        """A comparison with zero. It fails on a non-zero over zero, and does not apply to 0 / 0."""
+        numerator, denominator = difference.numerator, difference.denominator
+        if not difference.divisions:
+            if not fields_in(numerator):
+                raise DefinitionError("has a comparison that depends on no column")
+            return self._sign(numerator, sign, self.tolerance)
+        divisors = [divisor for _, divisor in difference.divisions if divisor != denominator]
+        undefined = [self._sign(divisor, "==") for divisor in divisors]
+        if_positive = [self._sign(denominator, "<="), self._sign(numerator, sign, self.tolerance)]
+        turned = self._sign(negated(numerator), sign, self.tolerance)
+        clauses = _any([*if_positive, *undefined])
+        clauses += _any([self._sign(denominator, ">="), turned, *undefined])
+        for dividend, divisor in difference.divisions:
+            clauses += _any([self._sign(divisor, "!="), self._sign(dividend, "==")])
+        return clauses
+
+    def _sign(self, terms: Terms, sign: str, tolerance: Fraction = Fraction(0)) -> Clauses:
+        """The clauses that compare some terms with zero."""
+        fields = fields_in(terms)
+        if not fields:
+            return [] if _is_true(terms.get((), 0), sign) else [()]
+        if sign in (">", ">="):
+            return self._sign(negated(terms), sign.replace(">", "<"), tolerance)
+        if sign == "!=":
+            return [(self._atom(terms, "<"), self._atom(negated(terms), "<"))]
+        if sign == "<":
+            return [(self._atom(terms, "<"),)]
+        # One figure against a constant owes nothing to rounding.
+        if not tolerance or len(fields) == 1:
+            return [(self._atom(terms, "==" if sign == "==" else "<="),)]
+        sides = [terms, negated(terms)] if sign == "==" else [terms]
+        return [(self._atom(added(side, {(): -tolerance}), "<="),) for side in sides]
+
+    def _atom(self, terms: Terms, sense: Sense) -> Atom:
+        fields = fields_in(terms)
+        coarse = len(fields) > 1 and any(self.numbers.get(name) in fields for name in self.coarse)
+        rounding = FLOAT32_ROUNDING if coarse else ROUNDING
+        if any(len(factors) > 1 for factors in terms):
+            return Polynomial(tuple(sorted(terms.items())), sense, rounding)
+        by_field = {factors[0] if factors else ONE: value for factors, value in terms.items()}
+        return Linear.of(by_field, sense, rounding)
+
+    def _value(self, node: ast.expr) -> Quotient:
+        match node:
+            case Number(number):
+                return Quotient.of_number(number)
+            case Column(name):
+                return Quotient.of_field(self._field(name, _NUMBER))
+            case ast.UnaryOp(ast.UAdd(), inner):
+                return self._value(inner)
+            case ast.UnaryOp(ast.USub(), inner):
+                return -self._value(inner)
+            case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
+                value: Quotient = _OPERATORS[type(operation)](self._value(left), self._value(right))
+                return value
+            case ast.Call(ast.Name("sum"), [_, *_] as parts):
+                return reduce(operator.add, map(self._value, parts))
+            case Text():
+                raise DefinitionError("does arithmetic on text")
+        raise DefinitionError(UNREADABLE)
 
 
-def _sum(first: Terms, second: Terms) -> Terms:
-    zero = Fraction(0)
-    return {field: first.get(field, zero) + second.get(field, zero) for field in first | second}
+def _outside_sums(node: ast.AST) -> Iterator[Column]:
+    if isinstance(node, Column):
+        yield node
+    elif not isinstance(node, ast.Call):
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_sums(child)
 
 
-def _times(terms: Terms, factor: Fraction) -> Terms:
-    return {field: coefficient * factor for field, coefficient in terms.items()}
-
-
-def _negated(terms: Terms) -> Terms:
-    return _times(terms, Fraction(-1))
-
-
-def _some_fails(atoms: list[Linear]) -> Clause:
-    return tuple(opposite for atom in atoms for opposite in atom.opposites())
+def _is_true(number: Fraction | int, sign: str) -> bool:
+    """Whether a number compares so with zero."""
+    if number == 0:
+        return sign in ("==", "<=", ">=")
+    return sign in (("!=", "<", "<=") if number < 0 else ("!=", ">", ">="))
 
 
 def _all(parts: list[Clauses]) -> Clauses:

@@ -11,7 +11,6 @@ from dq_hb.logic.atoms import (
     Clause,
     Linear,
     Matrix,
-    fields_of_clauses,
     is_linear,
     linear_among,
     linked,
@@ -45,10 +44,10 @@ class Projections:
     _cache: dict[tuple[int, frozenset[Linear]], Projection | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, clauses: Sequence[Clause]) -> Self:
-        atoms = linear_among(clause[0] for clause in clauses if is_linear(clause))
+    def of(cls, clauses: Sequence[Clause], field_count: int) -> Self:
+        atoms = linear_among([clause[0] for clause in clauses if is_linear(clause)])
         links = {atom.fields for atom in atoms if atom.fields.bit_count() > 1}
-        fits = fields_of_clauses(clauses).bit_length() <= _MOST_FIELDS_IN_INT64
+        fits = field_count <= _MOST_FIELDS_IN_INT64
         return cls(atoms, links, np.int64 if fits else object)
 
     def implied(self, free: int, chosen: Sequence[Linear] = ()) -> list[Projection]:

@@ -1,5 +1,6 @@
 """A set of rules, and how they bear on each other."""
 
+import ast
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +11,18 @@ import numpy as np
 
 from dq_hb.errors import DefinitionError, listing, located
 from dq_hb.logic.atoms import (
+    BLANK,
     Clause,
+    Given,
     Linear,
     Matrix,
-    fields_of,
+    Member,
+    breaks,
     fields_of_clauses,
+    has_product,
     holds,
     is_linear,
     linked,
-    members,
 )
 from dq_hb.logic.cores import FEASIBLE, Examiner
 from dq_hb.logic.edges import Edges
@@ -27,12 +31,15 @@ from dq_hb.logic.localisation import grouped
 from dq_hb.logic.parsing import Parser
 from dq_hb.logic.projections import Projections
 from dq_hb.logic.solver import satisfiable
+from dq_hb.logic.syntax import family, tree_of
 from dq_hb.stats import Floats, Ints, Mask
 
 _MOST_CACHED_EDGES = 10_000
 _MOST_CACHED_SIGNS = 4
 # Up to so many fields are always quick to eliminate.
 _FEW_FIELDS = 6
+# How much of a rule an error quotes.
+_MOST_QUOTED = 200
 
 
 def is_hard(free: int) -> bool:
@@ -51,38 +58,81 @@ class RuleSet:
 
     Attributes:
         rules: Each rule's clauses, by its name.
-        negations: The clauses of each rule's negation.
         fields: The names of the fields, in the order of their numbers.
-        categories: For each field that is compared with text, the categories that are named.
+        categories: For each field that is text or yes/no, the categories that are named.
+        yes_no: The fields whose categories are false and true.
+        optional: The fields in which a blank is an answer, and no gap.
+        untyped: The fields of which the rules only ask whether they are given.
     """
 
     rules: dict[str, list[Clause]]
-    negations: dict[str, list[Clause]]
     fields: list[str]
     categories: dict[int, list[str]]
+    yes_no: frozenset[int]
+    optional: list[int]
+    untyped: frozenset[int]
 
     @classmethod
-    def parse(cls, texts: Mapping[str, str], tolerance: float) -> Self:
-        """Read some rules by name. They are refused if no record could satisfy them all."""
-        parser = Parser(tolerance)
-        rules, negations = {}, {}
-        for name, text in texts.items():
-            with located(f"rule {name!r}"):
-                rules[name], negations[name] = parser.parse(text)
-        rule_set = cls(rules, negations, parser.fields, parser.categories)
+    def parse(
+        cls, texts: Mapping[str, str], tolerance: float, coarse: frozenset[str] = frozenset()
+    ) -> Self:
+        """Read some rules by name. They are refused if no record could satisfy them all.
+
+        `coarse` are the columns that are stored as 32-bit floats.
+        """
+        trees = list(_trees(texts))
+        parser = Parser.of((tree for _, tree in trees), tolerance, coarse)
+        rules: dict[str, list[Clause]] = {}
+        for name, tree in trees:
+            with located(_place(name)):
+                clauses = parser.parse(tree)
+                if not fields_of_clauses(clauses):
+                    raise DefinitionError("depends on no column")
+            rules.setdefault(name, []).extend(clauses)
+        rule_set = cls(
+            rules=rules,
+            fields=list(parser.numbers),
+            categories=parser.categories,
+            yes_no=parser.yes_no,
+            optional=parser.optional,
+            untyped=frozenset(parser.numbers.values() - parser.kinds.keys()),
+        )
         rule_set._require_satisfiable()
         return rule_set
 
     def _require_satisfiable(self) -> None:
         for names in self._parts:
-            if not satisfiable(self._clauses_of(names), exactly=True):
+            if not satisfiable(self._solvable_of(names), exactly=True):
                 conflict = [repr(name) for name in self._smallest_conflict(names, [])]
                 raise DefinitionError(f"no record can satisfy all of {listing(conflict, most=20)}")
 
     @cached_property
     def clauses(self) -> list[Clause]:
         """The clauses of all of the rules, each once."""
-        return list(dict.fromkeys(self._clauses_of(self.rules)))
+        clauses = [clause for clauses in self.rules.values() for clause in clauses]
+        # A field that must always be given excuses nothing by being blank, so its rules are linear.
+        alone = [clause[0] for clause in clauses if len(clause) == 1]
+        barred = {
+            Given(atom.field, False) for atom in alone if isinstance(atom, Given) and atom.given
+        }
+        if barred:
+            clauses = [tuple(atom for atom in clause if atom not in barred) for clause in clauses]
+        return list(dict.fromkeys(clauses))
+
+    @cached_property
+    def products(self) -> list[Clause]:
+        """The clauses that multiply fields."""
+        return [clause for clause in self.clauses if has_product(clause)]
+
+    @cached_property
+    def solvable(self) -> list[Clause]:
+        """The clauses that do not."""
+        return [clause for clause in self.clauses if not has_product(clause)]
+
+    @cached_property
+    def without_products(self) -> "RuleSet":
+        """These rules, as far as elimination and the solver can meet them."""
+        return replace(self, rules={"": self.solvable}) if self.products else self
 
     @cached_property
     def conditionals(self) -> list[Clause]:
@@ -95,7 +145,7 @@ class RuleSet:
 
     @cached_property
     def projections(self) -> Projections:
-        return Projections.of(self.clauses)
+        return Projections.of(self.clauses, len(self.fields))
 
     @cached_property
     def linear(self) -> Matrix:
@@ -115,8 +165,9 @@ class RuleSet:
         added: list[Clause] = [(atom,) for atom in atoms if (atom,) not in self.clauses]
         return replace(self, rules=self.rules | {"(signs)": added}) if added else self
 
-    def _clauses_of(self, names: Iterable[str]) -> list[Clause]:
-        return [clause for name in names for clause in self.rules[name]]
+    def _solvable_of(self, names: Iterable[str]) -> list[Clause]:
+        clauses = [clause for name in names for clause in self.rules[name]]
+        return [clause for clause in clauses if not has_product(clause)]
 
     @cached_property
     def _parts(self) -> list[list[str]]:
@@ -131,7 +182,7 @@ class RuleSet:
         needed = list(names)
         for name in names:
             others = [other for other in needed if other != name]
-            if not satisfiable(given + self._clauses_of(others), exactly=not given):
+            if not satisfiable(given + self._solvable_of(others), exactly=not given):
                 needed = others
         return needed
 
@@ -142,23 +193,43 @@ class RuleSet:
         for names in self._parts:
             for name in reversed(names):
                 others = [other for other in names if other != name and other not in implied_by]
-                if not satisfiable(self.negations[name] + self._clauses_of(others)):
-                    implied_by[name] = self._smallest_conflict(others, self.negations[name])
+                if (needed := self._implying(name, others)) is not None:
+                    implied_by[name] = needed
         return {name: implied_by[name] for name in self.rules if name in implied_by}
+
+    def _implying(self, name: str, others: list[str]) -> list[str] | None:
+        """Some of the other rules that imply one, or None if they are not known to."""
+        if any(map(has_product, self.rules[name])):
+            return None
+        negations: list[list[Clause]] = [
+            [tuple(atom.opposites()) for atom in clause] for clause in self.rules[name]
+        ]
+        # The solver knows nothing of a yes/no field's having no third answer.
+        answers: list[Clause] = [(Member(field, frozenset([0, 1]), True),) for field in self.yes_no]
+        if any(satisfiable(given + answers + self._solvable_of(others)) for given in negations):
+            return None
+        conflicts = [self._smallest_conflict(others, given + answers) for given in negations]
+        return [other for other in others if any(other in conflict for conflict in conflicts)]
 
     def broken(self, records: Floats) -> Mask:
         """Whether each record breaks each rule, with a row per rule.
 
-        A clause counts only in the records that have all of its fields.
+        A clause counts only in the records that have no gap in its fields.
         """
-        known = np.isfinite(records)
-        records = np.where(known, records, 0)
         broken = np.zeros((len(self.rules), records.shape[1]), bool)
         for row, clauses in enumerate(self.rules.values()):
             for clause in clauses:
-                has_fields = known[list(members(fields_of(clause)))].all(axis=0)
-                broken[row] |= has_fields & ~holds(clause, records)
+                broken[row] |= breaks(clause, records)
         return broken
+
+    def with_blanks(self, records: Floats) -> Floats:
+        """The records with `BLANK`, and no gap, for each blank of an optional field."""
+        if not self.optional:
+            return records
+        records = records.copy()
+        values = records[self.optional]
+        records[self.optional] = np.where(np.isnan(values), BLANK, values + 0)
+        return records
 
     def satisfied(self, records: Floats) -> Mask:
         """Whether each record breaks no rule, as far as its values go."""
@@ -179,9 +250,12 @@ class RuleSet:
         return grouped(np.array(bits, self.projections.set_dtype) @ gaps[:, rows], rows)
 
     def repairable(self, records: Floats, free: int) -> Mask:
-        """Whether changing some fields could make each record pass. True if too hard to say."""
+        """Whether changing some fields could make each record pass. True if too hard to say.
+
+        Rules with products have no say.
+        """
         records = np.nan_to_num(records, nan=0, posinf=0, neginf=0)
-        examiner = Examiner.of(self.clauses, records, self.projections)
+        examiner = Examiner.of(self.solvable, records, self.projections)
         try:
             cores = examiner.cores(free, np.arange(records.shape[1]))
         except TooHardError:
@@ -212,3 +286,21 @@ class RuleSet:
         for projection in self.projections.implied(others, chosen):
             atoms += projection.matrix.atoms
         return Edges.of([atom for atom in atoms if atom.fields & bit], field)
+
+
+def _trees(texts: Mapping[str, str]) -> Iterator[tuple[str, ast.expr]]:
+    """Each rule's name and tree. A family gives one for each member, named so as to tell which."""
+    for name, text in texts.items():
+        with located(_place(name)):
+            for member in family(text):
+                if not member.choices:
+                    member_name = name
+                elif name == text:
+                    member_name = member.rule
+                else:
+                    member_name = f"{name} ({', '.join(member.choices)})"
+                yield member_name, tree_of(member.rule)
+
+
+def _place(name: str) -> str:
+    return f"rule {name[:_MOST_QUOTED]!r}" + ("..." if len(name) > _MOST_QUOTED else "")

@@ -9,19 +9,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dq_hb.logic.atoms import (
+    BLANK,
     Atom,
     Clause,
+    Given,
     Linear,
     Matrix,
     Member,
     allowed_category,
+    blanked_by,
+    contradict,
     field_set,
     fields_of,
     fields_of_clauses,
     holds_for,
     is_linear,
     linear_among,
-    members,
 )
 from dq_hb.logic.cores import FEASIBLE, HOPELESS, Examiner
 from dq_hb.logic.elimination import TooHardError
@@ -78,11 +81,14 @@ def solve(
 
     atoms = [clause[0] for clause in clauses if is_linear(clause) and clause[0].fields & free]
     core, values, _ = _solve_linear(linear_among([*atoms, *chosen]), record, free, sizes)
-    for field in members(fields_of(atom for atom in chosen if isinstance(atom, Member))):
-        category = allowed_category(chosen, field)
-        if category is None:
+    for atom in chosen:
+        if isinstance(atom, Member | Given) and contradict(chosen, atom.field):
             return Answer(HOPELESS, record)
-        values[field] = category
+        if isinstance(atom, Member):
+            values[atom.field] = allowed_category(chosen, atom.field)
+        elif isinstance(atom, Given):
+            # Adding zero makes a zero of a blank.
+            values[atom.field] = values[atom.field] + 0 if atom.given else BLANK
     if core != FEASIBLE:
         return Answer(core, record)
     broken = _first_broken_conditional(clauses, values, chosen)
@@ -103,7 +109,12 @@ def solve(
             repairs.append(answer)
     if not repairs:
         return Answer(core, record)
-    return min(repairs, key=lambda repair: np.sum(np.abs(repair.values - record) / sizes))
+
+    def cost(repair: Answer) -> tuple[int, float]:
+        """A value is wiped out only if no other would do."""
+        return len(blanked_by(repair.chosen)), np.sum(np.abs(repair.values - record) / sizes)
+
+    return min(repairs, key=cost)
 
 
 def _first_broken_conditional(
@@ -165,13 +176,19 @@ def _solve_linear(
     rise, fall = solution.x[:-1].reshape(2, -1)
     has_room = solution.x[-1] > _NO_MOVE or not matrix.strict.any()
     if has_room and (rise + fall)[is_fixed].sum() < _NO_MOVE:
-        values[matrix.used] += np.where(is_fixed, 0, rise - fall) * column_factors * scale
+        moves = np.where(is_fixed, 0, rise - fall) * column_factors * scale
+        values[matrix.used] = moved(values[matrix.used], moves)
         return Answer(FEASIBLE, values)
     duals = (
         solution.ineqlin.marginals @ coefficients[~equal]
         + solution.eqlin.marginals @ coefficients[equal]
     )
     return Answer(field_set(compress(matrix.used, is_fixed & (np.abs(duals) > _NO_DUAL))), values)
+
+
+def moved(values: Floats, moves: Floats) -> Floats:
+    """The values plus their moves. Adding even a zero would make a zero of a blank."""
+    return np.where(moves == 0, values, values + moves)
 
 
 class _Objective(NamedTuple):
@@ -217,7 +234,7 @@ def satisfiable(clauses: Sequence[Clause], *, exactly: bool = False) -> bool:
     zeros = np.zeros(fields.bit_length())
     if exactly and fields.bit_count() <= _MOST_FIELDS_TO_ELIMINATE:
         with suppress(TooHardError):
-            examiner = Examiner.of(clauses, zeros[:, None], Projections.of(clauses))
+            examiner = Examiner.of(clauses, zeros[:, None], Projections.of(clauses, zeros.size))
             return examiner.core(0, fields) == FEASIBLE
     return solve(clauses, zeros, fields).core == FEASIBLE
 

@@ -11,7 +11,7 @@ from dq_hb.engine.reasons import REASON_NAMES
 
 # Columns that only some edits give, and that their sentences draw on.
 DETAILS = (
-    *("field", "fields", "broken", "basis", "movement", "volatility"),
+    *("field", "fields", "broken", "blank", "minimal", "basis", "movement", "volatility"),
     *("minimum", "maximum", "last_reported", "unreviewed"),
 )
 _value, _reference = pl.col("value"), pl.col("reference")
@@ -105,6 +105,9 @@ def sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     if "broken" in details:
         implied = pl.lit(". No values for its gaps would satisfy the rules")
         parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
+    if "minimal" in details:
+        inexact = pl.lit(". It may be that not all of the suspect fields must change")
+        parts.append(pl.when(~pl.col("minimal").cast(pl.Boolean)).then(inexact))
     if "stand_in" in details:
         lacking = ". The unit has no trusted value for " + pl.col("reference_name")
         parts.append(pl.when(pl.col("stand_in") & _reference.is_not_null()).then(lacking))
@@ -121,6 +124,7 @@ def _finding(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     against = " " + _reference_name(details) + " (" + _reference_figure() + ")"
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(value)
+    is_blank = pl.col("blank").cast(pl.Boolean) if "blank" in details else pl.lit(False)
     beside = pl.concat_str(", beside" + against, ignore_nulls=True)
     return (
         pl.when(_value.is_infinite())
@@ -135,6 +139,8 @@ def _finding(details: Collection[str], *, of_columns: bool) -> pl.Expr:
         .then(value + " would move the total, and the unit has no trusted value to judge it by")
         .when(_reason == "large_change")
         .then(blank + " would become " + number(_expected, 12) + _FOR_A_REVIEWER)
+        .when((_reason == "broken_rule") & is_blank)
+        .then(pl.lit(" is blank, and must be given"))
         .when(_reason == "broken_rule")
         .then(value + " must change")
         .when(_reason == "unexpected")

@@ -40,7 +40,7 @@ class Blame:
         """The log likelihood ratio of each suspect cell's being wrong."""
         # By name, so that nothing depends on the order in which the rules name their fields.
         fields = np.argsort(self.rules.fields)
-        is_category = np.isin(fields, list(self.rules.categories))
+        is_category = np.isin(fields, [*self.rules.categories, *self.rules.untyped])
         sample = self._sample(fields)
         log_ratios = np.zeros(suspects.rows.size)
 
@@ -48,7 +48,7 @@ class Blame:
         cells = np.flatnonzero(np.isin(suspects.fields, number_fields))
         if cells.size:
             log_ratios[cells] = self._against_numbers(suspects, cells, number_fields, sample)
-        for field in fields[is_category]:
+        for field in self.rules.categories:
             cells = np.flatnonzero(suspects.fields == field)
             units = suspects.rows[cells]
             log_ratios[cells] = _rarity(self.records[field, units], self.records[field, sample])

@@ -28,10 +28,21 @@ F = TypeVar("F", pd.DataFrame, pl.DataFrame)
 
 
 def _split_into_lines(rules: Any) -> Any:
+    if isinstance(rules, list):
+        return [_rejoined(rule) for rule in rules]
     if not isinstance(rules, str):
         return rules
     lines = (line.strip() for line in rules.splitlines())
     return [line for line in lines if line and not line.startswith("#")]
+
+
+def _rejoined(rule: Any) -> Any:
+    """YAML reads an unquoted `for x in (a, b): x >= 0` as a mapping, cut at the colon."""
+    if isinstance(rule, dict) and len(rule) == 1:
+        [(head, body)] = rule.items()
+        if str(head).lower().startswith("for "):
+            return f"{head}: {body}"
+    return rule
 
 
 _RuleTexts = Annotated[
@@ -40,8 +51,10 @@ _RuleTexts = Annotated[
 
 
 @lru_cache(64)
-def _rule_set(rules: tuple[tuple[str, str], ...], tolerance: float) -> RuleSet:
-    return RuleSet.parse(dict(rules), tolerance)
+def _rule_set(
+    rules: tuple[tuple[str, str], ...], tolerance: float, coarse: frozenset[str]
+) -> RuleSet:
+    return RuleSet.parse(dict(rules), tolerance, coarse)
 
 
 class _Settings(TypedDict, total=False):
@@ -95,8 +108,15 @@ class RulesEdit(Edit):
     @property
     def logic(self) -> RuleSet:
         """The parsed rules. One that was given no name is named by its text."""
+        return self._logic(frozenset())
+
+    def logic_for(self, table: Table) -> RuleSet:
+        """The parsed rules, which ask no more precision of a table than its columns have."""
+        return self._logic(frozenset(filter(table.is_float32, self.number_columns)))
+
+    def _logic(self, coarse: frozenset[str]) -> RuleSet:
         named = self.rules if isinstance(self.rules, dict) else {rule: rule for rule in self.rules}
-        return _rule_set(tuple(named.items()), self.tolerance)
+        return _rule_set(tuple(named.items()), self.tolerance, coarse)
 
     @property
     def subject(self) -> str:
@@ -111,12 +131,15 @@ class RulesEdit(Edit):
     @property
     def number_columns(self) -> tuple[str, ...]:
         """The fields that the rules use as numbers."""
-        return tuple(name for name in self.subjects if name not in self.label_columns)
+        logic = self.logic
+        others = logic.categories.keys() | logic.untyped
+        return tuple(name for field, name in enumerate(logic.fields) if field not in others)
 
     @property
     def label_columns(self) -> tuple[str, ...]:
-        """The fields that the rules compare with text."""
-        return tuple(self.logic.fields[field] for field in self.logic.categories)
+        """The fields that the rules compare with text, or use as yes or no."""
+        logic = self.logic
+        return tuple(logic.fields[field] for field in logic.categories)
 
     @property
     def helped_by(self) -> tuple[str, ...]:
@@ -143,17 +166,23 @@ class RulesEdit(Edit):
 
     def records(self, table: Table) -> Floats:
         """The fields as numbers, a row each. A category that no rule names is -1."""
-        records = np.empty((len(self.subjects), len(table)))
-        for field, name in enumerate(self.subjects):
-            if categories := self.logic.categories.get(field):
+        logic = self.logic
+        records = np.empty((len(logic.fields), len(table)))
+        for field, name in enumerate(logic.fields):
+            if field in logic.yes_no:
+                records[field] = table.answers(name)
+            elif field in logic.untyped and not table.is_numeric(name):
+                records[field] = np.where(table.is_blank(name), np.nan, 1)
+            elif categories := logic.categories.get(field):
                 texts = as_text(table.labels([name]).to_series())
                 codes = texts.replace_strict(
                     categories, range(len(categories)), default=UNNAMED, return_dtype=pl.Float64
                 )
-                records[field] = np.where(texts.is_null(), np.nan, codes)
+                blank = table.is_blank(name) if field in logic.optional else texts.is_null()
+                records[field] = np.where(blank, np.nan, codes)
             else:
                 records[field] = table.numbers(name)
-        return records
+        return logic.with_blanks(records)
 
     def judge(self, panel: Panel) -> Judgement:
         """Flag a record if a value that it has must change, and exclude one that only has gaps."""
@@ -163,14 +192,15 @@ class RulesEdit(Edit):
         """A table like this one, true in the lightest set of cells that can repair each record.
 
         Missing values of the rules' fields are among them. A record that is not solved within the
-        time limit has all of its linked fields marked, and an `UncheckedWarning` names it.
+        time limit has all of its linked fields marked, and an `UncheckedWarning` names it. So
+        does one that has all the fields of a product marked.
 
         Args:
             table: A pandas or Polars table with a row per record.
         """
         run = self._localise(Panel(table))
-        if run.unsolved_note:
-            warnings.warn(run.unsolved_note, UncheckedWarning, 2)
+        for note in run.notes():
+            warnings.warn(note, UncheckedWarning, 2)
         marks = dict(zip(self.subjects, run.to_change, strict=True))
         unmarked = np.zeros(len(table), bool)
         cells = {name: marks.get(name, unmarked) for name in table.columns}
@@ -182,7 +212,8 @@ class RulesEdit(Edit):
         records = self.records(panel.table)
         if panel.scope is not None:
             records[:, ~panel.scope] = np.nan
-        return RulesRun.of(self.logic, panel, records, self.field_weights, self.time_limit)
+        logic = self.logic_for(panel.table)
+        return RulesRun.of(logic, panel, records, self.field_weights, self.time_limit)
 
 
 def hard_rules(suite: Suite) -> RulesEdit | None:

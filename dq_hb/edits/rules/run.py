@@ -13,7 +13,7 @@ from dq_hb.edits.rules.blame import Blame
 from dq_hb.engine.judgement import ON_BOUND, Columns, Judgement, named_sets
 from dq_hb.engine.reasons import Reason
 from dq_hb.errors import counted, listing
-from dq_hb.logic.atoms import members
+from dq_hb.logic.atoms import is_blank, members
 from dq_hb.logic.choice import localise
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
@@ -25,8 +25,9 @@ class RulesRun:
 
     Attributes:
         to_change: The cells that must change for every rule to hold, missing ones included.
-        wrong: Those of them that have a value.
+        wrong: Those of them that are no gaps.
         unsolved: The records that time ran out for.
+        inexact: The records that have every field of a rule with a product marked.
     """
 
     rules: RuleSet
@@ -34,6 +35,7 @@ class RulesRun:
     to_change: Mask
     wrong: Mask
     unsolved: Mask
+    inexact: Mask
 
     @classmethod
     def of(
@@ -42,9 +44,9 @@ class RulesRun:
         """Locate the errors in a panel's records."""
         deadline = time.monotonic() + time_limit
         blame = Blame(rules, panel, records)
-        to_change, unsolved = localise(rules, records, weights, deadline, blame)
+        to_change, unsolved, inexact = localise(rules, records, weights, deadline, blame)
         wrong = to_change & ~np.isnan(records)
-        return cls(rules, records, to_change, wrong, unsolved)
+        return cls(rules, records, to_change, wrong, unsolved, inexact)
 
     @property
     def judgement(self) -> Judgement:
@@ -73,25 +75,33 @@ class RulesRun:
         wrong = self.wrong[:, rows]
         flagged = wrong.any(axis=0)
         first_wrong = wrong.argmax(axis=0)
-        is_number = flagged & ~np.isin(first_wrong, list(self.rules.categories))
-        value = np.where(is_number, records[first_wrong, np.arange(first_wrong.size)], np.nan)
+        is_number = flagged & ~np.isin(first_wrong, [*self.rules.categories, *self.rules.untyped])
+        first_values = records[first_wrong, np.arange(first_wrong.size)]
+        blank = flagged & np.isin(first_wrong, self.rules.optional) & is_blank(first_values)
+        value = np.where(is_number, first_values, np.nan)
 
         solved = np.flatnonzero(is_number & ~self.unsolved[rows])
         lower, upper = self._limits(records, self.to_change[:, rows], first_wrong, solved)
         expected = np.clip(value, lower, upper)
         sizes = self._mean_sizes[first_wrong]
         relative_error = np.nan_to_num(np.abs(value / sizes - expected / sizes), nan=1)
-        return {
-            "value": value,
+        names = np.array(self.rules.fields, object)[first_wrong]
+        columns = {
+            "value": np.where(blank, np.nan, value),
             "reference": np.full(value.shape, np.nan),
             "expected": expected,
             "lower": lower,
             "upper": upper,
             "score": np.where(flagged, 1 + np.maximum(relative_error, 2 * ON_BOUND), 0),
-            "field": np.where(flagged, np.array(self.rules.fields, object)[first_wrong], None),
+            "field": np.where(flagged, names, None),
             "fields": named_sets(wrong, self.rules.fields, ", "),
             "broken": named_sets(self.rules.broken(records), list(self.rules.rules), "; "),
         }
+        if self.rules.optional:
+            columns["blank"] = blank
+        if self.rules.products:
+            columns["minimal"] = ~(self.inexact | self.unsolved)[rows]
+        return columns
 
     def _limits(self, records: Floats, to_change: Mask, first_wrong: Ints, units: Ints) -> Floats:
         """The range open to some units' first wrong field, where only linear rules have a say."""
@@ -107,15 +117,18 @@ class RulesRun:
                     limits[:, rows] = np.nan if interval is None else interval
         return limits
 
-    @property
-    def unsolved_note(self) -> str | None:
-        rows = np.flatnonzero(self.unsolved)
-        if not rows.size:
-            return None
-        return (
-            f"{counted(rows.size, 'record')} could not be solved within time_limit, and so every "
-            f"field linked to a broken rule is marked: row {listing(rows.tolist())} (from 0)."
-        )
-
     def notes(self) -> list[str]:
-        return [self.unsolved_note] if self.unsolved_note else []
+        """Sentences on the records whose marked fields may be more than need to change."""
+        causes = {
+            "could not be solved within time_limit, and so every field linked to a broken rule is "
+            "marked": self.unsolved,
+            "involved a rule that multiplies columns, and so all of its fields are marked, a set "
+            "that may not be minimal": self.inexact,
+        }
+        notes = []
+        for cause, marks in causes.items():
+            if rows := np.flatnonzero(marks).tolist():
+                notes.append(
+                    f"{counted(len(rows), 'record')} {cause}: row {listing(rows)} (from 0)."
+                )
+        return notes
