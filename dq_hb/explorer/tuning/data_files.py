@@ -15,6 +15,7 @@ from dq_hb.reading.reader import Sheet, read_table
 from dq_hb.reading.workbook import SeveralSheetsError
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.drafting.periods import split_periods
+from dq_hb.survey.drafting.sheets import guess_sheet
 from dq_hb.survey.review.file_decisions import file_digest
 
 # What the periods are called if nothing in the files names them. Decisions are filed under these.
@@ -70,9 +71,9 @@ class DataFiles:
         took_first_sheet = False
         try:
             sheets = _read_sheets(paths, key, layout)
-        except SeveralSheetsError as error:
+        except SeveralSheetsError:
             took_first_sheet = True
-            layout = layout.replace(sheet=error.sheets[0])
+            layout = guess_sheet(paths, layout, key)
             sheets = _read_sheets(paths, key, layout)
         _require_tables(sheets)
         identity = _identify([sheet.table for sheet in _split(sheets).sheets.values()], key)

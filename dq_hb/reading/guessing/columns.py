@@ -114,6 +114,11 @@ def guess_label(tables: list[pl.DataFrame]) -> str | None:
     return names[0] if names and _in_all(names[0], tables) else None
 
 
+def is_named_like_a_code(name: str) -> bool:
+    """Whether a column's name says that its numbers are no amounts, as ids and years are not."""
+    return bool(_ID_NAME.search(name) or _NO_AMOUNT_NAME.search(name))
+
+
 def guess_measures(
     tables: list[pl.DataFrame],
     taken: Sequence[str],
@@ -132,7 +137,7 @@ def guess_measures(
     measures = []
     few_valued = []
     for name in tables[-1].columns:
-        if name in taken or _ID_NAME.search(name) or _NO_AMOUNT_NAME.search(name):
+        if name in taken or is_named_like_a_code(name):
             continue
         columns = [table[name] for table in tables if name in table.columns]
         if mostly:

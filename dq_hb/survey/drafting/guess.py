@@ -22,7 +22,9 @@ from dq_hb.reading.reader import Sheet, read_table
 from dq_hb.reading.workbook import SeveralSheetsError
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.drafting.left_out import describe_left_out
 from dq_hb.survey.drafting.periods import guess_periods
+from dq_hb.survey.drafting.sheets import guess_sheet
 from dq_hb.survey.drafting.start import guess_start
 from dq_hb.survey.source import Source
 
@@ -149,8 +151,7 @@ def guess_survey(
         period: _respondents(period_sheets, samples[-1].columns, units, layout)
         for period, period_sheets in sheets_by_period.items()
     }
-    respondents = list(tables.values())
-    figures = _guess_figures(respondents, list(sheets.values()), units.key, draft.source, notes)
+    figures = _guess_figures(tables, list(sheets.values()), units.key, draft.source, notes)
     start = guess_start(tables, figures, draft.calendar)
     definition["start"] = start.first_edited
     notes += start.notes
@@ -165,9 +166,13 @@ def _read(
     """Each file's sheet, and the layout that read them. A choice of sheet is added to `notes`."""
     try:
         return {path: read_table(path, key=key, layout=layout) for path in files}, layout
-    except SeveralSheetsError as error:
-        notes.append(f"The data is on the first of several sheets, {error.sheets[0]!r}.")
-        return _read(files, layout.replace(sheet=error.sheets[0]), key, notes)
+    except SeveralSheetsError:
+        layout = guess_sheet(files, layout, key)
+    sheets = {path: read_table(path, key=key, layout=layout) for path in files}
+    names = dict.fromkeys(sheet.form.worksheet for sheet in sheets.values())
+    shown = listing([repr(name) for name in names if name])
+    notes.append(f"The data is on the first of several sheets, {shown}.")
+    return sheets, layout
 
 
 def _find_long(
@@ -288,36 +293,29 @@ def _respondents(
 
 
 def _guess_figures(
-    tables: list[pl.DataFrame],
+    periods: dict[str, pl.DataFrame],
     sheets: list[Sheet],
     key: list[str],
     source: Source,
     notes: list[str],
 ) -> list[str]:
     """The columns to edit. Why other columns of numbers are not edited is added to `notes`."""
+    tables = list(periods.values())
     taken = [*key, *source.period]
-    figures = list(source.wide) or guess_measures(tables, taken, key=key)
+    amounts = guess_measures(tables, taken, key=key)
+    figures = list(source.wide) or amounts
     unreadable = {}
     for name in guess_measures(tables, taken, mostly=True, key=key):
         problems = [sheet.problems[name] for sheet in sheets if name in sheet.problems]
         if problems and name not in figures:
             unreadable[name] = f"No edit yet, because {problems[0]}"
+    left_out = describe_left_out(periods, {*figures, *amounts, *taken, *unreadable}, key)
+    if undated := [name for name in amounts if name not in figures]:
+        left_out.append(f"Not edited, as the header names no period: {', '.join(undated)}.")
     if not figures:
-        raise DataError(" ".join(["no column looks like an amount.", *unreadable.values()]))
-    notes += unreadable.values()
-    notes.append(f"To edit: {', '.join(figures)}.")
-
-    accounted_for = {*figures, *taken, *unreadable}
-    passed_over = [
-        column.name
-        for column in tables[-1]
-        if column.dtype.is_numeric() and column.n_unique() > 1 and column.name not in accounted_for
-    ]
-    if passed_over:
-        notes.append(
-            "Not edited, as they look like codes or are not in every period: "
-            f"{listing(passed_over, most=30)}."
-        )
+        causes = [*unreadable.values(), *left_out]
+        raise DataError(" ".join(["no column looks like an amount.", *causes]))
+    notes += [*unreadable.values(), f"To edit: {', '.join(figures)}.", *left_out]
     return figures
 
 

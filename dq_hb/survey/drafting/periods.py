@@ -132,12 +132,17 @@ def _figure_name(header_template: str) -> str:
     return header_template.replace(PERIOD, "").strip(" _-()") or "value"
 
 
-def _common_pattern(texts: Collection[str]) -> str:
+def without_periods(text: str) -> str:
+    """A name with * in place of each period in it."""
+    return _PERIOD_IN_NAME.sub("*", text)
+
+
+def common_pattern(texts: Collection[str]) -> str:
     """The whole words that the texts share at their ends, with * for the rest."""
     if len(set(texts)) == 1:
         return next(iter(texts))
     # A year that they happen to share would shut out next year's files.
-    word_lists = [WORD.findall(_PERIOD_IN_NAME.sub("*", text)) for text in texts]
+    word_lists = [WORD.findall(without_periods(text)) for text in texts]
     start = _shared_start(word_lists)
     if all(words == start for words in word_lists):
         return "".join(start)
@@ -156,12 +161,12 @@ def _glob(paths: list[Path]) -> str:
     if len({len(path.parts) for path in paths}) > 1:
         raise DataError("the files should be in one folder, or in folders side by side")
     levels = zip(*(path.parts for path in paths), strict=True)
-    return "/".join(_common_pattern(names) for names in levels)
+    return "/".join(common_pattern(names) for names in levels)
 
 
 def _common_template(templates: list[str]) -> str:
     before, after = zip(*(template.split(PERIOD) for template in templates), strict=True)
-    return _common_pattern(before) + PERIOD + _common_pattern(after)
+    return common_pattern(before) + PERIOD + common_pattern(after)
 
 
 def _period_columns(tables: list[pl.DataFrame]) -> list[str]:

@@ -93,7 +93,8 @@ def server(
             return
         ui.update_selectize("key", choices=dataset.table.columns, selected=list(dataset.key))
         if dataset.files.took_first_sheet:
-            ui.update_text("sheet", placeholder=f"{dataset.files.layout.sheet} (the first)")
+            names = ", ".join(dataset.files.layout.sheets)
+            ui.update_text("sheet", placeholder=f"{names} (the first)")
 
     @reactive.effect
     @reactive.event(input.source, ignore_init=True)
