@@ -39,6 +39,7 @@ class Cells:
         types: By position, the type that the source gives a column, if it has types.
         worksheet: The name of the sheet, if the file is a workbook.
         delimiter: What separates the fields, if the file is text.
+        encoded: By position, the text that a column's numbers stand in for in this one file.
     """
 
     place: str
@@ -52,6 +53,7 @@ class Cells:
     types: dict[int, pl.DataType] = field(default_factory=dict)
     worksheet: str | None = None
     delimiter: str | None = None
+    encoded: dict[int, pl.Series] = field(default_factory=dict)
 
 
 def cell_text(cell: Any) -> str:

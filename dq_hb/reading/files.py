@@ -15,20 +15,27 @@ from dq_hb.reading.cells import Cells
 from dq_hb.reading.delimited import Opener, read_delimited
 from dq_hb.reading.layout import EXPANDED_BYTES, EXPANSION, MAX_BYTES, MAX_CELLS, Layout
 from dq_hb.reading.sheet_names import matching, none_matches
+from dq_hb.reading.statistical import files as statistical
 from dq_hb.reading.typed import cells_of_table
 from dq_hb.reading.workbook import read_workbook
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_TABLES = _TEXT + _WORKBOOKS + _PARQUET
+_TABLES = _TEXT + _WORKBOOKS + _PARQUET + statistical.SUFFIXES
 _ARCHIVES = (".gz", ".zip")
+SUFFIXES = _TABLES + _ARCHIVES
 # How the kinds of file that are not delimited text begin.
 _SIGNATURES = {
     b"PK\x03\x04": "a workbook (.xlsx) or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook (.xls)",
     b"\x1f\x8b": "a gzip archive (.gz)",
     b"PAR1": "a Parquet file",
+    bytes(12) + b"\xc2\xea\x81\x60": "a SAS file (.sas7bdat)",
+    b"HEADER RECORD*******LIB": "a SAS transport file (.xpt)",
+    b"<stata_dta>": "a Stata file (.dta)",
+    b"$FL2": "an SPSS file (.sav)",
+    b"$FL3": "an SPSS file (.zsav)",
     b"%PDF": "a PDF",
     b"<!DOCTYPE": "a web page",
     b"<html": "a web page",
@@ -100,6 +107,9 @@ def _read(path: Path, layout: Layout, wanted: Sequence[str]) -> Cells:
     file, layout = _open(path, layout)
     if file.suffix in _PARQUET:
         return _read_parquet(file, layout, wanted)
+    if file.suffix in statistical.SUFFIXES:
+        data = file.read_bytes()
+        return statistical.read_statistical(data, file.suffix, file.place, layout, wanted)
     if file.suffix in _WORKBOOKS:
         data = file.read_bytes()
         if data.startswith(b"PK"):  # all but .xls are zip archives

@@ -81,7 +81,8 @@ class Layout(Model):
         header_rows: How many rows the header has.
         rename: New names for columns. A name that a file lacks is passed over.
         delimiter: The character that separates the fields of a text file, or "tab".
-        encoding: The encoding of a text file, such as cp1252 or utf-16.
+        encoding: The encoding of a text file, such as cp1252 or utf-16. Any but UTF-8 also
+            overrules the one that a SAS, Stata or SPSS file states.
         decimal: The decimal mark, for a file whose numbers do not settle it.
         codes: What text in a number column means: a number, None for missing, or "not applicable".
             A list makes each entry mean missing.

@@ -75,7 +75,7 @@ def read_table(
     labels: str | Sequence[str] = (),
     layout: Layout | None = None,
 ) -> Sheet:
-    r"""Read a CSV, TSV, workbook or Parquet file, which may be zipped or gzipped.
+    r"""Read a CSV, workbook, Parquet, SAS, Stata or SPSS file, which may be zipped or gzipped.
 
     Titles, blank rows, footnotes and totals are left out, and numbers are read as people write
     them. The whole file is read into memory, and it may be at most 4 GiB.
@@ -184,6 +184,12 @@ def _raw_table(cells: Cells, names: Sequence[str], key: Sequence[str]) -> RawTab
     row_numbers = pl.int_range(cells.first_row, end, dtype=pl.UInt32, eager=True).filter(is_unit)
     raw = pl.DataFrame(
         [column.alias(name) for name, column in zip(names, cells.columns, strict=True)]
+    )
+    # Numbers that hold only within one file would match units to other units.
+    raw = raw.with_columns(
+        text.alias(names[position])
+        for position, text in cells.encoded.items()
+        if names[position] in key
     )
     if not is_unit.all():
         raw = raw.filter(is_unit)

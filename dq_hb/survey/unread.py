@@ -4,16 +4,14 @@ import operator
 from itertools import product
 from pathlib import Path, PurePosixPath
 
+from dq_hb.reading.files import SUFFIXES
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import expand, locate, split_path
 from dq_hb.survey.source import HIDDEN_PREFIXES, Source
 from dq_hb.survey.templates import as_glob
 
 # Without .txt and .dat, which are mostly notes. They count where the source's files end so.
-_TABLE_SUFFIXES = {
-    *(".csv", ".tsv", ".tab", ".parquet", ".pq", ".gz", ".zip"),
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-}
+_TABLE_SUFFIXES = set(SUFFIXES) - {".txt", ".dat"}
 
 
 def unread_files(survey: Survey, source: Source) -> list[Path]:

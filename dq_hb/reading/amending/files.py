@@ -13,6 +13,7 @@ from dq_hb.reading.files import unpacked
 from dq_hb.reading.header import respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet
+from dq_hb.reading.statistical import files as statistical
 
 
 class Amended(NamedTuple):
@@ -53,8 +54,20 @@ def amend(
     if delimiter:
         text = delimited.with_fields(contents.decode(layout.encoding), delimiter, by_row)
         return Amended(name, text.encode(layout.encoding), [])
+    if original.suffix.lower() in statistical.SUFFIXES:
+        table, _, encoded = statistical.read_contents(contents, original.suffix.lower(), layout)
+        as_text = [
+            position
+            for position in encoded
+            if sheet.table.schema.get(headers[position]) == pl.String
+        ]
+        table = table.with_columns(
+            encoded[position].alias(table.columns[position]) for position in as_text
+        )
+        loss = "It is Parquet, with the values but no labels, formats or kinds of missing value."
+        return Amended(f"{original.stem} corrected.parquet", _parquet_with(table, by_row), [loss])
     if not worksheet:
-        return Amended(name, _parquet_with(contents, by_row), [])
+        return Amended(name, _parquet_with(pl.read_parquet(contents), by_row), [])
     try:
         return Amended(name, workbook.patched(contents, worksheet, by_row), [])
     except workbook.CannotPatchError as why:
@@ -63,8 +76,7 @@ def amend(
         return Amended(f"{original.stem} corrected.xlsx", contents, [loss])
 
 
-def _parquet_with(contents: bytes, numbers: Mapping[int, Mapping[int, str | None]]) -> bytes:
-    table = pl.read_parquet(contents)
+def _parquet_with(table: pl.DataFrame, numbers: Mapping[int, Mapping[int, str | None]]) -> bytes:
     for position in {position for cells in numbers.values() for position in cells}:
         new = {row - 1: cells[position] for row, cells in numbers.items() if position in cells}
         values = pl.Series(list(new.values()), dtype=pl.String)
