@@ -105,7 +105,7 @@ def test_the_demo_shows_a_failed_checks_flags_and_plot_and_has_no_dead_link(tmp_
         expect(plot).to_be_visible()
         assert plot.evaluate("image => image.naturalWidth") > 800
         page.goto(link)
-        expect(page.get_by_text("await review")).to_be_visible()
+        expect(page.get_by_text("Not final: in review")).to_be_visible()
 
         port = urlsplit(address).port
         in_report = page.eval_on_selector_all("a[href]", "all => all.map(link => link.href)")
