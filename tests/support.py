@@ -117,3 +117,35 @@ def multivariate(name):
         table = table[(table[columns] > 0).all(axis=1)].reset_index(drop=True)
     values = table[columns].replace(0, np.nan) if form == "lognz" else table[columns]
     return np.log1p(values).assign(w=table.weight), columns
+
+
+QUESTIONNAIRE_RULES = [
+    "sum(goods, services) == total",
+    "for x in (goods, services, staff): x >= 0",
+    "if exports then abroad is given",
+    "if not exports then abroad is missing",
+    "abroad / total <= 1",
+    "price * quantity == goods",
+    "total / staff <= 500",
+    "contact is given",
+]
+
+
+def questionnaire():
+    """Simulated answers to `QUESTIONNAIRE_RULES`, some in float32, and the ids that break one."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": [f"U{n:02}" for n in range(40)], "contact": "the office"})
+    table["price"] = rng.integers(200, 400, 40) / 100
+    table["quantity"] = rng.integers(50, 99, 40)
+    table["goods"] = (table.price * table.quantity).round(2)
+    table["services"] = np.where(table.index % 3, rng.integers(100, 900, 40) / 10, np.nan)
+    table["total"] = (table.goods + table.services.fillna(0)).round(2)
+    table["staff"] = rng.integers(1, 5, 40)
+    table["exports"] = table.index % 2 == 1
+    table["abroad"] = (table.total / 4).round(2).where(table.exports)
+    slips = {"abroad": np.nan, "exports": False, "staff": 0, "price": 1, "contact": None}
+    for row, (name, slip) in zip([1, 3, 4, 5, 6], slips.items(), strict=True):
+        table.loc[row, name] = slip
+    table.loc[2, "abroad"] = 10
+    table.loc[7, "services"] = np.nan
+    return table.astype({"price": "float32", "services": "float32"}), list(table.id[1:8])

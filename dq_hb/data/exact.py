@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from dq_hb.data.table import as_text
+from dq_hb.data.table import as_text, widened
 from dq_hb.stats import Ints
 
 _MOST_DIGITS = 38
@@ -25,6 +25,11 @@ def with_cells(column: pl.Series, rows: Sequence[int] | Ints, new: pl.Series) ->
     """The column with new values, which may be spelt as text. Its type widens only if it must."""
     if not column.dtype.is_numeric():
         kind: pl.DataType = pl.String()
+    elif column.dtype == pl.Float32:
+        new = new.cast(pl.Float64)
+        fits = widened(new.cast(pl.Float32)).eq_missing(new).all()
+        column = column if fits else widened(column)
+        kind = column.dtype
     elif column.dtype.is_float():
         kind = pl.Float64()
     else:

@@ -172,6 +172,11 @@ def widened(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64).zip_with((column == column.round()).fill_null(False), decimals)
 
 
+def nearest_float32(numbers: Floats) -> Floats:
+    """What some numbers would be read as, once stored in a column of 32-bit floats."""
+    return widened(pl.Series(numbers).cast(pl.Float32)).to_numpy()
+
+
 def _as_labels(column: "pd.Series[Any] | pl.Series") -> pl.Series:
     if isinstance(column, pd.Series):
         if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from dq_hb.data.panel import Panel
+from dq_hb.data.table import nearest_float32
 from dq_hb.engine.edit import ColumnEdit
 from dq_hb.engine.judgement import Judgement
 from dq_hb.engine.limits import judge_limits
@@ -45,9 +46,11 @@ class Range(ColumnEdit):
         value = panel.values(self.column)
         reasons = screen(value)
         low, high = limits_as_numbers(self.min, self.max)
+        if panel.table.is_float32(self.column):
+            low, high = nearest_float32(np.array([low, high]))
         lower = np.broadcast_to(low, value.shape)
         upper = np.broadcast_to(high, value.shape)
-        return Judgement(reasons, judge_limits(panel, reasons, value, lower, upper, exact=True))
+        return Judgement(reasons, judge_limits(panel, reasons, value, lower, upper, rounding=0))
 
 
 def check_limits(low: float | None, high: float | None) -> None:

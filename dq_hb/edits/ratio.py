@@ -14,11 +14,11 @@ from dq_hb.edits.hb.settings import WidthsField
 from dq_hb.edits.range import check_limits, describe_limits, limits_as_numbers
 from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.judgement import Columns, Judgement
-from dq_hb.engine.limits import level_lines
+from dq_hb.engine.limits import ROUNDING, level_lines
 from dq_hb.engine.model import EMPTY, Several, default
 from dq_hb.engine.parameters import Zeros
 from dq_hb.engine.reasons import is_accepted
-from dq_hb.stats import Floats
+from dq_hb.stats import FLOAT32_ROUNDING, Floats
 from dq_hb.stats.groups import QuantileMethod
 
 # The name under which `Panel.overall` has the median of the ratios that fixed limits accept.
@@ -113,7 +113,11 @@ class Ratio(Comparison):
         lowest_ratio, highest_ratio = limits_as_numbers(self.min, self.max)
         lower = _value_at(lowest_ratio, pairs.reference)
         upper = _value_at(highest_ratio, pairs.reference)
-        limit_columns = pairs.judge_limits(panel, lower, upper, keep_sign=self._keeps_sign)
+        is_coarse = any(map(panel.table.is_float32, self.number_columns))
+        rounding = 2 * FLOAT32_ROUNDING if is_coarse else ROUNDING
+        limit_columns = pairs.judge_limits(
+            panel, lower, upper, keep_sign=self._keeps_sign, rounding=rounding
+        )
 
         def median_accepted() -> float:
             accepted = (pairs.value / pairs.reference)[is_accepted(pairs.reasons)]

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 import polars as pl
 
-from dq_hb.data.table import as_text
+from dq_hb.data.table import as_text, widened
 from dq_hb.engine.text_dates import ANY_DATE, ISO_DATE, read_dates
 from dq_hb.errors import DataError
 
@@ -139,8 +139,9 @@ def _numbers(first: pl.Series, second: pl.Series) -> Pair:
     if first.dtype.is_float() or second.dtype.is_float():
         # In a float32 column, 0.1 is not the 0.1 of a float64.
         narrow = {first.dtype, second.dtype} == {pl.Float32(), pl.String()}
-        precision = pl.Float32() if narrow else pl.Float64()
-        return _floats(first).cast(precision), _floats(second).cast(precision)
+        if narrow:
+            return _floats(first).cast(pl.Float32), _floats(second).cast(pl.Float32)
+        return _floats(first), _floats(second)
     both = pl.concat([as_text(first), as_text(second)]).str.strip_chars()
     numbers = _floats(both)
     if (both.filter(numbers.is_not_null()).str.len_bytes() > _FLOAT_DIGITS).any():
@@ -150,6 +151,8 @@ def _numbers(first: pl.Series, second: pl.Series) -> Pair:
 
 
 def _floats(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Float32:
+        column = widened(column)
     if column.dtype == pl.String:
         column = column.str.strip_chars()
     return column.cast(pl.Float64, strict=False).fill_nan(None)

@@ -12,7 +12,7 @@ from dq_hb.engine.reasons import Reason, Reasons, mark
 from dq_hb.stats import Floats
 
 # A limit that was calculated may be off by this share of the value.
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 # What `Panel.overall` calls the mean absolute value of the column.
 MEAN_SIZE = "mean size"
 
@@ -24,14 +24,14 @@ def judge_limits(
     lower: Floats,
     upper: Floats,
     *,
-    exact: bool = False,
+    rounding: float = ROUNDING,
 ) -> Callable[[Rows], Columns]:
     """Flag values outside their limits, and give the columns that say by how much.
 
     The score is 1 on a limit, plus the amount beyond it as a multiple of the mean absolute value.
-    Limits are `exact` if no arithmetic went into them.
+    `rounding` is the share of the value by which a limit may be off: 0 if it was not calculated.
     """
-    slack = 0 if exact else _ROUNDING * np.abs(value)
+    slack = rounding * np.abs(value) if rounding else 0
     mark(reasons, value + slack < lower, Reason.LOW)
     mark(reasons, value - slack > upper, Reason.HIGH)
 

@@ -8,7 +8,7 @@ import numpy as np
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import NO_ROWS, Rows
 from dq_hb.engine.judgement import Columns, Judgement
-from dq_hb.engine.limits import judge_limits
+from dq_hb.engine.limits import ROUNDING, judge_limits
 from dq_hb.engine.reasons import Reason, Reasons, has_reason, is_accepted, mark, name_zeros
 from dq_hb.stats import Floats, Ints, Mask
 
@@ -69,13 +69,19 @@ class Pairs:
         return np.where(usable, self.value / self.reference, np.nan)
 
     def judge_limits(
-        self, panel: Panel, lower: Floats, upper: Floats, *, keep_sign: bool = True
+        self,
+        panel: Panel,
+        lower: Floats,
+        upper: Floats,
+        *,
+        keep_sign: bool = True,
+        rounding: float = ROUNDING,
     ) -> Callable[[Rows], Columns]:
         """Flag values outside their limits and, with `keep_sign`, every change of sign."""
         value, reference, reasons = self.value, self.reference, self.reasons
         if keep_sign:
             lower = np.maximum(lower, 0)
-        limits = judge_limits(panel, reasons, value, lower, upper)
+        limits = judge_limits(panel, reasons, value, lower, upper, rounding=rounding)
         name_zeros(reasons, value, reference)
         if keep_sign:
             rows = np.flatnonzero(has_reason(reasons, Reason.LOW) & (value < 0))

@@ -43,7 +43,13 @@ class Request:
     def columns(self) -> list[str]:
         """The columns that the batch must have."""
         edit = self.edit
-        return [*self.key, *self.index_columns, *edit.number_columns, *edit.label_columns]
+        return [
+            *self.key,
+            *self.index_columns,
+            *edit.number_columns,
+            *edit.label_columns,
+            *edit.subjects,
+        ]
 
     @property
     def judging_columns(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What a chain did."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dq_hb.data import provenance
 from dq_hb.data.exact import with_cells
 from dq_hb.data.pandas_versions import independent_copy
-from dq_hb.data.table import as_text, unit_names, widened
+from dq_hb.data.table import as_text, unit_names
 from dq_hb.errors import counted, listing
 from dq_hb.imputation.worksheet import NO_DONOR, NOT_IMPUTED, Worksheet
 from dq_hb.logic.atoms import is_blank
@@ -167,38 +167,38 @@ class Imputation:
         unfilled[:, absent] &= np.isfinite(sheet.original[:, absent])
         return unfilled
 
+    def _is_yes_no(self, place: int) -> bool:
+        """Whether the rules use a column as yes or no, or it is of booleans."""
+        if self._sheet.rules and place in self._sheet.logic.yes_no:
+            return True
+        name = self._sheet.columns[place]
+        return place in self._sheet.levels and self._given.labels([name]).dtypes == [pl.Boolean]
+
     def _polars_column(self, name: str) -> pl.Series:
         place = self._sheet.place(name)
         rows = np.flatnonzero(self.imputed[name])
         given = self._given.labels([name]).to_series()
-        if self._is_yes_no(place) and not self._given.is_numeric(name):
-            if given.dtype == pl.Boolean:
-                return pl.Series(name, self._values[place], nan_to_null=True).cast(pl.Boolean)
-            words = pl.Series(
-                self._as_text(place, self._values[place, rows]).tolist(), dtype=pl.String
-            )
-            return with_cells(given, rows, words)
-        if not self._is_yes_no(place) and (
-            place in self._sheet.levels or not self._given.is_numeric(name)
-        ):
-            return pl.from_pandas(self._pandas_column(name))
-        if given.dtype == pl.Float32:
-            given = widened(given)
-        return with_cells(given, rows, pl.Series(self._values[place, rows], nan_to_null=True))
-
-    def _is_yes_no(self, place: int) -> bool:
-        return bool(self._sheet.rules) and place in self._sheet.logic.yes_no
+        values = self._values[place, rows]
+        is_numeric = self._given.is_numeric(name)
+        if self._is_yes_no(place) and not is_numeric:
+            words = pl.Series(self._as_text(place, values).tolist(), dtype=pl.String)
+            filled = with_cells(given, rows, words)
+            return filled == "true" if given.dtype == pl.Boolean else filled
+        if is_numeric and (self._is_yes_no(place) or place not in self._sheet.levels):
+            return with_cells(given, rows, pl.Series(values, nan_to_null=True))
+        filled = pl.from_pandas(self._pandas_column(name))
+        return filled.cast(given.dtype) if given.dtype.is_temporal() else filled
 
     def _pandas_answers(self, name: str) -> "pd.Series[Any]":
         """A filled yes/no column, in its own type. Only blanks make it take a nullable one."""
-        given = self._given.series(name)
+        dtype = self._given.series(name).dtype
         answers = self._polars_column(name)
         filled = pd.Series(answers.to_list(), name=name, dtype=object)
-        if isinstance(given.dtype, pd.CategoricalDtype):
+        if isinstance(dtype, pd.CategoricalDtype):
             return filled.astype("category")
-        if answers.has_nulls() and isinstance(given.dtype, np.dtype) and given.dtype.kind in "biu":
-            return filled.convert_dtypes()
-        return filled.astype(given.dtype)
+        if answers.has_nulls() and isinstance(dtype, np.dtype) and dtype.kind in "biu":
+            return filled.astype("boolean" if dtype.kind == "b" else "Int64")
+        return filled.astype(dtype)
 
     def _pandas_column(self, name: str) -> "pd.Series[Any]":
         """A filled column in the type that it was given in, if that can hold the new values."""
@@ -213,15 +213,20 @@ class Imputation:
             cells = [as_given.get(text, text) for text in self._as_text(place, values)]
             dtype = "category" if isinstance(given.dtype, pd.CategoricalDtype) else None
             return pd.Series(cells, name=name, dtype=dtype)
-        stays_integer = given.dtype.kind in "iu" and (values == values.round()).all()
+        if self._given.is_float32(name):
+            return pd.Series(values, name=name).astype(given.dtype)
+        is_whole = (values == values.round()) | (np.isnan(values) & (place in self._sheet.optional))
+        stays_integer = given.dtype.kind in "iu" and is_whole.all()
         if not stays_integer:
             return pd.Series(values, name=name)
         # Only the imputed values pass through floats, which cannot hold every long integer.
         imputed = self.imputed[name]
-        new_integers = pd.Series(values).where(imputed, 0).astype("int64")
         is_nullable = isinstance(given.dtype, pd.api.extensions.ExtensionDtype)
-        integers = given.astype("Int64" if is_nullable else "int64").rename(name)
-        return integers.mask(imputed, new_integers)
+        integer: Literal["Int64", "int64"] = (
+            "Int64" if is_nullable or np.isnan(values).any() else "int64"
+        )
+        new_integers = pd.Series(values).where(imputed, 0).astype(integer)
+        return given.astype(integer).rename(name).mask(imputed, new_integers)
 
     def _as_text(self, place: int, values: Floats) -> NDArray[Any]:
         """Some of a column's values as text, with None for missing ones."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
-from dq_hb.data.table import NO_AND_YES, Table, as_text
+from dq_hb.data.table import NO_AND_YES, Table, as_text, nearest_float32
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import DefinitionError, suggest
 from dq_hb.logic.atoms import BLANK, ROUNDING, is_blank
@@ -323,6 +323,8 @@ class Worksheet:
         decimals = None if exactly else self.decimals[place]
         if decimals is not None:
             values = values.round(decimals)
+        if self.panel.table.is_float32(self.columns[place]):
+            values = nearest_float32(values)
         # Adding zero turns any other -0.0 into 0.0.
         self.values[place, rows] = np.where(blanks, BLANK, values + 0)
         self.methods[place, rows] = self._method_code(self.step)

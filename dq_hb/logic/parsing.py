@@ -217,8 +217,10 @@ class Parser:
 
     def _atom(self, terms: Terms, sense: Sense) -> Atom:
         fields = fields_in(terms)
-        coarse = len(fields) > 1 and any(self.numbers.get(name) in fields for name in self.coarse)
-        rounding = FLOAT32_ROUNDING if coarse else ROUNDING
+        rounding = ROUNDING
+        if any(self.numbers.get(name) in fields for name in self.coarse):
+            # One figure against a constant need only be the nearest such float to it.
+            rounding = FLOAT32_ROUNDING if len(fields) > 1 else FLOAT32_ROUNDING / 4
         if any(len(factors) > 1 for factors in terms):
             return Polynomial(tuple(sorted(terms.items())), sense, rounding)
         by_field = {factors[0] if factors else ONE: value for factors, value in terms.items()}

@@ -18,6 +18,7 @@ from dq_hb.logic.atoms import (
     Matrix,
     Member,
     breaks,
+    fields_of,
     fields_of_clauses,
     has_product,
     holds,
@@ -141,7 +142,9 @@ class RuleSet:
 
     @cached_property
     def conditional_fields(self) -> int:
-        return fields_of_clauses(self.conditionals)
+        """The fields on whose values some clause other than a plainly linear one has a say."""
+        atoms = [atom for clause in self.conditionals for atom in clause]
+        return fields_of(atom for atom in atoms if not (isinstance(atom, Given) and atom.given))
 
     @cached_property
     def projections(self) -> Projections:

@@ -13,7 +13,16 @@ import dq_hb
 from dq_hb.gx import ExpectColumnValuesToPassHbEdit, as_expectation, load_suite
 from tests.docs import examples
 from tests.gx.assets import make_context, unexpected
-from tests.support import EDITS, ROOT, clean_panel, each_edit, flagged, panel
+from tests.support import (
+    EDITS,
+    QUESTIONNAIRE_RULES,
+    ROOT,
+    clean_panel,
+    each_edit,
+    flagged,
+    panel,
+    questionnaire,
+)
 
 # GX's older releases cannot compare two columns.
 COLUMN_COMPARISONS = []
@@ -278,3 +287,11 @@ def test_a_misspelt_expectation_is_an_error(tmp_path):
     (tmp_path / "s.yaml").write_text("expectations: [{type: expect_column_values_to_pass_hb}]")
     with pytest.raises(dq_hb.DefinitionError, match="Did you mean"):
         load_suite(tmp_path / "s.yaml")
+
+
+def test_the_whole_rule_language_and_float32():
+    table, wrong = questionnaire()
+    batch = pandas_batch(table)
+    expectation = as_expectation(dq_hb.Rules(QUESTIONNAIRE_RULES), "id")
+    assert unexpected(batch.validate(expectation, result_format="COMPLETE")) == wrong
+    assert batch.validate(as_expectation(dq_hb.Range("price", min=1, max=3.99), "id")).success

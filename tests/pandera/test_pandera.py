@@ -13,7 +13,15 @@ from pandera.errors import SchemaDefinitionError, SchemaErrors, SchemaWarning
 
 import dq_hb
 from dq_hb.pandera import as_check
-from tests.support import EDITS, clean_panel, each_edit, flagged, panel
+from tests.support import (
+    EDITS,
+    QUESTIONNAIRE_RULES,
+    clean_panel,
+    each_edit,
+    flagged,
+    panel,
+    questionnaire,
+)
 
 backends = pytest.mark.parametrize(
     ("api", "convert"), [(pa, lambda table: table), (pa_polars, pl.from_pandas)], ids=["pd", "pl"]
@@ -231,3 +239,10 @@ with dq_hb.using(pd.read_parquet("prior")):
     env = os.environ | {"PANDERA_USE_NARWHALS_BACKEND": narwhals}
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
     assert output.strip() == str([len(edit.run(current, prior, key="id").flags) for edit in edits])
+
+
+@backends
+def test_the_whole_rule_language_and_float32(api, convert):
+    table, wrong = questionnaire()
+    schema = api.DataFrameSchema(checks=[as_check(dq_hb.Rules(QUESTIONNAIRE_RULES), key="id")])
+    assert failed_ids(schema, convert(table)) == wrong

@@ -12,7 +12,16 @@ from benchmarks.cluster import local_cluster
 from dq_hb.survey.demo import write_demo
 from tests.docs import run_python
 from tests.engine.test_wide import wide
-from tests.support import EDITS, ROOT, clean_panel, flagged, history, panel
+from tests.support import (
+    EDITS,
+    QUESTIONNAIRE_RULES,
+    ROOT,
+    clean_panel,
+    flagged,
+    history,
+    panel,
+    questionnaire,
+)
 
 pytestmark = pytest.mark.xdist_group("spark")
 
@@ -183,3 +192,13 @@ def test_a_pattern_of_columns_of_which_one_is_new_and_one_has_gone(spark):
     assert result.blocked
     with pytest.raises(dq_hb.DataError, match="no column of numbers that matches"):
         dq_hb.spark.run_suite(dq_hb.Suite([dq_hb.HB.across("x*")]), current, prior, key="id")
+
+
+def test_the_whole_rule_language_and_float32(spark):
+    table, wrong = questionnaire()
+    edits = [dq_hb.Rules(QUESTIONNAIRE_RULES), dq_hb.Range("share", max=0.3)]
+    table = table.assign(share=0.3).astype({"share": "float32"})
+    results = dq_hb.spark.run_suite(dq_hb.Suite(edits), spread(spark, table), key="id")
+    flags = results["rules"].units.filter("status = 'flagged'").collect()
+    assert sorted(row.id for row in flags) == wrong
+    assert results["share_range"].count("accepted") == len(table)
