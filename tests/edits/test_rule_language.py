@@ -121,6 +121,9 @@ def test_a_blank_that_is_required_is_flagged_and_one_that_is_allowed_passes():
     assert sentences(["b is given", "a + b == c"], a=[1], b=[None], c=[5]) == [
         "b is blank, and must be given; only 4 would pass. The record breaks b is given"
     ]
+    assert sentences("if a > 0 then b is given", a=[1, 1, 1, 1e9], b=[2, 2, 2, None]) == [
+        "b is blank, and must be given. The record breaks if a > 0 then b is given"
+    ]
     assert statuses("name is not missing", name=["Acme", " ", None]) == "aff"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import as_text
+from dq_hb.logic.atoms import Given, breaks
 from dq_hb.logic.choice import Suspects
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
@@ -22,6 +23,8 @@ MOST_LAGS = 3
 _MOST_OTHER_COLUMNS = 30
 # A category that is the same as last time is this much less likely to be wrong.
 _UNCHANGED_ODDS = 0.01
+# A log likelihood ratio that no other evidence outweighs.
+_DECISIVE = 1e6
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,17 @@ class Blame:
             units = suspects.rows[cells]
             log_ratios[cells] = _rarity(self.records[field, units], self.records[field, sample])
             log_ratios[cells[self._is_unchanged(field, units)]] += np.log(_UNCHANGED_ODDS)
-        return log_ratios
+        return np.where(self._is_required_blank(suspects), _DECISIVE, log_ratios)
+
+    def _is_required_blank(self, suspects: Suspects) -> Mask:
+        """Which suspects are blanks that a broken rule says must be given."""
+        required = np.zeros(suspects.rows.size, bool)
+        for clause in self.rules.conditionals:
+            for atom in clause:
+                if isinstance(atom, Given) and atom.given:
+                    cells = np.flatnonzero(suspects.fields == atom.field)
+                    required[cells] |= breaks(clause, self.records[:, suspects.rows[cells]])
+        return required
 
     def _against_numbers(
         self, suspects: Suspects, cells: Ints, number_fields: Ints, sample: Ints
