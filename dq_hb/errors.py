@@ -1,6 +1,7 @@
 """What dq_hb raises, and the helpers that word it."""
 
 import re
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -74,6 +75,14 @@ def listing(items: Sequence[object], *, total: int | None = None, most: int = 5)
     shown = [str(item) for item in items[:most]]
     rest = (len(items) if total is None else total) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def shortened(value: object) -> str:
+    """A user's value as a message quotes it, without most of a long or deeply nested one."""
+    brief = reprlib.Repr()
+    brief.maxlevel = 3
+    brief.maxstring = brief.maxother = 200
+    return brief.repr(value)
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

@@ -14,7 +14,7 @@ from dq_hb.dagster.definitions import build_definitions
 from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
 from dq_hb.edits.range import Range
 from dq_hb.engine.check import Check, Severity
-from dq_hb.engine.document import read_value
+from dq_hb.engine.document import as_fields, read_value
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import located
 from dq_hb.survey.definition import Survey
@@ -77,4 +77,4 @@ def _attributes_in(file: Path, first_line: int) -> dict[str, Any]:
     # A file may have several components, with --- between them.
     lines = file.read_text(encoding="utf-8").splitlines()[first_line - 1 :]
     document = read_value("\n".join(takewhile(lambda line: not line.startswith("---"), lines)))
-    return document.get("attributes") or {}
+    return as_fields(document.get("attributes") or {})

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dq_hb.data.table import Table, joined
-from dq_hb.errors import counted, listing
+from dq_hb.errors import DataError, counted, listing
 from dq_hb.stats import Ints, Mask
 from dq_hb.stats.blocks import by_blocks, in_threads
 from dq_hb.stats.fences import Fences
@@ -29,11 +29,11 @@ class Strata:
         """Group a table's units by some columns. A missing value is a stratum of its own."""
         if not by:
             return cls(Groups.single(len(table)), {})
-        groups, levels = _factorise(table.series(by[0]))
+        groups, levels = _group_by(table, by[0])
         labels = {by[0]: levels}
         for column in by[1:]:
             # Each stratum so far is split by the next column, and the pairs are numbered anew.
-            splits, levels = _factorise(table.series(column))
+            splits, levels = _group_by(table, column)
             pair_codes = groups.codes.astype(int) * splits.count + splits.codes
             groups, pairs = _factorise(pd.Series(pair_codes))
             parent, level = np.divmod(pairs.to_numpy(), max(splits.count, 1))
@@ -75,6 +75,15 @@ class Strata:
         labels = [column.rename(name) for name, column in self.labels.items()]
         table = pd.concat([*labels, pd.DataFrame(figures)], axis=1)
         return table.iloc[np.argsort(self.names)].reset_index(drop=True)
+
+
+def _group_by(table: Table, column: str) -> tuple[Groups, "pd.Series[Any]"]:
+    try:
+        return _factorise(table.series(column))
+    except TypeError:
+        raise DataError(
+            f"column {column!r} of {table.name} cannot form strata, as it holds lists or the like"
+        ) from None
 
 
 def _factorise(column: "pd.Series[Any]") -> tuple[Groups, "pd.Series[Any]"]:

@@ -1,6 +1,7 @@
 """One way to reach the columns of a pandas or Polars table, without changing it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -74,6 +75,8 @@ class Table:
             if rows is ALL or column.dtype != "str" or name not in self._labels:
                 return pd.Series(column.array[rows], copy=False)
             column = self._labels[name]  # Polars gathers text several times as fast
+        if column.dtype == pl.Int128:  # which Arrow lacks
+            return pd.Series(column[rows].to_list(), dtype=object)
         result: pd.Series[Any] = column[rows].to_arrow().to_pandas()
         return result
 
@@ -179,16 +182,31 @@ def nearest_float32(numbers: Floats) -> Floats:
 
 def _as_labels(column: "pd.Series[Any] | pl.Series") -> pl.Series:
     if isinstance(column, pd.Series):
-        if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
-            column = spelt(column).str.removesuffix(".0")
-        column = pl.from_pandas(column)
+        column = _from_pandas(column)
     if column.dtype.is_float():
         return column.fill_nan(None)
     return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Null) else column
 
 
+def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
+    """A column for Polars, as text if Polars has no type for its values."""
+    is_mixed = column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed")
+    if not (is_mixed or _holds_ranges(column)):
+        with suppress(OverflowError):  # an integer of more than 64 bits
+            return pl.from_pandas(column)
+    return pl.from_pandas(spelt(column).str.removesuffix(".0"))
+
+
+def _holds_ranges(column: "pd.Series[Any]") -> bool:
+    """Whether the values are pandas' intervals, as `pd.qcut` gives, or its periods."""
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    return isinstance(values.dtype, pd.IntervalDtype | pd.PeriodDtype)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Labels as text, with 123.0 spelt 123."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
     text = column.cast(pl.String)
     if not (column.dtype.is_float() or column.dtype.is_decimal()):
         return text
@@ -234,8 +252,11 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     for _, column in frame.items():
         if column.dtype.kind == "f":
             column = column.where(np.isfinite(column))
-        elif column.dtype.kind == "M":
+        elif column.dtype.kind in "Mm" or _holds_ranges(column):
             column = spelt(column)
-        columns.append(pa.array(column, from_pandas=True).to_pylist())
+        try:
+            columns.append(pa.array(column, from_pandas=True).to_pylist())
+        except OverflowError:  # an integer of more than 64 bits
+            columns.append(column.where(column.notna(), None).tolist())
     names = [str(name) for name in frame.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -8,22 +8,19 @@ from dq_hb.errors import DefinitionError
 
 def read_value(source: Path | str) -> Any:
     """A file's or a text's value. YAML 1.2 includes JSON, keeps NO as text and refuses repeats."""
-    from ruamel.yaml import YAML, YAMLError  # `dq-hb check` often needs none
+    from dq_hb.engine.yaml_loading import load  # `dq-hb check` often needs no YAML
 
-    try:
-        return YAML(typ="safe", pure=True).load(source)
-    except OSError as error:
-        raise DefinitionError(f"cannot be read: {error.strerror}") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", error)
-        place = f"line {mark.line + 1}: " if mark else ""
-        raise DefinitionError(f"{place}not valid YAML or JSON: {problem}") from None
+    return load(source)
 
 
 def read_document(path: Path) -> dict[str, Any]:
     """The mapping in a file."""
-    if not isinstance(document := read_value(path), dict):
+    return as_fields(read_value(path))
+
+
+def as_fields(document: object) -> dict[str, Any]:
+    """A mapping whose keys can be passed as the names of arguments."""
+    if not isinstance(document, dict):
         raise DefinitionError("should hold a mapping of fields to values")
     return {str(field): value for field, value in document.items()}
 

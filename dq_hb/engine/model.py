@@ -1,12 +1,12 @@
 """The base of everything that users write down: frozen, strict, and plain about mistakes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from dq_hb.errors import DefinitionError, suggest, without_secrets
+from dq_hb.errors import DefinitionError, shortened, suggest, without_secrets
 
 T = TypeVar("T")
 Held = TypeVar("Held")
@@ -86,6 +86,14 @@ class Model(BaseModel):
             require_known_fields(fields, cls.model_fields)
         return fields
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _named_fields(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
+        # Pydantic passes a nested mapping to `__init__`, where a number could not be a keyword.
+        if isinstance(fields, dict):
+            fields = {str(name): value for name, value in fields.items()}
+        return validate(fields)
+
     def settings(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as plain JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -110,5 +118,5 @@ def _explain(error: ErrorDetails) -> str:
     elif error["type"] == "missing":
         problem = "is required"
     else:
-        problem = f"{error['msg'][0].lower()}{error['msg'][1:]}, not {error['input']!r}"
+        problem = f"{error['msg'][0].lower()}{error['msg'][1:]}, not {shortened(error['input'])}"
     return f"{field}: {problem}" if field else problem

@@ -12,8 +12,9 @@ from dq_hb.engine.check import Check
 from dq_hb.engine.document import read_document, write_document
 from dq_hb.engine.edit import EDITS, WILDCARD, Across, ColumnEdit, Edit
 from dq_hb.engine.model import Model, require_known_fields
+from dq_hb.engine.suite_parameters import fill
 from dq_hb.engine.tripwire import EDITS_WERE_LOST, is_edit_type, is_tripwire, with_tripwire
-from dq_hb.errors import DefinitionError, located, suggest
+from dq_hb.errors import DefinitionError, located
 
 # What GX needs in order to run an expectation, and our engine gets from its caller.
 _HOST_FIELDS = ("key", "prior", "batch_id", "result_format", "catch_exceptions", "condition_parser")
@@ -42,7 +43,9 @@ class _Entry(Model):
     rendered_content: Any = None
 
 
-def read(path: Path, parameters: Mapping[str, Any] | None = None) -> list[Check]:
+def read(
+    path: Path, parameters: Mapping[str, Any] | None = None, *, may_read_clock: bool = True
+) -> list[Check]:
     """The checks in a file. A mistake is reported with the file, the entry and the field."""
     with located(path):
         suite = _SuiteFile(**read_document(path))
@@ -55,14 +58,17 @@ def read(path: Path, parameters: Mapping[str, Any] | None = None) -> list[Check]
             with located(f"expectation {number}"):
                 entry = _Entry(**fields)
                 if not is_tripwire(entry.type, entry.kwargs):
-                    checks.append(_as_check(entry, values))
+                    kwargs = {
+                        name: fill(value, values, may_read_clock=may_read_clock)
+                        for name, value in entry.kwargs.items()
+                    }
+                    checks.append(_as_check(entry, kwargs))
                 elif not has_edits:
                     raise DefinitionError(EDITS_WERE_LOST)
         return checks
 
 
-def _as_check(entry: _Entry, parameters: Mapping[str, Any]) -> Check:
-    kwargs = {name: _fill(value, parameters) for name, value in entry.kwargs.items()}
+def _as_check(entry: _Entry, kwargs: dict[str, Any]) -> Check:
     options = {name: kwargs.pop(name) for name in _CHECK_FIELDS if kwargs.get(name) is not None}
     kwargs = {name: value for name, value in kwargs.items() if name not in _HOST_FIELDS}
     edit = as_edit(entry.type, kwargs)
@@ -107,15 +113,6 @@ def type_and_kwargs(edit: Edit) -> tuple[str, dict[str, Any]]:
     if edit.columns == edit.patterns[:1]:
         across["columns"] = edit.patterns[0]
     return expectation_type, across | kwargs
-
-
-def _fill(value: Any, parameters: Mapping[str, Any]) -> Any:
-    if not (isinstance(value, dict) and "$PARAMETER" in value):
-        return value
-    if (name := value["$PARAMETER"]) not in parameters:
-        hint = suggest(name, parameters) if parameters else "Give it under suite_parameters."
-        raise DefinitionError(f"suite parameter {name!r} has no value. {hint}")
-    return parameters[name]
 
 
 def as_entry(check: Check) -> dict[str, Any]:

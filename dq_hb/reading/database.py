@@ -8,10 +8,12 @@ import sqlalchemy as sa
 
 from dq_hb.errors import DefinitionError
 
-# How long a writer waits for SQLite's lock.
+# How long to wait for a lock that another connection holds.
 _LOCK_TIMEOUT_SECONDS = 120
 # How long a server has to answer a new connection. psycopg would wait for over two minutes.
 _CONNECT_TIMEOUT_SECONDS = 10
+# With these, libpq gives up within two minutes on a machine that has gone, but not on a slow query.
+_KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
 _BAD_URL = "the database URL should look like postgresql://user@host/name or sqlite:///file.db"
 
 
@@ -50,22 +52,38 @@ def make_engine(url: str | sa.URL, *, read_only: bool = False) -> sa.Engine:
     url = with_driver(sa.make_url(url))
     options: dict[str, Any] = {}
     if url.get_backend_name() == "sqlite":
-        options["connect_args"] = {"timeout": _LOCK_TIMEOUT_SECONDS}
+        options["connect_args"] = _not_in(url, {"timeout": _LOCK_TIMEOUT_SECONDS})
         if read_only:
             require_file(url)
     elif url.get_backend_name() == "postgresql":
         # A stricter default would hide the rows that were added while a writer waited for the lock.
         options["isolation_level"] = "READ COMMITTED"
-        is_set = "connect_timeout" in url.query or "PGCONNECT_TIMEOUT" in os.environ
-        if url.get_driver_name().startswith("psycopg") and not is_set:
-            options["connect_args"] = {"connect_timeout": _CONNECT_TIMEOUT_SECONDS}
+        if url.get_driver_name().startswith("psycopg"):
+            limits = dict(_KEEPALIVES)
+            if "PGCONNECT_TIMEOUT" not in os.environ:
+                limits["connect_timeout"] = _CONNECT_TIMEOUT_SECONDS
+            options["connect_args"] = _not_in(url, limits)
     try:
         return sa.create_engine(url, poolclass=sa.NullPool, **options)
     except ImportError as error:
         extra = "the postgres extra of dq-hb" if error.name == "psycopg" else error.name
         raise DefinitionError(f"the database's driver is missing: install {extra}") from None
-    except sa.exc.ArgumentError:
+    except (sa.exc.ArgumentError, ValueError):
         raise DefinitionError(_BAD_URL) from None
+
+
+def _not_in(url: sa.URL, defaults: dict[str, int]) -> dict[str, int]:
+    """The default options that a URL does not set itself."""
+    return {name: value for name, value in defaults.items() if name not in url.query}
+
+
+def limit_lock_waits(connection: sa.Connection) -> None:
+    """Keep a PostgreSQL transaction from waiting for ever, unless it has a limit already."""
+    # Not an option of the connection, which poolers refuse and which would hide the role's own.
+    connection.exec_driver_sql(
+        f"SELECT set_config('lock_timeout', '{_LOCK_TIMEOUT_SECONDS}s', true) "
+        "WHERE current_setting('lock_timeout') = '0'"
+    )
 
 
 def explain(error: Exception) -> str:

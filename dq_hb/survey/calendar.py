@@ -112,17 +112,22 @@ class Calendar:
 
     def first_day(self, period: str) -> datetime.date:
         """The day on which a period starts. The period must be named as `parse` names it."""
-        day = self.day(period, day_first=True)
-        assert day, period
-        return day
+        if self.frequency == "quarterly":
+            year, quarter = map(int, period.split("Q"))
+            return datetime.date(year, 3 * quarter - 2, 1)
+        year, month, day, *_ = (*map(int, period.split("-")), 1, 1)
+        return datetime.date(year, month, day)
 
     def shift(self, period: str, steps: int) -> str:
         """The period that is so many steps later or, if `steps` is negative, earlier."""
         day = self.first_day(period)
-        if self.frequency in _DAYS_IN:
-            return self.containing(day + datetime.timedelta(steps * _DAYS_IN[self.frequency]))
-        years, month_index = divmod(day.month - 1 + steps * _MONTHS_IN[self.frequency], 12)
-        return self.containing(datetime.date(day.year + years, month_index + 1, 1))
+        try:
+            if self.frequency in _DAYS_IN:
+                return self.containing(day + datetime.timedelta(steps * _DAYS_IN[self.frequency]))
+            years, month_index = divmod(day.month - 1 + steps * _MONTHS_IN[self.frequency], 12)
+            return self.containing(datetime.date(day.year + years, month_index + 1, 1))
+        except (ValueError, OverflowError):
+            raise DataError(f"no period lies {abs(steps):,} steps away from {period}") from None
 
     def title(self, period: str) -> str:
         """The period as a sentence would name it, such as "October 2021"."""
@@ -141,10 +146,13 @@ class Calendar:
         numbers = [_month_number(word) or int(word) for word in words if _shape(word) in "YNM"]
         try:
             if date := _date(shape, numbers, day_first):
-                return self._local_date(date, text)
-            return self._start_of_period(shape, numbers)
+                day: datetime.date | None = self._local_date(date, text)
+            else:
+                day = self._start_of_period(shape, numbers)
         except ValueError:  # such as a thirteenth month
             return None
+        # A zone, or the start of its week, can take a day into a year that is not read as one.
+        return day if day and int(self.containing(day)[:4]) in _YEARS else None
 
     def _local_date(self, date: datetime.date, text: str) -> datetime.date:
         """The date in the calendar's zone, if the text goes on to a time that has an offset."""
@@ -191,7 +199,7 @@ def _shape(word: str) -> str:
     if word.isascii() and word.isdigit():
         if len(word) <= 2:
             return "N"
-        return "Y" if int(word) in _YEARS else "?"
+        return "Y" if len(word) == 4 and int(word) in _YEARS else "?"
     if _month_number(word):
         return "M"
     return _PREFIX_SHAPES.get(word, "?")

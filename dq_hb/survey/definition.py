@@ -19,8 +19,9 @@ from dq_hb.data.table import as_text
 from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.edits.response import Response
+from dq_hb.engine import suite_file
 from dq_hb.engine.check import Check
-from dq_hb.engine.document import read_document
+from dq_hb.engine.document import as_fields, read_document
 from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several, as_sequence, default
 from dq_hb.engine.plugins import load_plugin
 from dq_hb.engine.suite import Suite
@@ -208,7 +209,7 @@ class Survey(Model):
         with located(path):
             document = read_document(path)
             is_component = "type" in document
-            fields = document.get("attributes", {}) if is_component else document
+            fields = as_fields(document.get("attributes", {})) if is_component else document
             location: dict[str, Any] = {"folder": path.parent, "file": path}
             return cls(**(location | fields))
 
@@ -303,8 +304,11 @@ class Survey(Model):
 
     def load_suite(self) -> Suite:
         """The survey's suites as one, as their files stand now."""
-        paths = [locate(path, self.folder) for path in self.suites]
-        return Suite.load(*paths, parameters=self.parameters)
+        checks = []
+        for text in self.suites:
+            path = locate(text, self.folder)
+            checks += suite_file.read(path, self.parameters, may_read_clock=False)
+        return Suite(checks)
 
     def figures(self, suite: Suite) -> list[str]:
         """The columns of numbers that a suite reads, without the key and the weight."""

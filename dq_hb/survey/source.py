@@ -16,7 +16,7 @@ from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import Sheet, interpret, read_table
 from dq_hb.reading.typed import cells_of_table
 from dq_hb.survey.calendar import Calendar
-from dq_hb.survey.paths import split_path
+from dq_hb.survey.paths import require_bucket, split_path
 from dq_hb.survey.templates import PERIOD, as_glob, period_text
 
 # Editors and transfer programs keep lock files and partial copies under names that begin so.
@@ -95,6 +95,7 @@ class Source(Layout):
             calendar: The survey's calendar.
         """
         root, parts = split_path(str(self.path), folder)
+        require_bucket(root)
         template = "/".join(parts)
         matches = sorted(root.glob(as_glob(template)))
         paths = [path for path in matches if not path.name.startswith(HIDDEN_PREFIXES)]
@@ -157,9 +158,16 @@ class Source(Layout):
                 row_number = sheet.rows[texts.index_of(text) or 0]
                 with located(f"row {row_number}, {' and '.join(self.period)}"):
                     calendar.parse(text)  # its error says how to write a period
+        if self._has_unsettled_zone(sheet, calendar):
+            _require_same_in_utc(periods, calendar)
         indexed = pl.DataFrame({"period": texts.replace_strict(periods)}).with_row_index()
         for period, rows in indexed.group_by("period").agg("index").sort("period").iter_rows():
             yield period, replace(sheet, table=sheet.table[rows], rows=sheet.rows[rows])
+
+    def _has_unsettled_zone(self, sheet: Sheet, calendar: Calendar) -> bool:
+        """Whether the periods are times in a zone that an IO manager's connection may have set."""
+        is_zoned = any(getattr(sheet.types.get(name), "time_zone", None) for name in self.period)
+        return is_zoned and self.is_handed_in and not calendar.timezone
 
     def _split_columns(self, sheet: Sheet, calendar: Calendar) -> Iterator[tuple[str, Sheet]]:
         renamings = self._renamings(sheet.table.columns, calendar)
@@ -182,6 +190,17 @@ class Source(Layout):
                     raise DataError(f"has two columns of {name} for {period}")
                 renaming[header] = name
         return renamings
+
+
+def _require_same_in_utc(periods: dict[str, str], calendar: Calendar) -> None:
+    """Refuse a time that is in one period as it is written, and in another in UTC."""
+    in_utc = replace(calendar, timezone="UTC")
+    for text, period in periods.items():
+        if (other := in_utc.parse(text)) != period:
+            raise DataError(
+                f"{text} is in {period} by its own clock, and in {other} in UTC. "
+                "Set the survey's `timezone`."
+            )
 
 
 def _period_letter(column: str, *, quarterly: bool) -> str | None:

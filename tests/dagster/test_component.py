@@ -72,6 +72,24 @@ def test_a_mistake_names_the_file_and_the_field(load):
     assert "unknown field 'suite'. Did you mean 'suites'?" in str(raised.getrepr())
 
 
+def test_parameters_reach_the_suites_expressions(load, tmp_path):
+    (tmp_path / "defs/firms/suite.yaml").write_text(
+        "expectations:\n- type: expect_column_values_to_pass_range_edit\n"
+        "  kwargs: {column: revenue, max: {$PARAMETER: top * 2}}"
+    )
+    [survey] = load(TEXT)
+    suite = survey.replace(folder=tmp_path / "defs/firms", plugins=[]).load_suite()
+    assert suite.checks["revenue_range"].edit.max == 2e6
+
+
+def test_nested_aliases_are_refused(load):
+    lines = [f"    a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(13)]
+    nested = "\n".join(["parameters:", "    a0: &a0 [1]", *lines])
+    with pytest.raises(Exception, match=r"defs\.yaml") as raised:
+        load(TEXT.replace("parameters: {top: 1e6}", nested))
+    assert "aliases make the document" in str(raised.getrepr())
+
+
 def test_attributes_that_are_given_in_python():
     attributes = {
         "name": "firms",

@@ -26,9 +26,26 @@ def bucket(monkeypatch):
     for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}).items():
         monkeypatch.setenv(f"AWS_{name}", value)
     files = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
-    files.mkdir("surveys")
+    files.clear_instance_cache()  # of clients that have another test's port
+    files.makedirs("surveys", exist_ok=True)  # moto keeps its buckets until the process ends
     yield files
     server.stop()
+
+
+@pytest.mark.parametrize("role", ["source", "finals", "store"])
+def test_a_bucket_that_does_not_exist(tmp_path, bucket, role):
+    def office(name):
+        place = f"s3://{name}/empty"
+        setting = place if role == "store" else {"path": place + "/{period}.csv"}
+        office = Office(tmp_path, database="sqlite:///record.db", **{role: setting})
+        office.deliver(PERIODS[0])
+        return office
+
+    assert office("surveys").cli("status").code == 0
+    for command in ("status", "run"):
+        run = office("absent").cli(command)
+        assert run.code == 2
+        assert "s3://absent/empty: the bucket absent does not exist" in run.err
 
 
 def test_concurrent_runs(tmp_path, bucket, postgres):

@@ -14,7 +14,7 @@ from psycopg import sql
 from pyarrow import csv
 
 from dq_hb.reading.cells import Cells, as_decimals, cells_from_rows
-from dq_hb.reading.database import explain
+from dq_hb.reading.database import explain, limit_lock_waits
 from dq_hb.reading.databases.session import (
     PLAIN_NUMBER,
     DatabaseError,
@@ -63,6 +63,7 @@ def connect(engine: sa.Engine, *, writing: bool) -> Iterator["Postgresql"]:
                 driver.execute("SET LOCAL extra_float_digits = 3; SET LOCAL timezone = 'UTC'")
             else:
                 driver.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            limit_lock_waits(connection)
             yield Postgresql(driver)
     except (sa.exc.OperationalError, psycopg.OperationalError) as error:
         raise UnreachableError(explain(error)) from None

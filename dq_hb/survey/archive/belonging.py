@@ -38,6 +38,13 @@ def require_fit(survey: Survey, store: Store, holdings: Holdings, inbox: Inbox) 
                 f"{survey.frequency} survey. Put its frequency{weekday} back as it was, or "
                 "choose another `store`."
             )
+    # Days and weeks have the same names, so only the record can tell them apart.
+    if holdings.recorded_frequency not in (None, survey.frequency):
+        raise StoreError(
+            f"the store has {holdings.recorded_frequency} periods for {survey.name}, which is now "
+            f"a {survey.frequency} survey. Put its frequency back as it was, or choose another "
+            "`store`."
+        )
     if periods:
         return
     if earlier_name := _earlier_name(survey, store, inbox):

@@ -92,17 +92,21 @@ class Version:
 class Holdings:
     """The record's versions as they were when it was opened, and the new ones since."""
 
-    def __init__(self, store: Store, definition: str | None) -> None:
+    def __init__(self, store: Store, definition: str | None, frequency: str) -> None:
         self._store = store
         self._definition = definition
+        self._frequency = frequency
+        # The store's first two formats did not record it.
+        self.recorded_frequency: str | None = None
         self._versions: dict[tuple[str, str], list[Version]] = {}
 
     @classmethod
-    def load(cls, store: Store, definition: str | None) -> Self:
-        """Read every period's versions in one query. `definition` is recorded with new ones."""
-        holdings = cls(store, definition)
+    def load(cls, store: Store, definition: str | None, frequency: str) -> Self:
+        """Read every period's versions in one query. The arguments are recorded with new ones."""
+        holdings = cls(store, definition, frequency)
         for row in store.record.rows(TABLES):
             holdings.add(Version.of(row))
+            holdings.recorded_frequency = holdings.recorded_frequency or row.frequency
         return holdings
 
     def periods(self, kind: Kind) -> set[str]:
@@ -151,7 +155,7 @@ class Holdings:
     def row(self, version: Version) -> dict[str, Any]:
         """A version as the record takes it."""
         fields = {name: value for name, value in asdict(version).items() if name != "id"}
-        return fields | {"definition": self._definition}
+        return fields | {"definition": self._definition, "frequency": self._frequency}
 
     def keep(self) -> None:
         """Write the new tables, and then record the new versions."""

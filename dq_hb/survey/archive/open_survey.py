@@ -11,7 +11,7 @@ from dq_hb.survey.archive.entries import Entry
 from dq_hb.survey.archive.holdings import Holdings
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Inbox
-from dq_hb.survey.paths import expand, locate
+from dq_hb.survey.paths import expand, locate, require_bucket
 from dq_hb.survey.source import HandedIn, Source
 from dq_hb.survey.store.folder import Store
 from dq_hb.survey.store.schema import DECISIONS
@@ -41,7 +41,8 @@ class OpenSurvey:
         self.calendar = survey.calendar
         self.store = _open_store(survey)
         self.record = self.store.record
-        self.holdings = Holdings.load(self.store, definition_name(survey, self.store.folder))
+        definition = definition_name(survey, self.store.folder)
+        self.holdings = Holdings.load(self.store, definition, survey.frequency)
 
         def named() -> list[str]:
             return [*self.named_columns, *self.suite.patterns]
@@ -112,4 +113,6 @@ class OpenSurvey:
 
 def _open_store(survey: Survey) -> Store:
     database = database_url(expand(survey.database), survey.folder) if survey.database else None
-    return Store.open(locate(survey.store, survey.folder), database, survey.name)
+    folder = locate(survey.store, survey.folder)
+    require_bucket(folder)
+    return Store.open(folder, database, survey.name)

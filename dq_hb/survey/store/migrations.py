@@ -12,7 +12,7 @@ from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
 def migrate(connection: sa.Connection, stored_format: int) -> None:
     """Take the steps that follow the stored format, within the caller's transaction."""
     operations = Operations(MigrationContext.configure(connection))
-    for step in (_to_format_1, _to_format_2)[stored_format:]:
+    for step in (_to_format_1, _to_format_2, _to_format_3)[stored_format:]:
         step(operations)
     connection.execute(FORMAT.update().values(version=FORMAT_VERSION))
 
@@ -39,6 +39,10 @@ def _to_format_2(operations: Operations) -> None:
         operations.add_column("dq_hb_tables", column)
     for column in _documents("basis", "replaces"):
         operations.add_column("dq_hb_decisions", column)
+
+
+def _to_format_3(operations: Operations) -> None:
+    operations.add_column("dq_hb_tables", *_texts("frequency"))
 
 
 def _texts(*names: str, nullable: bool = True) -> list[sa.Column[Any]]:

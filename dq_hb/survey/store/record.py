@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_hb.errors import StoreError
-from dq_hb.reading.database import explain, make_engine
+from dq_hb.reading.database import explain, limit_lock_waits, make_engine
 from dq_hb.survey.store.files import writing
 from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
 
@@ -85,6 +85,8 @@ class Record:
     def _connect(self) -> Iterator[sa.Connection]:
         try:
             with self._engine.begin() as connection:
+                if self._engine.name == "postgresql":
+                    limit_lock_waits(connection)
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             raise StoreError(f"{self.place}: {explain(error)}") from None

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _schema = sa.MetaData()
 FORMAT = sa.Table("dq_hb_format", _schema, sa.Column("version", sa.Integer, nullable=False))
@@ -20,7 +20,9 @@ def _log(name: str, *, texts: list[str], documents: list[str]) -> sa.Table:
 
 # Each version of a period's responses or final.
 TABLES = _log(
-    "tables", texts=["kind", "version", "origin", "definition"], documents=["basis", "parts"]
+    "tables",
+    texts=["kind", "version", "origin", "definition", "frequency"],
+    documents=["basis", "parts"],
 )
 # Each different outcome of checking a period.
 CHECKS = _log("checks", texts=[], documents=["inputs", "edits"])

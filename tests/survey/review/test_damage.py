@@ -126,6 +126,21 @@ def test_a_definition_that_no_longer_fits_is_refused(office, change, said):
         assert said in run.err
 
 
+@pytest.mark.parametrize(("old", "new"), [("weekly", "daily"), ("daily", "weekly")])
+def test_weeks_are_not_taken_for_the_days_of_the_same_names(tmp_path, old, new):
+    monday = "2024-01-01"
+    office = Office(tmp_path, frequency=old, start=monday)
+    office.deliver(monday)
+    office.published(monday)
+    office.redefine(frequency=new)
+    for command in (["finalise", monday], ["run"], ["status"], ["audit"], ["verify"]):
+        run = office.cli(*command)
+        assert run.code == 2
+        assert f"has {old} periods for firms, which is now a {new} survey" in run.err
+    office.redefine(frequency=old)
+    assert office.states() == {monday: "final"}
+
+
 def test_another_survey_may_share_the_store_and_the_files(office):
     other = office.path.with_name("other.yaml")
     other.write_text(office.path.read_text().replace("name: firms", "name: others"))

@@ -73,6 +73,15 @@ def test_it_opens_as_it_was_and_stays_so_when_its_sources_are_read_again(office)
         shutil.rmtree(office.folder / "store/cache")
 
 
+def test_it_opens_from_format_2_too(office):
+    url = office.survey.database or f"sqlite:///{office.folder}/store/store.sqlite"
+    with make_engine(url).begin() as connection:
+        migrations._to_format_2(Operations(MigrationContext.configure(connection)))
+        connection.execute(FORMAT.update().values(version=2))
+    assert_as_it_was(office)
+    assert format_of(office) == FORMAT_VERSION
+
+
 def test_what_became_of_its_decisions_is_shown(office):
     states = {row["note"]: row["state"] for row in office.trail() if row["unit"]}
     assert states.pop("not sure") is None  # a withdrawal
