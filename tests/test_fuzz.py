@@ -20,8 +20,8 @@ from dq_hb.engine.document import read_value, write_document
 from dq_hb.engine.suite_file import as_entry
 from dq_hb.errors import DqHbError
 from dq_hb.survey import Survey
-from dq_hb.survey.source import Source
 from dq_hb.survey.calendar import Calendar, Frequency
+from dq_hb.survey.source import Source
 from tests.support import EDITS, panel
 from tests.surveys import Office
 
@@ -230,4 +230,6 @@ def test_surveys(field, value):
         for command in (["finalise", "2024-01"], ["callbacks", "2024-02"], ["status"]):
             run = office.cli(*command)
             assert "DQ_HB_DEBUG" not in run.err
-            assert not re.search(r"\b[A-Z]\w+(Error|Exception)\b", run.err + run.out), run.err + run.out
+            assert not re.search(r"\b[A-Z]\w+(Error|Exception)\b", run.err + run.out), (
+                run.err + run.out
+            )

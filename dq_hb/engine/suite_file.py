@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import Field
 
@@ -48,7 +49,7 @@ def read(
 ) -> list[Check]:
     """The checks in a file. A mistake is reported with the file, the entry and the field."""
     with located(path):
-        suite = _SuiteFile(**read_document(path))
+        suite = _SuiteFile(**_with_whole_accents(read_document(path)))
         if not suite.expectations:
             raise DefinitionError("has no expectations")
         values = {**(suite.suite_parameters or {}), **(parameters or {})}
@@ -66,6 +67,15 @@ def read(
                 elif not has_edits:
                     raise DefinitionError(EDITS_WERE_LOST)
         return checks
+
+
+def _with_whole_accents(value: Any) -> Any:
+    """A document with ü as one character, as the text of data files is read."""
+    if isinstance(value, dict):
+        return {_with_whole_accents(key): _with_whole_accents(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_whole_accents(item) for item in value]
+    return normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _as_check(entry: _Entry, kwargs: dict[str, Any]) -> Check:

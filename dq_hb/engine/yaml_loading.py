@@ -7,6 +7,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.reader import ReaderError
 
 from dq_hb.errors import DefinitionError, shortened
 
@@ -28,11 +29,18 @@ def load(source: Path | str) -> Any:
         raise
     except OSError as error:
         raise DefinitionError(f"cannot be read: {error.strerror}") from None
+    except ReaderError as error:
+        raise DefinitionError(
+            f"is not UTF-8 text, at position {error.position:,}. Save it as UTF-8."
+        ) from None
     except (YAMLError, *_PYTHON_ERRORS) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", error)
         place = f"line {mark.line + 1}: " if mark else ""
-        raise DefinitionError(f"{place}not valid YAML or JSON: {problem}") from None
+        hint = ""
+        if str(problem).startswith("mapping values"):
+            hint = ". On this line and the one above, check the indent and the space after a colon."
+        raise DefinitionError(f"{place}not valid YAML or JSON: {problem}{hint}") from None
 
 
 class _Extent(NamedTuple):

@@ -35,7 +35,7 @@ class Cells:
         ragged: For text rows with too few or too many fields, by index, what is wrong.
         point_is_decimal: Whether 1.234 can be taken at face value.
         decimal: The decimal mark of the columns that the parser has converted already.
-        tidy: The positions of columns known to have no stray space, and no 1.0 or 1E+11.
+        tidy: The positions of columns known to have no stray space, accent, 1.0 or 1E+11.
         types: By position, the type that the source gives a column, if it has types.
         worksheet: The name of the sheet, if the file is a workbook.
         delimiter: What separates the fields, if the file is text.

@@ -26,8 +26,11 @@ def require_columns(names: Sequence[str], wanted: Sequence[str]) -> None:
 
 
 def tidy_text(column: pl.Series, *, is_label: bool) -> pl.Series:
-    """Text without stray spaces. In a key or a label, 123.0 is 123, as it is in a workbook."""
-    text = column_text(column).alias(column.name).str.strip_chars()
+    """Text without stray spaces, and with ü as one character, where a Mac may write two.
+
+    In a key or a label, 123.0 is 123, as it is in a workbook.
+    """
+    text = column_text(column).alias(column.name).str.strip_chars().str.normalize("NFC")
     if is_label and text.str.contains(".", literal=True).any():
         text = text.str.replace(r"^(\d+)\.0+$", "${1}")
     return text.replace("", None) if (text == "").any() else text

@@ -96,7 +96,11 @@ def _read_top(opener: Opener, layout: Layout) -> _Top:
     with io.TextIOWrapper(opener(), layout.encoding, newline="") as file:
         text = file.read(_TOP_CHARACTERS).removeprefix("\ufeff")
     if "\0" in text:
-        raise DataError("is not a text file. If it is, set encoding, perhaps to utf-16.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise DataError(
+            f"is not a text file, as line {line} has a null character. If it is one, remove that, "
+            "or set encoding, perhaps to utf-16."
+        )
     lines = list(islice(io.StringIO(text, newline=""), 2 * TOP_ROWS))
     delimiter = layout.delimiter or max(_DELIMITERS, key=lambda mark: _regularity(lines, mark))
     reader = csv.reader(lines, delimiter=delimiter)
@@ -274,11 +278,12 @@ def _may_hold_rows(column: pa.ChunkedArray, delimiter: str, width: int) -> bool:
 
 
 def _is_tidy(chunk: pa.StringArray) -> bool:
-    """Whether no cell has a stray space, or is like 1.0 or 1E+11. The raw bytes tell quickly."""
+    """Whether no cell has a stray space or an accent, or is like 1.0 or 1E+11. Raw bytes tell."""
     _, offset_buffer, text_buffer = chunk.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(chunk) + 1)
     text = text_buffer.to_pybytes()
-    # As signed bytes, spaces and all that is not ASCII are at most 32.
+    if not text.isascii():
+        return False
     may_be_space = np.frombuffer(text, np.int8) <= ord(" ")
     if may_be_space.any():
         for first_or_last_bytes in (offsets, offsets - 1):
@@ -305,5 +310,6 @@ def _require_encoding(data: bytes, layout: Layout) -> None:
         line = data.count(b"\n", 0, error.start) + 1
         raise DataError(
             f"line {line} is not {layout.encoding} text. Set encoding: cp1252 for Excel's CSV "
-            "in Western Europe and the Americas, or utf-16 for its Unicode text."
+            "in Western Europe and the Americas, or utf-16 for its Unicode text. Or save the file "
+            "as UTF-8, which a survey's frame and id_map must be."
         ) from None

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from dq_hb.errors import DataError
 from dq_hb.reading.layout import MAX_COLUMNS, Layout
@@ -20,7 +21,7 @@ _MOST_ROWS_TRIED = 20
 
 def folded(name: str) -> str:
     """A name without the differences of case and spacing that creep in between periods."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", normalize("NFC", name)).casefold()
 
 
 def respelling(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -120,11 +121,15 @@ def _headings(rows: Sequence[Row]) -> list[Headings]:
     columns = []
     levels = [""] * len(rows)
     for position in range(max(map(len, rows))):
-        cells = [" ".join(row[position].split()) if position < len(row) else "" for row in rows]
+        cells = [_tidy(row[position]) if position < len(row) else "" for row in rows]
         first_filled = next((level for level, cell in enumerate(cells) if cell), 0)
         levels = levels[:first_filled] + cells[first_filled:]
         columns.append(tuple(heading for heading in levels if heading))
     return columns
+
+
+def _tidy(heading: str) -> str:
+    return " ".join(normalize("NFC", heading).split())
 
 
 def name_columns(rows: Sequence[Row], layout: Layout, wanted: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypedDict, TypeVar, Unpack
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -101,9 +102,12 @@ class RulesEdit(Edit):
         """
         with located(path):
             try:
-                return cls(Path(path).read_text(encoding="utf-8-sig"), **settings)
+                text = Path(path).read_text(encoding="utf-8-sig")
             except (OSError, UnicodeError) as error:
                 raise DefinitionError(f"cannot be read as UTF-8 text: {error}") from None
+            if not _split_into_lines(text):
+                raise DefinitionError("has no rules")
+            return cls(normalize("NFC", text), **settings)  # as the text in data files is
 
     @property
     def logic(self) -> RuleSet:

@@ -328,4 +328,5 @@ class Archive(Ledger):
     def _id_map(self) -> dict[str, dict[str, str]]:
         if not self.survey.id_map:
             return {}
-        return read_id_map(locate(self.survey.id_map, self.survey.folder), self.calendar)
+        path = locate(self.survey.id_map, self.survey.folder)
+        return read_id_map(path, self.calendar, self.survey.source.day_first)
