@@ -11,8 +11,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 from dq_hb.data import provenance
 from dq_hb.data.panel import Panel, Prior
 from dq_hb.data.table import Frame, Key
+from dq_hb.edits.rules.blanks import allowed_blanks
 from dq_hb.edits.rules.edit import RulesEdit
-from dq_hb.engine.check import suspect_cells
+from dq_hb.engine.check import Check, suspect_cells
 from dq_hb.engine.model import EMPTY, Converted, Items, Model, Several
 from dq_hb.engine.result import Result
 from dq_hb.engine.suite import SuiteResult
@@ -158,7 +159,8 @@ class Chain(Model):
         """
         chain = self.completed(rules=bool(rules))
         panel = Panel(current, prior, key)
-        imputation = chain.apply(panel, rules, flagged=suspects(flagged), weight=weight)
+        locked = allowed_blanks(_checks_behind(flagged), panel, rules)
+        imputation = chain.apply(panel, rules, flagged=suspects(flagged), weight=weight, locked=locked)
         for problem in imputation.problems:
             warnings.warn(problem, UncheckedWarning, stacklevel=2)
         return imputation
@@ -222,6 +224,14 @@ def _recommended_steps(*, rules: bool, by: tuple[str, ...]) -> list[Imputer]:
     if rules:
         steps = ["locate", "deduce", *steps, "adjust"]
     return [_as_imputer(step) for step in steps]
+
+
+def _checks_behind(flagged: Result | SuiteResult | pd.DataFrame | None) -> list[Check]:
+    if isinstance(flagged, SuiteResult):
+        return [finding.check for finding in flagged.findings.values() if finding.result]
+    if isinstance(flagged, Result) and isinstance(flagged.edit, RulesEdit):
+        return [Check(flagged.edit)]
+    return []
 
 
 def suspects(flagged: Result | SuiteResult | pd.DataFrame | None) -> dict[str, Mask]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import NO_AND_YES, Table, as_text, nearest_float32
+from dq_hb.edits.rules.blanks import is_silent
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import DefinitionError, suggest
 from dq_hb.logic.atoms import BLANK, ROUNDING, is_blank
@@ -120,8 +121,8 @@ class Worksheet:
         is_locked = _stacked(locked, columns, len(panel)) | inapplicable
         values = np.where(missing, np.nan, original)
         if rules and rules.logic.optional:
-            answered = ~_is_silent(panel, rules.logic, original) | is_locked
             with_blanks = rules.logic.with_blanks(original)
+            answered = ~is_silent(panel, rules.logic, with_blanks) | is_locked
             values = np.where(answered & ~np.isinf(original), with_blanks, values + 0)
         return cls(
             panel=panel,
@@ -372,14 +373,6 @@ def sampling_weights(panel: Panel, column: str | None) -> Floats:
     if not column:
         return np.ones(len(panel))
     return panel.weights(column, np.ones(len(panel), bool))
-
-
-def _is_silent(panel: Panel, logic: RuleSet, cells: Floats) -> Mask:
-    """The units that did not respond to the rules' fields, so that their blanks are gaps."""
-    is_empty = np.isnan(cells[: len(logic.fields)]).all(axis=0)
-    if len(logic.optional) < len(logic.fields):
-        return np.asarray(is_empty)
-    return np.asarray(is_empty & np.isin(np.arange(len(panel)), panel.absent))
 
 
 def _read_columns(

@@ -234,6 +234,14 @@ class RuleSet:
         records[self.optional] = np.where(np.isnan(values), BLANK, values + 0)
         return records
 
+    def required_blanks(self, records: Floats) -> Mask:
+        """The blank cells that a broken rule says must be given."""
+        required = np.zeros(records.shape, bool)
+        for clause in self.conditionals:
+            if fields := [atom.field for atom in clause if isinstance(atom, Given) and atom.given]:
+                required[fields] |= breaks(clause, records)
+        return required
+
     def satisfied(self, records: Floats) -> Mask:
         """Whether each record breaks no rule, as far as its values go."""
         if not np.isfinite(records[: len(self.fields)]).all():

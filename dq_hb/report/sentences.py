@@ -102,12 +102,12 @@ def sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     if "fields" in details:
         several = pl.col("fields") != pl.col("field")
         parts.append(pl.when(several).then(". The suspect fields are " + pl.col("fields")))
+    if "minimal" in details:
+        inexact = (pl.col("fields") != pl.col("field")) & ~pl.col("minimal").cast(pl.Boolean)
+        parts.append(pl.when(inexact).then(pl.lit(", though fewer may be wrong")))
     if "broken" in details:
         implied = pl.lit(". No values for its gaps would satisfy the rules")
         parts.append((". The record breaks " + pl.col("broken")).fill_null(implied))
-    if "minimal" in details:
-        inexact = pl.lit(". It may be that not all of the suspect fields must change")
-        parts.append(pl.when(~pl.col("minimal").cast(pl.Boolean)).then(inexact))
     if "stand_in" in details:
         lacking = ". The unit has no trusted value for " + pl.col("reference_name")
         parts.append(pl.when(pl.col("stand_in") & _reference.is_not_null()).then(lacking))
@@ -125,6 +125,7 @@ def _finding(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(value)
     is_blank = pl.col("blank").cast(pl.Boolean) if "blank" in details else pl.lit(False)
+    is_minimal = pl.col("minimal").cast(pl.Boolean) if "minimal" in details else pl.lit(True)
     beside = pl.concat_str(", beside" + against, ignore_nulls=True)
     return (
         pl.when(_value.is_infinite())
@@ -139,6 +140,8 @@ def _finding(details: Collection[str], *, of_columns: bool) -> pl.Expr:
         .then(value + " would move the total, and the unit has no trusted value to judge it by")
         .when(_reason == "large_change")
         .then(blank + " would become " + number(_expected, 12) + _FOR_A_REVIEWER)
+        .when((_reason == "broken_rule") & ~is_minimal)
+        .then(value + " may have to change")
         .when((_reason == "broken_rule") & is_blank)
         .then(pl.lit(" is blank, and must be given"))
         .when(_reason == "broken_rule")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dq_hb.data.panel import Panel
+from dq_hb.edits.rules.blanks import allowed_blanks
 from dq_hb.edits.rules.edit import hard_rules
 from dq_hb.engine.check import Check, Severity
 from dq_hb.engine.document import read_value
@@ -52,7 +53,8 @@ def impute_files(
     chain = chain.completed(rules=bool(rules), columns=figures)
     with files.working("Imputing"):
         result = suite.apply(panel) if suite and suite_files else None
-        return chain.apply(panel, rules, flagged=suspects(result), weight=weight)
+        locked = allowed_blanks(suite.checks.values(), panel, rules) if suite else None
+        return chain.apply(panel, rules, flagged=suspects(result), weight=weight, locked=locked)
 
 
 def _combined_suite(suite_files: Sequence[Path], rule_files: Sequence[Path]) -> Suite | None:

@@ -89,7 +89,7 @@ def test_a_product_names_all_of_its_fields_and_says_so():
     assert list(result.flags.sort_index().fields) == ["price, quantity, value", "total"]
     assert list(result.flags.sort_index().minimal) == [False, True]
     assert "may not be minimal: row 1 " in result.summary.notes[0]
-    assert "not all of the suspect fields" in " ".join(explained(result)["explanation"])
+    assert "quantity, value, though fewer may be wrong" in " ".join(explained(result)["explanation"])
     with pytest.warns(dq_hb.UncheckedWarning, match="may not be minimal"):
         assert list(rules.locate(table).sum(axis=1)) == [0, 3, 1]
 

@@ -9,7 +9,6 @@ import numpy as np
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import as_text
-from dq_hb.logic.atoms import Given, breaks
 from dq_hb.logic.choice import Suspects
 from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Ints, Mask
@@ -56,17 +55,11 @@ class Blame:
             units = suspects.rows[cells]
             log_ratios[cells] = _rarity(self.records[field, units], self.records[field, sample])
             log_ratios[cells[self._is_unchanged(field, units)]] += np.log(_UNCHANGED_ODDS)
-        return np.where(self._is_required_blank(suspects), _DECISIVE, log_ratios)
-
-    def _is_required_blank(self, suspects: Suspects) -> Mask:
-        """Which suspects are blanks that a broken rule says must be given."""
-        required = np.zeros(suspects.rows.size, bool)
-        for clause in self.rules.conditionals:
-            for atom in clause:
-                if isinstance(atom, Given) and atom.given:
-                    cells = np.flatnonzero(suspects.fields == atom.field)
-                    required[cells] |= breaks(clause, self.records[:, suspects.rows[cells]])
-        return required
+        if self.rules.optional:
+            units, places = np.unique(suspects.rows, return_inverse=True)
+            required = self.rules.required_blanks(self.records[:, units])
+            log_ratios[required[suspects.fields, places]] = _DECISIVE
+        return log_ratios
 
     def _against_numbers(
         self, suspects: Suspects, cells: Ints, number_fields: Ints, sample: Ints

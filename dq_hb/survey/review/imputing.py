@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from dq_hb.edits.rules.blanks import allowed_blanks
 from dq_hb.edits.rules.edit import hard_rules
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.imputation.chain import Chain
@@ -17,12 +18,18 @@ from dq_hb.survey.review.snapshot import Snapshot
 def impute(snapshot: Snapshot, result: SuiteResult, chain: Chain) -> Imputation:
     """Impute the corrected values. Unsettled flags are in doubt, and decided values are locked."""
     archive = snapshot.archive
+    panel = snapshot.panel.revised(snapshot.corrected)
+    rules = hard_rules(archive.suite)
+    locked = _locked_cells(snapshot)
+    checks = [finding.check for finding in result.findings.values() if finding.result]
+    for column, blanks in allowed_blanks(checks, panel, rules).items():
+        locked[column] |= blanks
     return chain.apply(
-        snapshot.panel.revised(snapshot.corrected),
-        hard_rules(archive.suite),
+        panel,
+        rules,
         flagged=_cells_in_doubt(result, len(snapshot.units)),
         weight=archive.survey.weight,
-        locked=_locked_cells(snapshot),
+        locked=locked,
     )
 
 
