@@ -23,8 +23,11 @@ def fits_float(column: pl.Series) -> bool:
 
 def with_cells(column: pl.Series, rows: Sequence[int] | Ints, new: pl.Series) -> pl.Series:
     """The column with new values, which may be spelt as text. Its type widens only if it must."""
-    if not column.dtype.is_numeric():
-        kind: pl.DataType = pl.String()
+    if column.dtype == pl.Boolean and set(new.drop_nulls()) <= {"true", "false"}:
+        new = new.cast(pl.String) == "true"
+        kind: pl.DataType = pl.Boolean()
+    elif not column.dtype.is_numeric():
+        kind = pl.String()
     elif column.dtype == pl.Float32:
         new = new.cast(pl.Float64)
         fits = widened(new.cast(pl.Float32)).eq_missing(new).all()

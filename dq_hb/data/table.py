@@ -19,8 +19,6 @@ Key: TypeAlias = str | Sequence[str] | None
 Rows: TypeAlias = Ints | slice
 ALL = slice(None)
 NO_ROWS: Ints = np.zeros(0, np.intp)
-# How files spell the two answers, in any case.
-NO_AND_YES = (("false", "true"), ("no", "yes"), ("0", "1"), ("n", "y"), ("f", "t"))
 
 
 def key_columns(key: Key) -> tuple[str, ...]:
@@ -132,23 +130,6 @@ class Table:
         if isinstance(column, pl.Series):
             return column.cast(pl.Float64).to_numpy()
         return column.to_numpy(np.float64, na_value=np.nan)
-
-    def answers(self, name: str) -> Floats:
-        """A yes/no column as 1 and 0, with NaN for missing. Any other value is refused."""
-        column = self.labels([name]).to_series()
-        if column.dtype == pl.Boolean:
-            return column.cast(pl.Float64).to_numpy()
-        text = as_text(column).str.strip_chars().replace("", None)
-        words = text.str.to_lowercase().str.strip_suffix(".0")
-        codes = {word: code for pair in NO_AND_YES for code, word in enumerate(pair)}
-        answers = words.replace_strict(codes, default=None, return_dtype=pl.Float64)
-        unreadable = (answers.is_null() & text.is_not_null()).arg_true()
-        if len(unreadable):
-            raise DataError(
-                f"column {name!r} of {self.name} should hold true or false, yes or no, or 1 or 0, "
-                f"but row {unreadable[0]} (counting from 0) has {text[unreadable[0]]!r}"
-            )
-        return answers.to_numpy()
 
     def is_blank(self, name: str) -> Mask:
         """Which cells of a column of any type are missing, or are text of nothing but spaces."""

@@ -37,6 +37,11 @@ class Declaration(Method):
         return (self.subject,)
 
     @property
+    def value_columns(self) -> tuple[str, ...]:
+        """The columns whose correction may answer a flag: its subjects and its other numbers."""
+        return tuple(dict.fromkeys([*self.subjects, *self.number_columns]))
+
+    @property
     def label_columns(self) -> tuple[str, ...]:
         """The columns that the edit reads as labels."""
         return ()

@@ -160,7 +160,9 @@ class Chain(Model):
         chain = self.completed(rules=bool(rules))
         panel = Panel(current, prior, key)
         locked = allowed_blanks(_checks_behind(flagged), panel, rules)
-        imputation = chain.apply(panel, rules, flagged=suspects(flagged), weight=weight, locked=locked)
+        imputation = chain.apply(
+            panel, rules, flagged=suspects(flagged), weight=weight, locked=locked
+        )
         for problem in imputation.problems:
             warnings.warn(problem, UncheckedWarning, stacklevel=2)
         return imputation

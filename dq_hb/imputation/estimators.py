@@ -5,10 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from dq_hb.data import provenance, yes_no
+from dq_hb.data.table import Table
 from dq_hb.engine.model import default
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.predictive import Lags, Predictive, Stratum
 from dq_hb.imputation.worksheet import Worksheet
+from dq_hb.logic.atoms import BLANK
+from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.groups import Groups
 from dq_hb.stats.regression import least_squares, robust_fit
@@ -63,6 +67,8 @@ class Trend(Ratio):
 class LastValue(Imputer):
     """The unit's last value that was not imputed itself.
 
+    Where the rules allow, that may be its last yes or no, or a blank that it gave last time.
+
     Attributes:
         window: How many periods back to look.
     """
@@ -76,11 +82,39 @@ class LastValue(Imputer):
         return tuple(range(1, self.window + 1))
 
     def impute(self, sheet: Worksheet) -> None:
+        if sheet.rules:
+            self._carry_answers(sheet)
         for place in self.targets(sheet):
             for lag in sheet.panel.earlier(self.lags):
                 rows = sheet.rows_to_fill(place)
                 if rows.size:
                     sheet.fill(place, rows, sheet.earlier(sheet.columns[place], lag)[rows])
+
+    def _carry_answers(self, sheet: Worksheet) -> None:
+        """Repeat each unit's latest yes/no answers and then its blanks, which those may explain."""
+        logic = sheet.logic
+        for place in dict.fromkeys([*sorted(logic.yes_no), *logic.optional]):
+            name = sheet.columns[place]
+            rows = np.flatnonzero(np.isnan(sheet.values[place]) & ~sheet.blamed[place])
+            if not rows.size or name not in (self.columns or sheet.columns):
+                continue
+            for baseline in sheet.panel.baselines(list(sheet.panel.earlier(self.lags))[:1]):
+                if baseline.table.has(name):
+                    records = sheet.values[:, rows]
+                    last = _answers_in(baseline.table, logic, place)
+                    records[place] = baseline.take(last, rows, np.nan)
+                    fits = logic.satisfied(records)
+                    sheet.fill(place, rows[fits], records[place, fits])
+
+
+def _answers_in(table: Table, logic: RuleSet, field: int) -> Floats:
+    """A field's yes/no answers and allowed blanks in an earlier period, and NaN for the rest."""
+    name = logic.fields[field]
+    answers = yes_no.answers(table, name) if field in logic.yes_no else np.full(len(table), np.nan)
+    if field in logic.optional:
+        answers = np.where(table.is_blank(name), BLANK, answers)
+    doubted = provenance.imputed(table, name) | provenance.undecided(table, name)
+    return np.where(doubted | provenance.absent(table), np.nan, answers)
 
 
 class Regression(Predictive):

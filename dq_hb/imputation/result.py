@@ -182,8 +182,7 @@ class Imputation:
         is_numeric = self._given.is_numeric(name)
         if self._is_yes_no(place) and not is_numeric:
             words = pl.Series(self._as_text(place, values).tolist(), dtype=pl.String)
-            filled = with_cells(given, rows, words)
-            return filled == "true" if given.dtype == pl.Boolean else filled
+            return with_cells(given, rows, words)
         if is_numeric and (self._is_yes_no(place) or place not in self._sheet.levels):
             return with_cells(given, rows, pl.Series(values, nan_to_null=True))
         filled = pl.from_pandas(self._pandas_column(name))

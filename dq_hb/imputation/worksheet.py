@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dq_hb.data import provenance
+from dq_hb.data import provenance, yes_no
 from dq_hb.data.panel import Baseline, Panel
-from dq_hb.data.table import NO_AND_YES, Table, as_text, nearest_float32
+from dq_hb.data.table import Table, as_text, nearest_float32
 from dq_hb.edits.rules.blanks import is_silent
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import DefinitionError, suggest
@@ -384,8 +384,8 @@ def _read_columns(
     levels = {}
     for place, name in enumerate(columns):
         if rules and place in rules.logic.yes_no:
-            cells.append(table.answers(name))
-            levels[place] = _spellings_of_answers(table, name, cells[-1])
+            cells.append(yes_no.answers(table, name))
+            levels[place] = yes_no.spellings(table, name)
             continue
         if place not in named_by_rules and _holds_numbers(table, name, rules):
             cells.append(table.numbers(name))
@@ -402,16 +402,6 @@ def _read_columns(
             np.where(table.is_blank(name), np.nan, codes) if is_optional else codes.to_numpy()
         )
     return np.array(cells), levels
-
-
-def _spellings_of_answers(table: Table, name: str, answers: Floats) -> list[str]:
-    """How a yes/no column spells no and yes, or would spell one that it does not have."""
-    texts = as_text(table.labels([name]).to_series())
-    seen = [texts.filter(answers == code).mode().min() for code in (0, 1)]
-    model = str(seen[0] or seen[1] or "false").strip()
-    pair = next((pair for pair in NO_AND_YES if model.lower() in pair), ("0", "1"))
-    in_case = str.upper if model.isupper() else str.title if model.istitle() else str.lower
-    return [str(text or in_case(word)) for text, word in zip(seen, pair, strict=True)]
 
 
 def _holds_numbers(table: Table, name: str, rules: RulesEdit | None) -> bool:

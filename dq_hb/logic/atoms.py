@@ -252,10 +252,10 @@ def holds(clause: Clause, records: Floats) -> Mask:
 
 def breaks(clause: Clause, records: Floats) -> Mask:
     """Whether each record fails a clause. One with a gap in any of its fields does not."""
-    fields = list(members(fields_of(clause)))
-    complete = np.isfinite(records[fields]).all(axis=0)
     with np.errstate(invalid="ignore"):
-        broken: Mask = complete & ~holds(clause, records)
+        broken = ~holds(clause, records)
+    for field in members(fields_of(clause)):
+        broken &= np.isfinite(records[field])
     return broken
 
 

@@ -89,7 +89,9 @@ def test_a_product_names_all_of_its_fields_and_says_so():
     assert list(result.flags.sort_index().fields) == ["price, quantity, value", "total"]
     assert list(result.flags.sort_index().minimal) == [False, True]
     assert "may not be minimal: row 1 " in result.summary.notes[0]
-    assert "quantity, value, though fewer may be wrong" in " ".join(explained(result)["explanation"])
+    assert "quantity, value, though fewer may be wrong" in " ".join(
+        explained(result)["explanation"]
+    )
     with pytest.warns(dq_hb.UncheckedWarning, match="may not be minimal"):
         assert list(rules.locate(table).sum(axis=1)) == [0, 3, 1]
 
@@ -264,3 +266,44 @@ def test_a_survey_is_final_with_its_allowed_blanks_still_blank(tmp_path):
     right = ~table.id.isin(wrong).to_numpy()
     for name in ["abroad", "services"]:
         np.testing.assert_allclose(final[name].to_numpy()[right], table[name][right], rtol=1e-6)
+
+
+def test_soft_rules_are_reviewed_and_their_allowed_blanks_are_not_imputed(tmp_path):
+    rules = dq_hb.Rules(QUESTIONNAIRE_RULES)
+    office = Office(tmp_path, [rules], label=None, imputation="recommended")
+    table, wrong = questionnaire()
+    table = table[~table.id.isin(wrong[3:])]
+    office.deliver("2024-01", table)
+    with pytest.raises(dq_hb.ReviewError, match="exports should be yes, no or missing"):
+        office.decide("2024-01", "correct", "U01", new="maybe", column="exports")
+    office.decide("2024-01", "correct", "U01", new="no", column="exports")
+    office.decide("2024-01", "correct", "U02", new="missing", column="abroad")
+    office.decide("2024-01", "correct", "U03", new=1, column="exports")
+    final = office.published("2024-01")
+    assert rules.run(final).count("accepted") == len(table)
+    assert set(final["exports"]) == {"True", "False"}
+    assert final["services"].null_count() == table.services.isna().sum()
+
+
+def test_a_chain_leaves_the_blanks_that_its_flagging_rules_allow():
+    table = pd.DataFrame({"a": [1, 1, 1, 0], "b": [5, 5, None, None]})
+    flagged = dq_hb.Rules("if a > 0 then b is given").run(table)
+    imputation = Chain({"mean": {"min_units": 1}}, columns="b").run(table, flagged=flagged)
+    assert list(imputation.cells.row) == [2]
+
+
+def test_an_absent_unit_is_imputed_with_blanks_where_the_rules_want_them(tmp_path):
+    check = dq_hb.Check(dq_hb.Rules(QUESTIONNAIRE_RULES), severity="critical")
+    office = Office(tmp_path, [check], label=None, imputation="recommended", finalise="unattended")
+    table, wrong = questionnaire()
+    table = table[~table.id.isin(wrong)].set_index("id")
+    office.deliver("2024-01", table.reset_index())
+    office.published("2024-01")
+    absent = ["U09", "U12", "U13", "U14"]
+    office.deliver("2024-02", table.drop(absent).reset_index())
+    assert office.cli("accept", "2024-02", "--note", "it is the same again").code == 0
+    assert check.edit.run(office.published("2024-02")).count("accepted") == len(table)
+    imputed = office.final("2024-02").loc[absent]
+    for name in ["abroad", "services"]:
+        assert list(imputed[name].isna()) == list(table[name][absent].isna())
+    np.testing.assert_allclose(imputed.total, table.total[absent], rtol=0.01)

@@ -12,7 +12,9 @@ from dq_hb.logic.rule_set import RuleSet
 from dq_hb.stats import Floats, Mask
 
 
-def allowed_blanks(checks: Iterable[Check], panel: Panel, enforced: RulesEdit | None) -> dict[str, Mask]:
+def allowed_blanks(
+    checks: Iterable[Check], panel: Panel, enforced: RulesEdit | None
+) -> dict[str, Mask]:
     """By column, the blanks that the rules of some checks allow, however soft those are.
 
     The `enforced` rules are those that imputation meets. Where they speak of blanks, they decide.

@@ -13,6 +13,7 @@ import pandas as pd
 import polars as pl
 from pydantic import BeforeValidator, Field
 
+from dq_hb.data import yes_no
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import Table, as_text
 from dq_hb.edits.rules.run import RulesRun
@@ -146,6 +147,11 @@ class RulesEdit(Edit):
         return tuple(logic.fields[field] for field in logic.categories)
 
     @property
+    def yes_no_columns(self) -> tuple[str, ...]:
+        """The fields that the rules use as yes or no."""
+        return tuple(self.logic.fields[field] for field in sorted(self.logic.yes_no))
+
+    @property
     def helped_by(self) -> tuple[str, ...]:
         """The fields, whose earlier values help to tell which of them is wrong."""
         return self.subjects
@@ -174,7 +180,7 @@ class RulesEdit(Edit):
         records = np.empty((len(logic.fields), len(table)))
         for field, name in enumerate(logic.fields):
             if field in logic.yes_no:
-                records[field] = table.answers(name)
+                records[field] = yes_no.answers(table, name)
             elif field in logic.untyped and not table.is_numeric(name):
                 records[field] = np.where(table.is_blank(name), np.nan, 1)
             elif categories := logic.categories.get(field):

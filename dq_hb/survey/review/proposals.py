@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dq_hb.data.table import unit_name, unit_names
+from dq_hb.data import yes_no
+from dq_hb.data.table import Table, unit_name, unit_names
+from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import ReviewError, listing, suggest
 from dq_hb.reading.header import folded
 from dq_hb.survey.archive.entries import MISSING, Action, Cell, Unit, column_like, rows_of, spell
@@ -178,10 +180,23 @@ class DecisionValidator:
         edits = self._edits_answered(decision.action, cell)
         if decision.action is Action.CONFIRM:
             self._require_confirmable(decision, cell, edits)
+        decision = self._in_the_columns_words(decision, cell.column)
         dtype = review.units[cell.column].dtype
         entry = decision.entry(review.period, self._unit(cell.row), cell.column, value, dtype)
         entry |= {"edits": sorted(edits), "basis": self._basis(decision.action, cell)}
         return Proposal(decision, entry, cell, self._lapses_settled(decision, cell))
+
+    def _in_the_columns_words(self, decision: Decision, column: str) -> Decision:
+        """A correction of a rule's yes/no field, spelt as the column spells that answer."""
+        rules = [edit for edit in self.review.archive.checks.edits if isinstance(edit, RulesEdit)]
+        is_yes_no = any(column in edit.yes_no_columns for edit in rules)
+        if not is_yes_no or decision.new is None or value_of(decision.new, pl.String()) is None:
+            return decision
+        code = yes_no.code_of(str(decision.new))
+        if code is None:
+            raise ReviewError(f"{column} should be yes, no or {MISSING}, not {decision.new!r}")
+        units = Table(self.review.units, "the responses")
+        return decision.replace(new=yes_no.spellings(units, column)[code])
 
     def _edits_answered(self, action: Action, cell: Cell) -> list[str]:
         """The checks that suspect a value, and for a correction, those that flag and read it."""
@@ -190,7 +205,7 @@ class DecisionValidator:
             name
             for name, suspects in self.flags[cell.row].items()
             if cell.column in suspects
-            or (action is Action.CORRECT and cell.column in checks[name].edit.number_columns)
+            or (action is Action.CORRECT and cell.column in checks[name].edit.value_columns)
         ]
 
     def _require_confirmable(self, decision: Decision, cell: Cell, edits: Sequence[str]) -> None:

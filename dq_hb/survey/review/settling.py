@@ -42,7 +42,7 @@ def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.Data
     corrections = {
         cell.row: entry
         for cell, entry in decisions.items()
-        if entry.action == Action.CORRECT and cell.column in finding.check.edit.number_columns
+        if entry.action == Action.CORRECT and cell.column in finding.check.edit.value_columns
     }
     perhaps_mended = [cell for cell in flagged if cell not in settled and cell.row in corrections]
     rerun = _rerun(finding, result, corrected) if perhaps_mended else None
