@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, islice
 from typing import IO, NamedTuple
 
@@ -28,6 +29,7 @@ _DELIMITERS = ",;\t|"
 _TOP_CHARACTERS = 2**19
 # The parser's threads take this much each, and no row may be longer.
 _BLOCK_BYTES = 4 * 2**20
+_SCAN_BYTES = 2**18
 # More rows of the wrong width than this are no footnotes, so parsing stops.
 _MOST_RAGGED_ROWS = 1000
 # An open quote can make one row of the rest of a file, which the csv module would refuse.
@@ -66,7 +68,9 @@ def _read(opener: Opener, place: str, layout: Layout, wanted: Sequence[str]) -> 
     converted = in_threads(_convert, parsed.columns, len(parsed))
     table = pl.DataFrame({str(position): column for position, (column, _) in enumerate(converted)})
     tidy = {position for position, (_, is_tidy) in enumerate(converted) if is_tidy and not ragged}
-    if any(_may_hold_rows(column, top.delimiter, width) for column in parsed.columns):
+    if body.has_quotes and any(
+        _may_hold_rows(column, top.delimiter, width) for column in parsed.columns
+    ):
         body.require_closed_quotes()
     table, faults = body.with_ragged_rows(table, ragged)
     if len(table) and str(table[-1, -1]).endswith(("\n", "\r")):
@@ -165,6 +169,12 @@ class _Body:
     width: int
     lines_above: int
 
+    @cached_property
+    def has_quotes(self) -> bool:
+        """Without any, every line is a row, which the parser finds in a fifth less time."""
+        with self.opener() as file:
+            return any(b'"' in block for block in iter(lambda: file.read(_SCAN_BYTES), b""))
+
     def parse_quickly(self, amounts: list[int]) -> pa.Table | None:
         """Parse in threads, or give None if the file is not as simple throughout as at its top.
 
@@ -225,7 +235,7 @@ class _Body:
         )
         parse_options = arrow_csv.ParseOptions(
             delimiter=self.delimiter,
-            newlines_in_values=True,  # or a block could end inside quotes, and split a row
+            newlines_in_values=self.has_quotes,  # or a block could end inside a value
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         )
