@@ -66,7 +66,12 @@ class PeriodFiles:
             sheet = read_table(path, key=self.key, labels=labels, layout=layout)
         for note in sheet.notes:
             self.on_note(f"{sheet.place}: {note}")
-        return sheet.table.rename(respelling(sheet.table.columns, spellings))
+        # Edits allow for single precision, if they know of it.
+        narrow = [name for name, dtype in sheet.types.items() if dtype == pl.Float32]
+        table = sheet.table.cast(
+            {name: pl.Float32 for name in narrow if sheet.table[name].dtype.is_float()}
+        )
+        return table.rename(respelling(table.columns, spellings))
 
     def panel_for(self, suite: Suite) -> Panel:
         """Read the current period, and the earlier ones if the suite compares with any."""

@@ -16,9 +16,10 @@ from polars.testing import assert_frame_equal
 from upath import UPath
 
 import dq_hb
+from dq_hb.explorer.tuning.data_files import DataFiles
 from dq_hb.reading.amending.files import amend
 from dq_hb.reading.statistical import files
-from dq_hb.survey import Layout, read_table
+from dq_hb.survey import Archive, Decision, Layout, Review, decide, finalise, read_table
 from tests.surveys import Office, cli, responses
 
 WRITERS = {
@@ -74,6 +75,16 @@ def test_in_an_archive(tmp_path):
 def test_statas_floats_have_the_digits_that_were_typed(tmp_path):
     table = pd.DataFrame({"id": 1, "x": np.float32([0.3, 1234.56, 123456792, np.nan])})
     assert column(written(tmp_path, "new.dta", table)) == [0.3, 1234.56, 123456792, None]
+
+
+@pytest.mark.parametrize("name", ["new.dta", "x.parquet"])
+def test_a_balance_in_single_precision_is_checked_to_its_digits(tmp_path, name):
+    a, b = np.float32([0.1, 1234567.1, 5]), np.float32([0.2, 76543210, 5])
+    table = pd.DataFrame({"id": [1, 2, 3], "a": a, "b": b, "total": a + b + np.float32([0, 0, 1])})
+    WRITERS.get(name, pd.DataFrame.to_parquet)(table, tmp_path / name)
+    (tmp_path / "rules.txt").write_text("a + b == total")
+    options = ["--key", "id", "--rules", tmp_path / "rules.txt", "--format", "json"]
+    assert [flag["id"] for flag in json.loads(cli("check", tmp_path / name, *options).out)] == ["3"]
 
 
 @pytest.mark.parametrize("unit", ["td", "tw", "tm", "tq", "th", "tc"])
@@ -264,3 +275,20 @@ def test_responses_and_finals_in_object_storage(tmp_path):
     office = Office(tmp_path, source=source, finals={"path": f"{bucket}/finals/{{period}}.sav"})
     [flag] = json.loads(office.cli("run", "--format", "json").out)
     assert flag["id"] == "1007"
+
+
+def test_a_correction_keeps_its_digits_in_a_column_of_floats(tmp_path):
+    office = Office(tmp_path, source={"path": "in/{period}.dta"})
+    written(tmp_path, "new.dta", numbered("a").astype({"revenue": "float32", "id": "float32"})).rename(tmp_path / "in/2024-01.dta")  # fmt: skip
+    archive = Archive(office.survey)
+    decide(Review(archive, "2024-01"), [Decision("correct", "1007", "asked", "revenue", 123456789.12)], "test")  # fmt: skip
+    finalise(archive, "2024-01")
+    assert office.cli("export", "2024-01", "--out", tmp_path / "x.parquet").code == 0
+    assert pl.read_parquet(tmp_path / "x.parquet").filter(id=1007)["revenue"].item() == 123456789.12
+
+
+def test_the_tuning_pages_read_uploads(tmp_path):
+    paths = [written(tmp_path, "plain.sav", numbered("b")), written(tmp_path, "new.dta", numbered("a"))]  # fmt: skip
+    uploads = DataFiles.read(paths, Layout())
+    assert uploads.key == ("id",)
+    assert [sheet.table["id"][0] for sheet in uploads.sheets.values()] == ["1000", "1000"]

@@ -55,7 +55,7 @@ def amend(
         text = delimited.with_fields(contents.decode(layout.encoding), delimiter, by_row)
         return Amended(name, text.encode(layout.encoding), [])
     if original.suffix.lower() in statistical.SUFFIXES:
-        table, _, encoded = statistical.read_contents(contents, original.suffix.lower(), layout)
+        table, _, encoded, _ = statistical.read_contents(contents, original.suffix.lower(), layout)
         as_text = [
             position
             for position in encoded

@@ -51,18 +51,20 @@ class Contents(NamedTuple):
         table: The values, with every kind of missing value blank.
         codes: By position, the code of each special missing value, for the columns that have any.
         encoded: By position, the text that a column's numbers stand in for in this one file.
+        in_float32: The positions of the columns that the file holds in single precision.
     """
 
     table: pl.DataFrame
     codes: dict[int, pl.Series]
     encoded: dict[int, pl.Series]
+    in_float32: list[int]
 
 
 def read_statistical(
     data: bytes, suffix: str, place: str, layout: Layout, wanted: Sequence[str]
 ) -> Cells:
     """The cells of a file. A special missing value is blank, unless `codes` gives it a meaning."""
-    table, codes, encoded = read_contents(data, suffix, layout)
+    table, codes, encoded, in_float32 = read_contents(data, suffix, layout)
     cells = cells_of_table(table, place, layout, wanted)
     columns = list(cells.columns)
     declared = [code.strip().lower() for code in layout.codes]
@@ -73,6 +75,8 @@ def read_statistical(
             columns[position] = pl.select(number=columns[position], text=text).to_struct()
     # An id or a year is a double only for want of another type.
     types = {position: dtype for position, dtype in cells.types.items() if not dtype.is_numeric()}
+    labels = set(wanted) - set(layout.numbers)
+    types |= {at: pl.Float32() for at in in_float32 if cells.names[at] not in labels}
     return replace(cells, columns=columns, types=types, encoded=encoded)
 
 
@@ -82,6 +86,7 @@ def read_contents(data: bytes, suffix: str, layout: Layout) -> Contents:
     columns = []
     codes = {}
     encoded = {}
+    in_float32 = []
     for position, variable in enumerate(_parse(data, kind, layout)):
         values, code = variable.values_and_codes()
         if code.count():
@@ -93,8 +98,10 @@ def read_contents(data: bytes, suffix: str, layout: Layout) -> Contents:
             values = text
         elif values.dtype.is_numeric():
             values = dates.as_displayed(values, variable.display_format, kind.formats)
+        if variable.is_float32 and values.dtype.is_numeric():
+            in_float32.append(position)
         columns.append(values.alias(variable.name))
-    return Contents(pl.DataFrame(columns), codes, encoded)
+    return Contents(pl.DataFrame(columns), codes, encoded, in_float32)
 
 
 def _parse(data: bytes, kind: _Kind, layout: Layout) -> list[Variable]:

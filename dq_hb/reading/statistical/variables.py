@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dq_hb.data.table import as_text
+from dq_hb.data.table import as_text, widened
 
-# From here on, a float32 cannot hold every whole number.
-_FLOAT32_INEXACT_FROM = 2**24
 # More labels than this are hardly in alphabetical order by chance.
 _MOST_ANSWERS = 5
 _PERIOD = re.compile(r"(19|20)\d\d|jan|feb|mar(ch)?\b|apr|may\b|jun|jul|aug|sep|oct|nov|dec", re.I)
@@ -46,7 +44,7 @@ class Variable:
         else:
             values = pl.Series(self.stored, nan_to_null=True)
         if self.is_float32:
-            values = _as_typed(values)
+            values = widened(values.cast(pl.Float32))
 
         codes = pl.repeat(None, len(values), dtype=pl.String, eager=True)
         if self.tags:
@@ -80,9 +78,3 @@ class Variable:
         """Whether its labels may be a question's answers, such as no and yes, with set numbers."""
         labels = self.labels.values()
         return len(labels) <= _MOST_ANSWERS and not all(map(_PERIOD.match, labels))
-
-
-def _as_typed(values: pl.Series) -> pl.Series:
-    """Stata's floats with the digits that were typed: 0.3, and not 0.30000001192."""
-    shortest = values.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
-    return shortest.zip_with((values.abs() < _FLOAT32_INEXACT_FROM).fill_null(False), values)
