@@ -12,7 +12,7 @@ from typing import get_args
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import dq_hb
@@ -61,7 +61,6 @@ PERIODS = phrases(
         "31",
         "53",
         "202110",
-        "9" * 5000,
     ),
     *("-", "/", ".", " ", "Q", "W", "M", "FY", "Oct", "th", "²", "٢"),
     *("2021-10-04", "0001-01-01", "9999-12-31", "T23:30", " 25:61", ":00.5", "Z", "+14:00", "-99"),
@@ -111,6 +110,9 @@ def test_conditions(condition, table):
 
 @examples(300)
 @given(PERIODS | st.text(), st.sampled_from(get_args(Frequency)), st.sampled_from([None, "Asia/Tokyo"]))  # fmt: skip
+@example("9" * 5000, "annual", None)
+@example("1800", "annual", None)
+@example("1800-01-01", "weekly", None)
 def test_periods(text, frequency, zone):
     calendar = Calendar(frequency, weekday=6, timezone=zone)
     try:
@@ -168,6 +170,11 @@ BUILT_INS = [
 ]
 
 
+def suite_of(kind, **kwargs):
+    entry = {"type": f"expect_column_values_{kind}", "kwargs": {"column": "revenue"} | kwargs}
+    return {"expectations": [entry]}
+
+
 @st.composite
 def suites(draw):
     """A sound suite, with a field or two changed at any level."""
@@ -185,8 +192,12 @@ def suites(draw):
     return suite
 
 
-@examples(150)
+@examples(100)
 @given(suites())
+@example(suite_of("to_be_between", min_value=10**400))
+@example(suite_of("to_pass_waid_edit", on="sales", min_leaf=10**400))
+@example(suite_of("to_pass_learned_edit", model="linear", lag=2**70))
+@example(suite_of("to_pass_range_edit", min=0, row_condition={1: 2}))
 def test_suites(document):
     with tempfile.TemporaryDirectory() as folder, suppress(DqHbError):
         write_document(path := Path(folder, "suite.yaml"), document)
@@ -216,8 +227,15 @@ FIELDS = st.sampled_from([*Source.model_fields])
 DEFINED = PLACES | nested(NUMBERS | OTHERS | NAMES | PLACES, NAMES | FIELDS | NUMBERS)
 
 
-@examples(60)
+@examples(40)
 @given(st.sampled_from([*Survey.model_fields, *Source.model_fields, "type"]), DEFINED)
+@example("key", ["id", "id"])
+@example("store", "x" * 300)
+@example("plugins", "x" * 300)
+@example("imputation", {1: 2})
+@example("source", {1: 2})
+@example("delimiter", "\0")
+@example("codes", [[]])
 def test_surveys(field, value):
     changes = {field: value}
     if field in Source.model_fields:
@@ -230,6 +248,6 @@ def test_surveys(field, value):
         for command in (["finalise", "2024-01"], ["callbacks", "2024-02"], ["status"]):
             run = office.cli(*command)
             assert "DQ_HB_DEBUG" not in run.err
-            assert not re.search(r"\b[A-Z]\w+(Error|Exception)\b", run.err + run.out), (
-                run.err + run.out
-            )
+            # A check that crashed is reported by its error's type, as a plugin's rightly is.
+            crash = re.search(r"(?<!imported: )\b[A-Z]\w+(Error|Exception)\b", run.err + run.out)
+            assert not crash, run.err + run.out

@@ -50,6 +50,8 @@ class BuiltIn(Edit):
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             raise ValueError(f"{first['loc'][0]}: {first['msg']}") from None
+        except OverflowError:
+            raise ValueError("a number is too large") from None
 
     @property
     def named_columns(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Importing the modules that hold a team's own edits and imputers."""
 
+import os
 import sys
 from functools import cache
 from importlib import import_module, invalidate_caches
@@ -26,7 +27,8 @@ def load_plugin(module_name: str, folder: Path) -> None:
             f"{module_name!r} is no module's name. For a file my_edits.py, write my_edits."
         )
     stem = folder.joinpath(*module_name.split("."))
-    beside = [file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.exists()]
+    files = (stem.with_suffix(".py"), stem / "__init__.py")
+    beside = [file for file in files if os.path.exists(file)]  # noqa: PTH110 (Path's can raise)
     if beside and str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that no file there can hide a library
         invalidate_caches()

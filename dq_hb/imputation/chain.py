@@ -94,7 +94,7 @@ class Chain(Model):
         if isinstance(written, Chain):
             return written
         if isinstance(written, Mapping) and not any(name in IMPUTERS for name in written):
-            return cls(**written)
+            return cls(**{str(name): value for name, value in written.items()})
         return cls() if written == "recommended" else cls(written)
 
     def completed(

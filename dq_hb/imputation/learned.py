@@ -142,7 +142,7 @@ class WAIDLeaves(ScaledPredictive):
     kind: ClassVar[str] = "waid"
 
     classes: Several[str] = EMPTY
-    min_leaf: int = Field(default=10, ge=5)
+    min_leaf: int = Field(default=10, ge=5, le=10**9)
 
     @property
     def reads(self) -> tuple[str, ...]:

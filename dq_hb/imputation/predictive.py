@@ -14,7 +14,7 @@ from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints
 from dq_hb.stats.multivariate.gaussian import SingularError
 
-Lags = Several[Annotated[int, Field(ge=1)]]
+Lags = Several[Annotated[int, Field(ge=1, le=100_000)]]
 
 
 class Stratum(NamedTuple):

@@ -1,7 +1,7 @@
 """What a user can declare about a file, and the limits on its size."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -30,10 +30,16 @@ def _known_encoding(name: str) -> str:
 
 
 def _listed_codes_mean_missing(codes: object) -> object:
-    return dict.fromkeys(codes) if isinstance(codes, list | tuple) else codes
+    if not isinstance(codes, list | tuple):
+        return codes
+    if not all(isinstance(code, Hashable) for code in codes):
+        raise ValueError("a code is a number or text")
+    return dict.fromkeys(codes)
 
 
 def _tab_by_name(delimiter: object) -> object:
+    if delimiter == "\0":
+        raise ValueError("the null character cannot separate fields")
     return "\t" if delimiter in ("tab", "\\t") else delimiter
 
 

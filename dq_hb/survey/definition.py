@@ -176,6 +176,8 @@ class Survey(Model):
         return fields
 
     def model_post_init(self, context: Any, /) -> None:
+        if len(set(self.key)) < len(self.key):
+            raise DefinitionError("key: names a column twice")
         with located("start"):
             self.calendar.parse(self.start)
         with located("gaps"):

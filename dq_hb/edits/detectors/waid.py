@@ -50,7 +50,7 @@ class WAID(Detector):
 
     on: Several[str] = EMPTY
     classes: Several[str] = EMPTY
-    min_leaf: int = Field(default=25, ge=5)
+    min_leaf: int = Field(default=25, ge=5, le=10**9)
     seed: Seed = 0
 
     def model_post_init(self, context: Any, /) -> None:

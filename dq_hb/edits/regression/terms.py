@@ -35,7 +35,7 @@ class RegressionEdit(ColumnEdit):
     """
 
     on: Several[str] = EMPTY
-    lag: Several[Annotated[int, Field(ge=1)]] = EMPTY
+    lag: Several[Annotated[int, Field(ge=1, le=100_000)]] = EMPTY
     by: Several[str] = EMPTY
     weight: str | None = None
 

@@ -51,10 +51,16 @@ class Record:
     def exists(self) -> bool:
         """Whether the record has been made."""
         # To connect to a SQLite file that is not there would make one.
-        if self._format < FORMAT_VERSION and (not self._file or self._file.exists()):
+        if self._format < FORMAT_VERSION and not self._lacks_file():
             with self._connect() as connection:
                 self._format = self._read_format(connection)
         return self._format > _NO_FORMAT
+
+    def _lacks_file(self) -> bool:
+        try:
+            return self._file is not None and not self._file.exists()
+        except OSError as error:
+            raise StoreError(f"{self.place} cannot be read: {error.strerror}") from None
 
     def upgrade(self) -> None:
         """Migrate a record of an earlier format. One that cannot be written is read as it is."""
