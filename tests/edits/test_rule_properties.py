@@ -146,9 +146,11 @@ class Judge:
             case ("sum", *names):
                 return sum(self.value(name, record, over_zero) for name in names)
         left, right = (self.value(side, record, over_zero) for side in tree[1:])
-        if tree[0] == "/" and right == 0:
+        if tree[0] == "/" and not right:
             over_zero.append(left)
-            return left
+            return None
+        if left is None or right is None:
+            return None
         return ARITHMETIC[tree[0]](left, right)
 
 
@@ -209,8 +211,11 @@ def random_linear_comparison(rng):
     return (rng.choice(["==", "<=", ">="]), *rng.choice(sides))
 
 
-# Rules with such small coefficients have a solution on this grid if they have one at all.
-GRID = {name: [Fraction(n, 2) for n in range(-12, 13)] for name in "abc"}
+# Fine enough for rules with such small coefficients.
+STEPS = (
+    [Fraction(n, 2) for n in range(-12, 13)] + [Fraction(1, n) for n in (-8, -4, 4, 8)] + [-20, 20]
+)
+GRID = dict.fromkeys("abc", STEPS)
 GRID |= {"y": [True, False], "k": ["x", "z"]}
 
 
