@@ -95,4 +95,5 @@ def test_links_lead_somewhere(page):
         target = page.parent / path
         assert target.exists()
         if heading:
-            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower().replace(",", "")
+            text = target.read_text().lower().replace(",", "").replace("-", " ")
+            assert f"# {heading.replace('-', ' ')}\n" in text

@@ -1,7 +1,9 @@
 """The files beside a survey's responses, and its text, as people save them."""
 
 import json
+import shutil
 from unicodedata import normalize
+from unittest.mock import patch
 
 import pytest
 
@@ -66,3 +68,22 @@ def test_an_id_maps_dates_follow_day_first_or_each_other(tmp_path):
 def test_an_id_maps_row_needs_a_period(tmp_path):
     with pytest.raises(dq_hb.DefinitionError, match="1 row with no period: row 2"):
         renumbered(tmp_path, ",U03,V03\n")
+
+
+def test_finals_and_decisions_that_were_stored_with_decomposed_accents_still_apply(tmp_path):
+    office = Office(tmp_path)
+    unit = normalize("NFD", "Zürich")
+    # Release 0.2.0 stored text as it came.
+    with (
+        patch("polars.series.string.StringNameSpace.normalize", lambda text, _: text.slice(0)),
+        patch("dq_hb.survey.store.schema.normalize", lambda _, text: text),
+    ):
+        office.deliver("2024-01", responses("2024-01").replace("U01", unit))
+        office.cli("finalise", "2024-01")
+        office.deliver("2024-02", responses("2024-02", U01=1000).replace("U01", unit))
+        office.decide("2024-02", "correct", unit, new=950)
+    shutil.rmtree(tmp_path / office.survey.store / "cache")
+    assert unit in office.archive.store.get(office.archive.final("2024-01").version)["id"]
+    review = office.review("2024-02")
+    assert review.result["hb"].flags.id.tolist() == ["Zürich"]
+    assert office.published("2024-02").filter(id="Zürich")["revenue"].item() == 950

@@ -28,7 +28,14 @@ def load_table(opened: OpenSurvey, version: str) -> pl.DataFrame:
         if not opened.store.has(version):
             raise DamageError(f"{error}. {remedy(holders)}") from None
         table = opened.store.get(version)
-    return with_present_names(opened, table)
+    return with_present_names(opened, _with_whole_accents(table))
+
+
+def _with_whole_accents(table: pl.DataFrame) -> pl.DataFrame:
+    """Format 1 may hold ü as two characters, where files are now read with one."""
+    texts = [table[name] for name, dtype in table.schema.items() if dtype == pl.String]
+    accented = [text for text in texts if (text.str.len_bytes() != text.str.len_chars()).any()]
+    return table.with_columns(text.str.normalize("NFC") for text in accented) if accented else table
 
 
 def with_present_names(opened: OpenSurvey, table: pl.DataFrame) -> pl.DataFrame:
