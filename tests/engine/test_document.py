@@ -6,6 +6,7 @@ import pandera.pandas as pa
 import pytest
 
 import dq_hb
+import dq_hb.pandera  # noqa: F401 (it registers the checks)
 from dq_hb.engine.document import read_value
 from dq_hb.gx import load_suite
 from dq_hb.survey import Survey
