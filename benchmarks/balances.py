@@ -1,4 +1,4 @@
-"""One wrong cell in real records whose sectors must add up to their total: which gets changed?"""
+"""Real records whose sectors must add up: does `init` see that, and which cell gets changed?"""
 
 import time
 import warnings
@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 import dq_hb
-from benchmarks.agencies import FIGURES, eia_archive
+from benchmarks.agencies import FIGURES, data, eia_archive
+from benchmarks.defaults import command
 from benchmarks.edits import duration, heading, row
 from benchmarks.multivariate import banff
 from dq_hb.imputation import Chain
 from dq_hb.reading.header import respelling
 from dq_hb.stats.mistakes import MISTAKES
-from dq_hb.survey import Archive
+from dq_hb.survey import Archive, Survey
 
 KEY = ["Utility Number", "State"]
 SECTORS = ("residential", "commercial", "industrial", "transportation")
@@ -77,7 +78,36 @@ def score(cases: list[Case], repaired: list[pd.DataFrame]) -> tuple[float, float
     return right, np.abs(after - truth).sum() / np.abs(spoilt - truth).sum()
 
 
+def broken_balances(archive: Archive) -> pd.DataFrame:
+    """The flags that a survey's rules raise in all of its periods, as they were published."""
+    checks = archive.suite.checks.values()
+    suite = dq_hb.Suite(check for check in checks if isinstance(check.edit, dq_hb.Rules))
+    tables = (archive.table(archive.responses(period).version) for period in archive.periods)
+    return pd.concat(suite.run(table, key=archive.survey.key).flags for table in tables)
+
+
+def proposed(folder: Path) -> None:
+    heading("Survey", "Records", "Tolerances", "Flags", "Flags with no tolerance")
+    for name in ("eia861m", "eia861_annual"):
+        command("init", *sorted(data(name).iterdir()), "--dir", folder / name)
+        survey = Survey.load(folder / name / "survey.yaml")
+        archive = Archive(survey)
+        rules = [edit for edit in archive.suite.edits if isinstance(edit, dq_hb.Rules)]
+        exact = folder / name / "exact.yaml"
+        dq_hb.Suite(edit.replace(tolerance=0) for edit in rules).save(exact)
+        records = sum(len(archive.table(archive.responses(p).version)) for p in archive.periods)
+        row(
+            name,
+            f"{records:,}",
+            ", ".join(f"{edit.tolerance:g}" for edit in rules),
+            len(broken_balances(archive)),
+            len(broken_balances(Archive(survey.replace(suites=[str(exact)])))),
+        )
+
+
 def balances(folder: Path) -> None:
+    proposed(folder)
+    print()
     heading("Errors", "Method", "Right cell", "Error left", "Time to locate")
     archive = eia_archive(folder)
     for error in ERRORS:

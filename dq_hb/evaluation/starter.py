@@ -10,9 +10,11 @@ from dq_hb.edits.hb.edit import HB
 from dq_hb.edits.range import Range
 from dq_hb.engine.suite import Suite
 from dq_hb.errors import counted, listing
+from dq_hb.evaluation.balance_rules import balance_checks, describe_balances
 from dq_hb.evaluation.candidates import Candidate
 from dq_hb.evaluation.small_counts import is_erratic_count
 from dq_hb.evaluation.widths import PastPeriods
+from dq_hb.reading.guessing.balances import guess_balances
 from dq_hb.reading.guessing.relations import guess_related, guess_strata
 from dq_hb.survey.calendar import Frequency
 from dq_hb.survey.drafting.guess import Guess
@@ -42,29 +44,36 @@ class Starter:
 def starter(guess: Guess) -> Starter:
     """A first suite: AdaptiveHB for each figure, or HB with under three periods.
 
-    A figure that is never negative also gets a range that keeps it so.
+    A figure that is never negative also gets a range that keeps it so, and the balances that
+    hold in nearly all records become rules.
     """
     periods = PastPeriods(guess)
     figures = guess.figures
     ranges = [Range(name, min=0) for name in figures if _is_never_negative(guess, name)]
+    # A rule has no way to name a column that has a backtick in its name.
+    nameable = [name for name in figures if "`" not in name]
+    balances = guess_balances(list(guess.tables.values()), nameable)
+    rules = balance_checks(balances)
     if not periods.trials:
         untried = [HB(name, c=_HB_WIDTH, zeros="large") for name in figures]
         note = (
             f"With one period, each gets HB at c = {_HB_WIDTH}. Run init again when there are more."
         )
-        return Starter(Suite([*untried, *ranges]), [note])
+        return Starter(Suite([*untried, *ranges, *rules]), [note, *describe_balances(balances)])
     units = float(np.median([len(table) for table in guess.tables.values()]))
     budget = _WORKLOAD * units * np.sqrt(max(len(figures) / _SHORT_FORM, 1))
     with np.errstate(all="ignore"):
         edits = periods.rescaled(_edits(guess, periods, budget), ranges, periods.trials, budget)
-        workloads = periods.workloads(edits, ranges)
+        # Broken balances add to the workload, but are no reason to look less hard for other errors.
+        workloads = periods.workloads(edits, [*ranges, *(check.edit for check in rules)])
     notes = [
         _describe_edits(edits, guess.calendar.frequency),
+        *describe_balances(balances),
         _describe_workload(workloads, periods.trials, units),
     ]
     erratic = [name for name in figures if is_erratic_count(periods, name)]
     if not erratic:
-        return Starter(Suite([*edits, *ranges]), notes)
+        return Starter(Suite([*edits, *ranges, *rules]), notes)
     # A suite's own Delivery takes the place of the one that a survey has for all of its figures.
     steady = [name for name in figures if name not in erratic]
     delivery = Delivery(steady, season=guess.calendar.season)
@@ -72,7 +81,7 @@ def starter(guess: Guess) -> Starter:
         f"A delivery as a whole is not judged by {listing(erratic)}, as such small counts jump "
         "about by chance. Each unit's values still are."
     )
-    return Starter(Suite([*edits, *ranges, delivery]), [note, *notes])
+    return Starter(Suite([*edits, *ranges, *rules, delivery]), [note, *notes])
 
 
 def _is_never_negative(guess: Guess, name: str) -> bool:
