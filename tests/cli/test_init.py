@@ -3,7 +3,9 @@ import json
 import pandas as pd
 import pytest
 
-from dq_hb.survey import Survey
+import dq_hb
+from benchmarks.balances import broken_balances
+from dq_hb.survey import Archive, Survey
 from tests.support import shared
 from tests.surveys import cli, responses
 
@@ -20,7 +22,6 @@ def start(folder, files):
 @pytest.mark.parametrize(
     ("folder", "key", "frequency", "last"),
     [
-        ("eia861m", {"Utility Number", "State"}, "monthly", "2021-12"),
         ("eia861_annual", {"Utility Number", "State", "Part", "BA Code"}, "annual", "2017"),
         ("eia7a_coal", {"MSHA ID", "Mine Type"}, "annual", "2014"),
         ("ipeds_efia", {"UNITID"}, "annual", "2020"),
@@ -32,6 +33,23 @@ def test_each_agencys_untouched_files(tmp_path, folder, key, frequency, last):
     assert (set(survey.key), survey.frequency) == (key, frequency)
     assert {flag["period"] for flag in flags} == {last}
     assert len((tmp_path / "survey.yaml").read_text().splitlines()) <= 15
+
+
+def test_eias_months_with_their_balances_which_raise_no_false_alarm(tmp_path):
+    survey, flags, said = start(tmp_path, sorted(shared("data/eia861m").iterdir()))
+    assert (set(survey.key), survey.frequency) == ({"Utility Number", "State"}, "monthly")
+    assert {flag["period"] for flag in flags} == {"2021-12"}
+    assert len((tmp_path / "survey.yaml").read_text().splitlines()) <= 15
+
+    archive = Archive(survey)
+    sectors = ("RESIDENTIAL", "COMMERCIAL", "INDUSTRIAL", "TRANSPORTATION")
+    assert [edit.rules for edit in archive.suite.edits if isinstance(edit, dq_hb.Rules)] == [
+        (f"sum({', '.join(f'`{sector} {figure}`' for sector in sectors)}) == `TOTAL {figure}`",)
+        for figure in ("Revenue", "Sales", "Customers")
+    ]
+    assert said.count(" in 100% of ") == 3
+    assert len(archive.periods) == 60
+    assert broken_balances(archive).empty
 
 
 @pytest.mark.parametrize(

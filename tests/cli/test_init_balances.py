@@ -1,4 +1,4 @@
-"""The balances that `init` proposes, from the files to the final."""
+"""The balances that `init` proposes, on simulated months."""
 
 import json
 
@@ -7,31 +7,11 @@ import polars as pl
 import pytest
 
 import dq_hb
-from benchmarks.balances import broken_balances
-from dq_hb.survey import Archive, Survey
-from tests.support import shared
 from tests.surveys import cli
-
-SECTORS = ("RESIDENTIAL", "COMMERCIAL", "INDUSTRIAL", "TRANSPORTATION", "TOTAL")
 
 
 def rules_of(suite):
     return {n: c for n, c in suite.checks.items() if isinstance(c.edit, dq_hb.Rules)}
-
-
-def test_eias_balances_are_found_in_one_year_and_raise_no_flag_in_five(tmp_path):
-    workbook = shared("data/eia861m/sales_ult_cust_2021.xlsx")
-    said = cli("init", workbook, "--dir", tmp_path).err
-    survey = Survey.load(tmp_path / "survey.yaml")
-    source = survey.source.replace(path=str(workbook.with_name("*.xlsx")))
-    archive = Archive(survey.replace(source=source, start="2017-01"))
-    assert [check.edit.subjects for check in rules_of(archive.suite).values()] == [
-        tuple(f"{sector} {figure}" for sector in SECTORS)
-        for figure in ("Revenue", "Sales", "Customers")
-    ]
-    assert said.count(" in 100% of ") == 3
-    assert len(archive.periods) == 60
-    assert broken_balances(archive).empty
 
 
 def write_months(folder, names=("home", "export", "total"), months=4):
