@@ -39,6 +39,19 @@ def test_of_two_values_that_disagree_the_steady_one_gets_no_proposal(tmp_path, c
     assert bool(values["revenue"].proposal) == (PRICE in checks)
 
 
+@pytest.mark.parametrize("tolerance", [0, 0.002])
+def test_a_value_that_breaks_a_balance_is_proposed_to_the_last_digit(tmp_path, tolerance):
+    office = Office(tmp_path, [dq_hb.Rules("revenue + sales == total", tolerance=tolerance), SOFT])
+    for period in ("2024-01", "2024-02"):
+        table = responses(period).eval("total = revenue + sales").round(2)
+        right = table.revenue[1]
+        table.loc[1, "revenue"] *= 3 if period == "2024-02" else 1
+        office.deliver(period, table)
+        office.cli("finalise", period)
+    first = unit_values(OpenPeriod.of(office.review("2024-02")), 1)[0]
+    assert (first.column, first.proposal) == ("revenue", (right, "as the rules need"))
+
+
 def test_the_chart_shows_a_range_that_lies_beyond_every_value(tmp_path):
     _, values = values_of(tmp_path, [dq_hb.Range("revenue", min=1e5, max=2e5)])
     assert max(history_chart(values["revenue"], "February 2024").ticks.values()) == 1e5

@@ -10,6 +10,7 @@ import polars as pl
 from dq_hb.data import provenance
 from dq_hb.data.provenance import Provenance
 from dq_hb.data.table import Table
+from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.engine.comparison import Comparison
 from dq_hb.explorer.desk.open_period import OpenPeriod
 from dq_hb.survey.archive.entries import Cell, Entry, spell
@@ -117,7 +118,7 @@ def _histories(period: OpenPeriod, row: int) -> dict[str, list[EarlierValue]]:
 def _proposal(
     review: Review, cell: Cell, flags: list[dict[str, Any]], history: list[EarlierValue]
 ) -> Proposal | None:
-    """The first that there is of: the value in the right unit, as imputed, expected, or last."""
+    """The first of these: in the right unit, as imputed, as balances, as expected, or as last."""
     trusted = [one for one in history if one.value is not None and one.provenance != "undecided"]
     last = trusted[-1].value if trusted else None
     flags = _to_go_by(review, cell.row, flags, last)
@@ -133,6 +134,10 @@ def _proposal(
             return Proposal(_rounded(float(imputed), 12), "as imputed")
 
     for flag in flags:
+        if (balancing := _balancing_value(review, flag)) is not None:
+            return Proposal(balancing, "as the rules need")
+
+    for flag in flags:
         expected = flag["expected"]
         if expected is not None and math.isfinite(expected) and expected != flag["value"]:
             is_whole = (review.units[cell.column].cast(pl.Float64) % 1 == 0).all()
@@ -142,6 +147,16 @@ def _proposal(
     if flags and last is not None and last != review.units[cell.row, cell.column]:
         return Proposal(last, f"as in {trusted[-1].title}")
     return None
+
+
+def _balancing_value(review: Review, flag: dict[str, Any]) -> float | None:
+    """The one value that rules allow, but for their tolerance. It must not be rounded."""
+    edit = review.result[flag["edit"]].edit
+    lower, upper = flag["lower"], flag["upper"]
+    if not isinstance(edit, RulesEdit) or lower is None or upper is None:
+        return None
+    is_forced = upper - lower <= 2 * edit.tolerance + 1e-9 * abs(lower)
+    return _rounded((lower + upper) / 2, 12) if is_forced and math.isfinite(lower) else None
 
 
 def _to_go_by(
