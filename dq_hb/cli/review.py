@@ -233,7 +233,7 @@ def _record(archive: "Archive", period: str, decisions: Sequence["Decision"], ro
     from dq_hb.survey.review.recording import record_decisions
 
     recorded = record_decisions(archive, period, decisions, route)
-    restate(archive, recorded.period)
+    restate(archive, recorded.period, recorded.review)
     for sentence in recorded.receipt:
         say(sentence)
     new = counted(recorded.new, "decision")

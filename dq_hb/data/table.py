@@ -54,15 +54,22 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Whether there is such a column."""
-        return name in self.columns
+        return name in self._names
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.columns)
 
     def _column(self, name: str) -> "pd.Series[Any] | pl.Series":
-        if name in self.frame.columns:
+        if isinstance(self.frame, pl.DataFrame):
+            if self.has(name):  # Polars makes a new list of its columns each time that it is asked
+                return self.frame.get_column(name)
+        elif name in self.frame.columns:
             column = self.frame[name]
             if isinstance(column, pd.DataFrame):
                 raise DataError(f"{self.name} has several columns named {name!r}")
             return column
-        if isinstance(self.frame, pd.DataFrame) and name in self.frame.index.names:
+        elif name in self.frame.index.names:
             return pd.Series(self.frame.index.get_level_values(name))
         raise DataError(f"{self.name} has no column {name!r}. {suggest(name, self.columns)}")
 
@@ -128,7 +135,7 @@ class Table:
                     f"{unreadable[0]} (counting from 0) has {text[unreadable[0]]!r}"
                 )
         if isinstance(column, pl.Series):
-            return column.cast(pl.Float64).to_numpy()
+            return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
         return column.to_numpy(np.float64, na_value=np.nan)
 
     def is_blank(self, name: str) -> Mask:

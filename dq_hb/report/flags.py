@@ -127,7 +127,7 @@ def flag_table(review: Review) -> pl.DataFrame:
         rows = finding.result.flagged_rows
         flags = _unexplained(finding.result, reference_name(review, finding), weights)
         flags = flags.with_columns(
-            **_decision_columns(_answered(review, finding)),
+            **_decision_columns(rows, _answered(review, finding)),
             name=names.gather(flags["row"]),
             rank=rank[rows],
             priority=priority[rows],
@@ -163,17 +163,18 @@ def _answered(review: Review, finding: Finding) -> dict[int, Entry]:
     return dict.fromkeys(review.rows_below_cut_off(finding).tolist(), review.cut_off) | settled
 
 
-def _decision_columns(settled: Mapping[int, Entry]) -> dict[str, pl.Expr]:
-    """What was decided on each row, by whom and why."""
+def _decision_columns(rows: Ints, settled: Mapping[int, Entry]) -> dict[str, pl.Series]:
+    """What was decided on each of some rows, by whom and why."""
+    entries = [settled.get(row) for row in rows.tolist()] if settled else []
 
-    def column(text_of: Callable[[Entry], str]) -> pl.Expr:
+    def column(text_of: Callable[[Entry], str]) -> pl.Series:
         if not settled:
-            return pl.lit(None, pl.String)
-        texts = {row: text_of(entry) for row, entry in settled.items()}
-        return pl.col("row").replace_strict(texts, default=None)
+            return _nulls(rows.size, pl.String)
+        texts = [None if entry is None else text_of(entry) for entry in entries]
+        return pl.Series(texts, dtype=pl.String)
 
     return {
-        "decision": column(lambda entry: describe_entry(entry._asdict())),
+        "decision": column(lambda entry: describe_entry(entry._mapping)),
         "decided_by": column(lambda entry: entry.who),
         "note": column(lambda entry: entry.note),
     }

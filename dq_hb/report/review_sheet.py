@@ -79,10 +79,6 @@ def _waiting_values(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
 
 def _latest_withdrawals(review: Review) -> dict[Cell, int]:
     """For each cell that has been reopened, the number of the last entry that did so."""
-    withdrawals = [
-        entry
-        for entry in review.archive.decisions(review.period)
-        if entry.action == Action.WITHDRAW and entry.id <= review.inputs.decision
-    ]
+    withdrawals = [entry for entry in review.entries if entry.action == Action.WITHDRAW]
     cells = cells_of(withdrawals, review.units, review.survey)
     return {cell: number for number, cell in sorted(cells.items())}

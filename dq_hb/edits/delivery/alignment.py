@@ -79,15 +79,18 @@ def _equal_shares(later: Floats, earlier: Floats) -> Floats:
 def swapped(delivery: Inspection) -> Iterator[Objection]:
     """Object if a column has jumped, and is now like what another column was."""
     logs = {name: np.log(series[:3]) for name, series in delivery.sampled_series.items()}
-    earlier_logs = {name: series[1] for name, series in logs.items()}
+    names = list(logs)
+    earlier_logs = np.array([series[1] for series in logs.values()])
+    earlier_logs[np.isinf(earlier_logs)] = np.nan
     for name, (now, before, *older) in logs.items():
         distance = _distance(now, before)
         usual_distance = _distance(before, older[0]) if older else 0
         has_jumped = distance > np.fmax(2 * usual_distance, _LEAST_SWAP_DISTANCE)
         if not has_jumped:
             continue
-        other = _nearest_column(now, earlier_logs)
-        if other != name and _follows(now, earlier_logs[other], rather_than=before):
+        nearest = _nearest_column(now, earlier_logs, within=distance)
+        other = names[nearest]
+        if other != name and _follows(now, earlier_logs[nearest], rather_than=before):
             sentence = (
                 f"{name} is like the {other} of {delivery.prior_title}, and not like its own: "
                 "were columns swapped?"
@@ -101,8 +104,15 @@ def _distance(now: Floats, before: Floats) -> float:
     return median(gaps[np.isfinite(gaps)])
 
 
-def _nearest_column(now: Floats, columns: dict[str, Floats]) -> str:
-    return min(columns, key=lambda name: np.nan_to_num(_distance(now, columns[name]), nan=np.inf))
+def _nearest_column(now: Floats, columns: Floats, *, within: float) -> int:
+    """Which of some columns is nearest, given a distance within which one of them is."""
+    gaps = columns - np.where(np.isinf(now), np.nan, now)
+    np.abs(gaps, out=gaps)
+    # Medians for every pair of columns are slow, and one is small only if half of its gaps are.
+    small = (gaps <= within).sum(axis=1, dtype=np.int32)
+    large = (gaps > within).sum(axis=1, dtype=np.int32)
+    candidates = np.flatnonzero((small > 0) & (small >= large))
+    return int(min(candidates, key=lambda column: median(gaps[column])))
 
 
 def _follows(now: Floats, other: Floats, *, rather_than: Floats) -> bool:

@@ -1,10 +1,10 @@
 """Decisions as the record holds them, and the cells that they are about."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ from dq_hb.data.provenance import Provenance
 from dq_hb.data.table import joined, unit_name, unit_names
 from dq_hb.reading.header import folded, respelling
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.store.record import Record, Transaction
+from dq_hb.survey.store.schema import DECISIONS
 
 # A row of the record's log of decisions.
 Entry = sa.Row[Any]
@@ -49,18 +51,32 @@ class Action(StrEnum):
     LATE = "late"
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """The place of one value in a table."""
 
     row: int
     column: str
 
 
+def brought_up_to_date(
+    known: list[Entry], record: Record | Transaction, period: str
+) -> list[Entry]:
+    """A period's decisions now, oldest first, given those that were read earlier.
+
+    The record only grows, so those are not read again, unless it has been restored from a backup.
+    """
+    if known:
+        from_last_known = sa.case((DECISIONS.c.id >= known[-1].id, DECISIONS.c.id))
+        latest = record.rows(DECISIONS, period=period, id=from_last_known)
+        if latest[:1] == known[-1:]:
+            return known + latest[1:]
+    return record.rows(DECISIONS, period=period)
+
+
 def spell(value: object) -> str | None:
     """A cell as the audit trail holds it: text that gives back the same value."""
-    if value is None:
-        return None
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, Decimal):
         digits = f"{value:f}"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
@@ -69,7 +85,7 @@ def spell(value: object) -> str | None:
     return str(value)
 
 
-def describe_entry(entry: Mapping[str, Any]) -> str:
+def describe_entry(entry: Mapping[Any, Any]) -> str:
     """A decision in a few words, such as "corrected revenue 5300000 to 5300"."""
     value = f"{entry['column']} {entry['old'] or MISSING}"
     descriptions: dict[str, str] = {
@@ -118,13 +134,20 @@ def column_now(column: str, table: pl.DataFrame, survey: Survey) -> str | None:
 
 def key_now(entry: Entry, table: pl.DataFrame, survey: Survey) -> tuple[str, ...] | None:
     """The table's columns for the key that a decision was made under, if it has them all."""
-    key = []
-    for name in basis_of(entry).get("key", survey.key):
-        column = column_now(name, table, survey)
-        if not column:
-            return None
-        key.append(column)
-    return tuple(key) if len(key) == len(entry.unit) else None
+    key = _columns_now(_key_then(entry, survey), table, survey)
+    return key if key and len(key) == len(entry.unit) else None
+
+
+def _key_then(entry: Entry, survey: Survey) -> tuple[str, ...]:
+    return tuple(basis_of(entry).get("key", survey.key))
+
+
+def _columns_now(
+    names: Sequence[str], table: pl.DataFrame, survey: Survey
+) -> tuple[str, ...] | None:
+    """The `column_now` of each name, if the table has them all."""
+    columns = tuple(column for name in names if (column := column_now(name, table, survey)))
+    return columns if len(columns) == len(names) else None
 
 
 def rows_of(table: pl.DataFrame, key: Sequence[str], units: Sequence[str]) -> dict[str, list[int]]:
@@ -134,8 +157,9 @@ def rows_of(table: pl.DataFrame, key: Sequence[str], units: Sequence[str]) -> di
         sought = [unit for unit in units if unit not in rows]
         if sought:
             names = naming(table.select(key))
-            for row in names.is_in(sought).arg_true():
-                rows.setdefault(names[row], []).append(row)
+            found = names.is_in(sought).arg_true()
+            for row, name in zip(found.to_list(), names.gather(found).to_list(), strict=True):
+                rows.setdefault(name, []).append(row)
     return rows
 
 
@@ -162,27 +186,50 @@ def cells_of(
     A decision is left out unless exactly one row has its unit and a value that `fits`. By default,
     that is the value which was reviewed.
     """
-    entries_by_key: dict[tuple[str, ...], list[Entry]] = {}
+    entries_by_key: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
     for entry in entries:
-        if key := key_now(entry, table, survey):
-            entries_by_key.setdefault(key, []).append(entry)
+        entries_by_key[_key_then(entry, survey)].append(entry)
     cells = {}
-    for key, made_under_key in entries_by_key.items():
-        rows = rows_of(table, key, [unit_name(entry.unit) for entry in made_under_key])
-        keys = table.select(key)
+    for key_then, made_under_key in entries_by_key.items():
+        key = _columns_now(key_then, table, survey)
+        if not key:
+            continue
+        rows = _rows_of_units(table.select(key), [entry.unit for entry in made_under_key])
+        # By column, each decision with each row that has its unit.
+        candidates: dict[str, list[tuple[Entry, int]]] = defaultdict(list)
         for entry in made_under_key:
-            column = column_now(entry.column, table, survey)
-            if not column:
-                continue
-            fitting = [
-                row
-                for row in rows.get(unit_name(entry.unit), [])
-                if [spell(part) for part in keys.row(row)] == entry.unit
-                and fits(entry, spell(table[row, column]))
-            ]
-            if len(fitting) == 1:
-                cells[entry.id] = Cell(fitting[0], column)
+            for row in rows.get(tuple(entry.unit), ()):
+                candidates[entry.column].append((entry, row))
+        for name, pairs in candidates.items():
+            if column := column_now(name, table, survey):
+                cells |= _fitting_cells(pairs, table[column], fits)
     return cells
+
+
+def _rows_of_units(keys: pl.DataFrame, units: Sequence[Unit]) -> dict[Unit, list[int]]:
+    """The rows of some units, by their keys as the record spells them."""
+    found = unit_names(keys).is_in([unit_name(unit) for unit in units]).arg_true()
+    parts = [map(spell, part.to_list()) for part in keys[found]]
+    rows: dict[Unit, list[int]] = {}
+    for row, unit in zip(found.to_list(), zip(*parts, strict=True), strict=True):
+        rows.setdefault(unit, []).append(row)
+    return rows
+
+
+def _fitting_cells(
+    candidates: Sequence[tuple[Entry, int]],
+    column: pl.Series,
+    fits: Callable[[Entry, str | None], bool],
+) -> dict[int, Cell]:
+    """By a decision's number, its cell in a column, if the value fits in just one of its rows."""
+    name = column.name
+    values = column.gather([row for _, row in candidates]).to_list()
+    cells: dict[int, Cell | None] = {}
+    for (entry, row), value in zip(candidates, values, strict=True):
+        if fits(entry, spell(value)):
+            number = entry.id
+            cells[number] = None if number in cells else Cell(row, name)
+    return {number: cell for number, cell in cells.items() if cell}
 
 
 def with_decided_marks(

@@ -1,6 +1,6 @@
 """What can become of a decision: it stands, is replaced, or lapses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dq_hb.data.table import unit_name
@@ -77,17 +77,18 @@ def replacements(entries: Sequence[Entry]) -> dict[int, Entry]:
             replaced[number] = entry
         # In the store's first format, a decision replaced the last one on its value without a word.
         value = (*entry.unit, entry.column, entry.old)
-        if entry.action not in ON_WHOLE_PERIOD and value in latest:
+        if value in latest and entry.action not in ON_WHOLE_PERIOD:
             replaced.setdefault(latest[value].id, entry)
         latest[value] = entry
     return replaced
 
 
-def in_force(entries: Sequence[Entry]) -> list[Entry]:
-    """The decisions on values that nobody has replaced or withdrawn. Some may have lapsed."""
-    replaced = replacements(entries)
-    return [
-        entry
-        for entry in entries
-        if entry.id not in replaced and entry.action not in (*ON_WHOLE_PERIOD, Action.WITHDRAW)
-    ]
+def in_force(entries: Sequence[Entry], replaced: Mapping[int, Entry] | None = None) -> list[Entry]:
+    """The decisions on values that nobody has replaced or withdrawn. Some may have lapsed.
+
+    `replaced` is their `replacements`, if those are known already.
+    """
+    if replaced is None:
+        replaced = replacements(entries)
+    idle = {*ON_WHOLE_PERIOD, Action.WITHDRAW}
+    return [entry for entry in entries if entry.id not in replaced and entry.action not in idle]

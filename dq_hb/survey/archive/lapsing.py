@@ -65,17 +65,19 @@ class ResponseHistory:
 
     def fates(self, entries: Sequence[Entry]) -> Fates:
         """What has become of each decision. Their cells are those of `units`."""
-        current = in_force(entries)
-        cells = _applicable(current, self.units, self.survey)
         replaced = replacements(entries)
+        current = in_force(entries, replaced)
+        cells = _applicable(current, self.units, self.survey)
+        unplaced = []
         standing: dict[Cell, Entry] = {}
         for entry in current:
             if cell := cells.get(entry.id):
                 if cell in standing:  # made under an earlier key or column name
                     replaced[standing[cell].id] = entry
                 standing[cell] = entry
-        lapsed = self._lapses([entry for entry in current if entry.id not in cells])
-        return Fates(standing, lapsed, replaced)
+            else:
+                unplaced.append(entry)
+        return Fates(standing, self._lapses(unplaced), replaced)
 
     def _lapses(self, entries: list[Entry]) -> list[Lapse]:
         if not entries:
@@ -134,8 +136,7 @@ def _applicable(entries: Sequence[Entry], units: pl.DataFrame, survey: Survey) -
     cells = cells_of(entries, units, survey)
     for entry in entries:
         if cell := cells.get(entry.id):
-            had_responded = not basis_of(entry).get("absent", True)
-            has_gone = had_responded and is_absent[cell.row]
+            has_gone = is_absent[cell.row] and not basis_of(entry).get("absent", True)
             has_returned = entry.action == Action.CLOSED and not is_absent[cell.row]
             if has_gone or has_returned:
                 del cells[entry.id]

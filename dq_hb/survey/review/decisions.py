@@ -11,6 +11,7 @@ from dq_hb.survey.archive.entries import (
     Action,
     Cell,
     Entry,
+    brought_up_to_date,
     cells_of,
     cite,
 )
@@ -64,7 +65,7 @@ def decide(review: Review, decisions: Sequence[Decision], route: str) -> list[di
     archive.keep()
     with archive.record.transaction() as record:
         # The review may be old, so go by what is on record now that nobody else can add to it.
-        on_record = record.rows(DECISIONS, period=review.period)
+        on_record = brought_up_to_date(review.entries, record, review.period)
         new_entries = _new_entries(review, proposals, on_record, route, refusals)
         refusals.raise_any()
         if new_entries:
@@ -82,7 +83,8 @@ def refusals_of(
     refusals = _Refusals()
     validator = DecisionValidator.prepare(review, decisions)
     proposals = _distinct_proposals(validator, decisions, refusals)
-    _new_entries(review, proposals, review.archive.decisions(review.period), route, refusals)
+    on_record = brought_up_to_date(review.entries, review.archive.record, review.period)
+    _new_entries(review, proposals, on_record, route, refusals)
     return refusals.found
 
 
@@ -137,8 +139,10 @@ def _new_entries(
     refusals: _Refusals,
 ) -> list[dict[str, Any]]:
     """The proposals that say something new, each with the numbers of what it replaces."""
-    earlier_by_cell = _by_cell(on_record, review)
-    replaced = replacements(on_record)
+    # Only a decision on the very same value can be about a proposal's cell.
+    values = {proposal.entry["old"] for proposal in proposals}
+    earlier_by_cell = _by_cell([entry for entry in on_record if entry.old in values], review)
+    replaced = replacements(on_record) if any(one.settles for one in proposals) else {}
     new_entries = []
     for proposal in proposals:
         with refusals.catching(proposal.decision):

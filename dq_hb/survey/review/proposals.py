@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
@@ -88,7 +89,7 @@ class DecisionValidator:
         return row >= len(self.review.reported)
 
     def _unit(self, row: int) -> Unit:
-        return self.review.units.select(self.review.survey.key).row(row)
+        return tuple(self.review.units[row, name] for name in self.review.survey.key)
 
     def _value(self, cell: Cell) -> object:
         return self.review.units[cell.row, cell.column]
@@ -104,7 +105,8 @@ class DecisionValidator:
 
         name = withdrawal.unit.strip()
         rows = self.rows.get(name, [])
-        if any(cell.row in rows and is_column_meant(cell.column) for cell in fates.standing):
+        decided = [column for row in rows for column in self._decided_columns.get(row, ())]
+        if any(map(is_column_meant, decided)):
             return []
         units = [self._unit(row) for row in rows]
         lapses = []
@@ -151,9 +153,18 @@ class DecisionValidator:
             raise ReviewError("a key cannot be corrected. Use the survey's id_map.")
         return column
 
+    @cached_property
+    def _decided_columns(self) -> dict[int, set[str]]:
+        """For the rows that the decisions name, the columns on which a decision stands."""
+        columns: dict[int, set[str]] = {}
+        for row, column in self.review.decisions:
+            if row in self.flags:
+                columns.setdefault(row, set()).add(column)
+        return columns
+
     def _columns_in_question(self, action: Action, row: int) -> set[str]:
         """A row's flagged or decided columns, narrowed to those that suit the action if any do."""
-        decided = {cell.column for cell in self.review.decisions if cell.row == row}
+        decided = self._decided_columns.get(row, set())
         if action is Action.WITHDRAW and decided:
             return decided
         columns = decided.union(*self.flags[row].values())

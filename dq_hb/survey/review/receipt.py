@@ -26,7 +26,7 @@ def receipt(
         decisions: What `decide` was given.
         recorded: What it returned.
     """
-    by_number = {entry.id: entry for entry in after.archive.decisions(after.period)}
+    by_number = {entry.id: entry for entry in after.entries}
     for new in recorded:
         replaced = [by_number[number] for number in new["replaces"]]
         instead = "".join(

@@ -33,12 +33,14 @@ class RecordedDecisions(NamedTuple):
         new: How many entries were added. A decision that was on record already adds none.
         undecided: How many flagged values still await a decision.
         receipt: Sentences for the reviewer on what the decisions did, and then any cautions.
+        review: The period with the decisions.
     """
 
     period: str
     new: int
     undecided: int
     receipt: list[str]
+    review: Review
 
 
 def accept_delivery(archive: Archive, period: str, note: str, route: str) -> Acceptance:
@@ -65,4 +67,5 @@ def record_decisions(
         new=len(entries),
         undecided=size_of(review.open_cells),
         receipt=[*receipt(review, decisions, entries), *cautioned],
+        review=review,
     )

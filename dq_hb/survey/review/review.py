@@ -61,6 +61,7 @@ class Review:
         corrected: `units` with reviewers' corrections.
         baselines: The earlier periods that it was compared with.
         panel: `units`, matched with the baselines.
+        entries: The period's decisions as the record held them, oldest first.
         fates: What has become of each decision.
         decisions: The decision that stands on each cell.
         acceptance: The entry that lets this very delivery through, if there is one.
@@ -89,6 +90,7 @@ class Review:
         self.units = snapshot.units
         self.corrected = snapshot.corrected
         self.baselines = snapshot.baselines
+        self.entries = snapshot.entries
         self.fates = snapshot.fates
         self.decisions = snapshot.fates.standing
         self.acceptance = snapshot.acceptance
@@ -123,7 +125,7 @@ class Review:
         Args:
             finding: One of the findings in `result`.
         """
-        return settled_rows(finding)
+        return dict(settled_rows(finding))
 
     def open_rows(self, finding: Finding) -> Ints:
         """The rows of the undecided flags of a check, if it has failed and asks for review.
@@ -154,12 +156,11 @@ class Review:
             rows: The rows of `units` to rank, if not all of them.
         """
         findings = self.result.findings.values()
-        decided_cells = list(self.decisions)
+        on_values = self._snapshot.standing.on_values
+        decided = {column: list(by_row) for column, by_row in on_values.items()}
         for finding in findings:
-            decided_cells += settled_cells(finding)
-        decided: dict[str, list[int]] = {}
-        for cell in decided_cells:
-            decided.setdefault(cell.column, []).append(cell.row)
+            for column, settled in settled_cells(finding).items():
+                decided.setdefault(column, []).extend(settled)
         survey = self.survey
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 

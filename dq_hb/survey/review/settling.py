@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
@@ -13,20 +13,52 @@ from dq_hb.engine.result import Result
 from dq_hb.stats import Ints
 from dq_hb.survey.archive.entries import Action, Cell, Entry
 
+# By column and row, a decision.
+Decided = Mapping[str, Mapping[int, Entry]]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The decisions that stand, arranged once so that each check need look only at its own flags.
+
+    Attributes:
+        on_values: Every one of them.
+        corrections: By row, each corrected column with its decision.
+        closures: By row, the decision that the unit has closed.
+    """
+
+    on_values: dict[str, dict[int, Entry]] = field(default_factory=dict)
+    corrections: dict[int, list[tuple[str, Entry]]] = field(default_factory=dict)
+    closures: dict[int, Entry] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, decisions: Mapping[Cell, Entry]) -> Self:
+        standing = cls()
+        for (row, column), entry in decisions.items():
+            standing.on_values.setdefault(column, {})[row] = entry
+            action = entry.action
+            if action == Action.CORRECT:
+                standing.corrections.setdefault(row, []).append((column, entry))
+            elif action == Action.CLOSED:
+                standing.closures[row] = entry
+        return standing
+
 
 @dataclass(frozen=True)
 class SettledFinding(Finding):
     """A finding, with the decision that settles each of some of its flagged values.
 
     Attributes:
+        settled_rows: By row, the latest decision on each flag whose suspects are all settled.
         rerun: What the edit makes of the corrected values, if that had to be found out.
     """
 
-    settlements: Mapping[Cell, Entry] = field(default_factory=dict, repr=False)
+    settlements: Decided = field(default_factory=dict, repr=False)
+    settled_rows: Mapping[int, Entry] = field(default_factory=dict, repr=False)
     rerun: Result | None = field(default=None, repr=False)
 
 
-def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.DataFrame) -> Finding:
+def settle(finding: Finding, standing: Standing, corrected: pl.DataFrame) -> Finding:
     """A finding as it is once the decisions are taken into account.
 
     A flagged value is settled by a decision on it, by a correction of another of the unit's values
@@ -34,34 +66,54 @@ def settle(finding: Finding, decisions: Mapping[Cell, Entry], corrected: pl.Data
     of a hard edit. The finding may have been settled before, by earlier decisions.
     """
     result = finding.result
-    if not result or not decisions or finding.check.hard:
+    if not result or not standing.on_values or finding.check.hard:
         return Finding(finding.check, result, finding.error, accepted=finding.accepted)
-    flagged = _suspect_cells(result, np.unique([cell.row for cell in decisions]))
-    settled = {cell: decisions[cell] for cell in flagged if cell in decisions}
+    settlements: dict[str, dict[int, Entry]] = {}
+    undecided = []
+    for column, rows in _suspect_cells(result).items():
+        decided = standing.on_values.get(column, {})
+        flagged = rows.tolist()
+        settlements[column] = {row: decided[row] for row in flagged if row in decided}
+        undecided += [(row, column) for row in flagged if row not in decided]
 
+    read = set(finding.check.edit.value_columns)
     corrections = {
-        cell.row: entry
-        for cell, entry in decisions.items()
-        if entry.action == Action.CORRECT and cell.column in finding.check.edit.value_columns
+        row: entry
+        for row, _ in undecided
+        for column, entry in standing.corrections.get(row, ())
+        if column in read
     }
-    perhaps_mended = [cell for cell in flagged if cell not in settled and cell.row in corrections]
-    rerun = _rerun(finding, result, corrected) if perhaps_mended else None
+    rerun = _rerun(finding, result, corrected) if corrections else None
+    whole_units = dict(standing.closures)
     if rerun:
         accepted = is_accepted(rerun.judgement.reasons)
-        settled |= {cell: corrections[cell.row] for cell in perhaps_mended if accepted[cell.row]}
+        whole_units |= {row: entry for row, entry in corrections.items() if accepted[row]}
+    still_open = set()
+    for row, column in undecided:
+        if row in whole_units:
+            settlements[column][row] = whole_units[row]
+        else:
+            still_open.add(row)
 
-    closures = {
-        cell.row: entry for cell, entry in decisions.items() if entry.action == Action.CLOSED
-    }
-    settlements = {cell: closures[cell.row] for cell in flagged if cell.row in closures} | settled
+    settled = _latest_by_row(settlements, still_open)
     return SettledFinding(
         finding.check,
         result,
-        decided=len(_settled_rows(result, settlements)),
+        decided=len(settled),
         accepted=finding.accepted,
         settlements=settlements,
+        settled_rows=settled,
         rerun=rerun,
     )
+
+
+def _latest_by_row(settlements: Decided, still_open: set[int]) -> dict[int, Entry]:
+    latest: dict[int, Entry] = {}
+    for by_row in settlements.values():
+        for row, entry in by_row.items():
+            if row not in latest or entry.id > latest[row].id:
+                latest[row] = entry
+    return {row: latest[row] for row in sorted(latest) if row not in still_open}
 
 
 def _rerun(finding: Finding, result: Result, corrected: pl.DataFrame) -> Result | None:
@@ -72,35 +124,25 @@ def _rerun(finding: Finding, result: Result, corrected: pl.DataFrame) -> Result 
     return finding.check.attempt(result.panel.revised(corrected)).result
 
 
-def settled_cells(finding: Finding) -> Mapping[Cell, Entry]:
+def settled_cells(finding: Finding) -> Decided:
     """The decision that settles each flagged value, for those that have one."""
     return finding.settlements if isinstance(finding, SettledFinding) else {}
 
 
-def settled_rows(finding: Finding) -> dict[int, Entry]:
+def settled_rows(finding: Finding) -> Mapping[int, Entry]:
     """By row, the latest decision on each flag whose suspect values are all settled."""
-    return _settled_rows(finding.result, settled_cells(finding)) if finding.result else {}
-
-
-def _settled_rows(result: Result, settlements: Mapping[Cell, Entry]) -> dict[int, Entry]:
-    if not settlements:
-        return {}
-    suspects = _suspect_cells(result, np.unique([cell.row for cell in settlements]))
-    still_open = {cell.row for cell in suspects if cell not in settlements}
-    in_order = sorted(settlements, key=lambda cell: (cell.row, settlements[cell].id))
-    return {cell.row: settlements[cell] for cell in in_order if cell.row not in still_open}
+    return finding.settled_rows if isinstance(finding, SettledFinding) else {}
 
 
 def unsettled_cells(finding: Finding) -> dict[str, Ints]:
     """For each column, the rows in which a check flags it and no decision settles that."""
     if not finding.result:
         return {}
-    rows = finding.result.flagged_rows
-    unsettled = {}
-    for column, is_suspect in finding.result.suspects(rows).items():
-        settled = [cell.row for cell in settled_cells(finding) if cell.column == column]
-        unsettled[column] = rows[is_suspect & ~np.isin(rows, settled)]
-    return unsettled
+    settled = settled_cells(finding)
+    return {
+        column: rows[~np.isin(rows, list(settled[column]))] if settled.get(column) else rows
+        for column, rows in _suspect_cells(finding.result).items()
+    }
 
 
 def unsettled_in(findings: Iterable[Finding]) -> dict[str, Ints]:
@@ -128,10 +170,7 @@ def size_of(cells: Mapping[str, Ints]) -> int:
     return sum(rows.size for rows in cells.values())
 
 
-def _suspect_cells(result: Result, rows: Ints) -> list[Cell]:
-    """The values that a result's flags point at, within some rows."""
-    return [
-        Cell(int(row), column)
-        for column, is_suspect in result.suspects(rows).items()
-        for row in rows[is_suspect]
-    ]
+def _suspect_cells(result: Result) -> dict[str, Ints]:
+    """For each column, the rows in which a result's flags point at it."""
+    rows = result.flagged_rows
+    return {column: rows[is_suspect] for column, is_suspect in result.suspects(rows).items()}

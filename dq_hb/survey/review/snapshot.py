@@ -10,10 +10,11 @@ from dq_hb.data.panel import Panel
 from dq_hb.survey.archive.absent import decided_absent
 from dq_hb.survey.archive.archive import Archive, Inputs
 from dq_hb.survey.archive.baselines import Baselines
-from dq_hb.survey.archive.entries import ACCEPT, CUT_OFF, Entry, corrected
+from dq_hb.survey.archive.entries import ACCEPT, CUT_OFF, Entry, brought_up_to_date, corrected
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.respondents import with_absent
+from dq_hb.survey.review.settling import Standing
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,9 @@ class Snapshot:
 
     def with_latest_decisions(self) -> Self | None:
         """The same tables with the decisions now on record, unless those need other rows."""
-        entries = self.archive.decisions(self.period)
+        entries = brought_up_to_date(self.entries, self.archive.record, self.period)
         fates = self.archive.fates(self.period, entries, self.units)
-        # An absent unit may have its row only because of a decision.
-        before, now = (
-            set(decided_absent(self.reported, log, self.archive.survey))
-            for log in (self.entries, entries)
-        )
-        if before - now or len(fates.lapsed) > len(self.fates.lapsed):
+        if self._frees_a_row(entries) or len(fates.lapsed) > len(self.fates.lapsed):
             return None
         return replace(
             self,
@@ -81,6 +77,20 @@ class Snapshot:
             corrected=corrected(self.units, fates.standing),
             entries=entries,
         )
+
+    def _frees_a_row(self, entries: list[Entry]) -> bool:
+        """Whether an absent unit, which may have its row only through a decision, now has none."""
+        if len(self.units) == len(self.reported):
+            return False
+        before, now = (
+            set(decided_absent(self.reported, log, self.archive.survey))
+            for log in (self.entries, entries)
+        )
+        return bool(before - now)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing.of(self.fates.standing)
 
     @cached_property
     def acceptance(self) -> Entry | None:
