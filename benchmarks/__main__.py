@@ -16,6 +16,7 @@ from benchmarks import (
     imputation,
     multivariate,
     pipeline,
+    reviewing,
 )
 
 SECTIONS = {
@@ -34,6 +35,7 @@ SECTIONS = {
     "donors": imputation.donors,
     "gaps": imputation.gaps,
     "desk": desk.desk,
+    "reviewing": reviewing.reviewing,
     "explorer": browser.explorer,
     "spark": cluster.spark,
 }

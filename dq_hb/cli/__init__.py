@@ -1,5 +1,6 @@
 """The `dq-hb` command. Each command imports what it needs when it runs, to start quickly."""
 
+import gc
 import os
 import sys
 import traceback
@@ -32,6 +33,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # The commands, under their headings in the help.
+# At Python's own 700, a tenth of a command goes on searching its libraries and rows for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, check.check, impute.impute, init.init],
     "Run a survey": [survey.run, serve.ui, survey.finalise, totals.totals, totals.export],
@@ -57,6 +60,7 @@ for _panel, _commands in _PANELS.items():
 
 def main() -> None:
     """Run the command line, and turn any error into one line and an exit code."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except Exception as error:

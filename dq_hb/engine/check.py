@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -139,7 +140,7 @@ class Finding:
     decided: int = 0
     accepted: bool = False
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         """Whether the check passes, given the decisions."""
         if not self.result:

@@ -129,7 +129,8 @@ class NumberColumn:
 
     @property
     def has_commas(self) -> bool:
-        return bool(self._text.gather(self._rows_not_plain).str.contains(",", literal=True).any())
+        rows = self._rows_not_plain
+        return bool(len(rows) and self._text.gather(rows).str.contains(",", literal=True).any())
 
     @cached_property
     def proven_decimal(self) -> str | None:
@@ -147,6 +148,8 @@ class NumberColumn:
     @property
     def looks_like_codes(self) -> bool:
         """Whether digits would be lost in reading it as numbers, as with a postcode."""
+        if not len(self._text):
+            return False
         starts_with_zero = self._text.filter(self._text.str.starts_with("0"))
         if starts_with_zero.str.contains(r"^0\d+$").any():
             return True
@@ -194,6 +197,8 @@ class NumberColumn:
 
     def _apply_numeric_codes(self, values: pl.Series) -> pl.Series:
         """Replace the codes that are themselves numbers, such as -999."""
+        if not self.layout.codes:  # none of the usual marks is a number
+            return values
         as_numbers = pl.Series(list(self._codes)).cast(pl.Float64, strict=False).fill_nan(None)
         pairs = zip(as_numbers, self._codes.values(), strict=True)
         codes = {code: meaning for code, meaning in pairs if code is not None}

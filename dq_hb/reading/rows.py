@@ -1,6 +1,8 @@
 """Tell the rows of units from blank rows, footnotes and totals."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import polars as pl
 
@@ -34,22 +36,16 @@ def unit_rows(cells: Cells, key_positions: list[int]) -> tuple[pl.Series, list[s
 def _closing_rows(cells: Cells, is_filled: pl.Series, key_positions: list[int]) -> dict[int, str]:
     """By index, whether each row that follows the last unit is a "total" or a "footnote"."""
     start = max(len(is_filled) - _MOST_CLOSING_ROWS, 0)
-    tail = pl.DataFrame(
-        {
-            str(position): column_text(column[start:])
-            for position, column in enumerate(cells.columns)
-        }
-    )
     sample_size = min(_SAMPLE_ROWS, len(is_filled) // 2)
     closing = {}
     for offset in reversed(is_filled[start:].arg_true().to_list()):
         index = start + offset
-        stripped = [(cell or "").strip() for cell in tail.row(offset)]
-        filled = {position: text for position, text in enumerate(stripped) if text}
+        # Two cells tell whether the first stands alone, however many columns there are.
+        filled = dict(islice(_filled_cells(cells, index, range(len(cells.columns))), 2))
         first_position = min(filled)
         first_text = filled[first_position]
         # A row with a key is a unit, even if the firm is called Total.
-        keys = [filled[position] for position in key_positions if position in filled]
+        keys = [text for _, text in _filled_cells(cells, index, key_positions)]
         if _TOTAL.fullmatch(keys[0] if keys else first_text):
             closing[index] = "total"
             continue
@@ -60,6 +56,13 @@ def _closing_rows(cells: Cells, is_filled: pl.Series, key_positions: list[int]) 
             break
         closing[index] = "footnote"
     return closing
+
+
+def _filled_cells(cells: Cells, index: int, positions: Iterable[int]) -> Iterator[tuple[int, str]]:
+    """The position and text of each of some of a row's cells that is not blank."""
+    for position in positions:
+        if text := (column_text(cells.columns[position].slice(index, 1))[0] or "").strip():
+            yield position, text
 
 
 def _is_footnote(text: str, column_top: pl.Series, *, follows_gap: bool) -> bool:

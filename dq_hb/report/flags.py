@@ -20,6 +20,8 @@ from dq_hb.survey.archive.entries import Entry, describe_entry
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in
 
+_Columns = dict[str, pl.Series | NDArray[Any]]
+
 _FIGURES = ("value", "reference", "expected", "lower", "upper", "score", "unit_error")
 _FLAG_TABLE_SCHEMA: dict[str, type[pl.DataType]] = {
     "row": pl.Int64,
@@ -40,7 +42,7 @@ def explained(
     rows: Sequence[int] | None = None,
 ) -> pl.DataFrame:
     """One edit's flags, or some `rows`, each with its `row` in the table and its sentence."""
-    return _with_sentences(_unexplained(result, reference_name, weights, rows))
+    return _with_sentences(_table_of(_unexplained(result, reference_name, weights, rows)))
 
 
 def _unexplained(
@@ -48,28 +50,30 @@ def _unexplained(
     reference_name: str | None,
     weights: Floats | None,
     rows: Sequence[int] | None = None,
-) -> pl.DataFrame:
+) -> _Columns:
     """The flags with all that their sentences are made from."""
     chosen = result.flagged_rows if rows is None else np.array(rows)
     panel, judgement = result.panel, result.judgement
     columns = result.columns(chosen)
     columns |= recent_reports(result, chosen, columns)
     details = _sentence_details(result, chosen, columns)
-    table = {
+    edit, size = result.edit, chosen.size
+    return {
         "row": chosen,
         "unit": unit_names(panel.keys[chosen]) if panel.key else pl.Series(chosen).cast(pl.String),
         "reason": judgement.reason_names[judgement.reasons[chosen]],
         **{name: columns[name] for name in _FIGURES},
         "effect_on_total": result.effect_on_total(chosen, columns, weights),
         **details,
-        "likely_error": columns.get("likely_error", _nulls(chosen.size, pl.Boolean)),
+        "likely_error": columns.get("likely_error", _repeated(None, size, pl.Boolean)),
+        "reference_name": _repeated(reference_name or result.reference_name, size),
+        "demand": _repeated(edit.describe(), size),
+        "of_columns": np.full(size, isinstance(edit, Comparison) and bool(edit.against)),
     }
-    edit = result.edit
-    return pl.DataFrame(table, nan_to_null=True).with_columns(
-        reference_name=pl.lit(reference_name or result.reference_name),
-        demand=pl.lit(edit.describe()),
-        of_columns=isinstance(edit, Comparison) and bool(edit.against),
-    )
+
+
+def _table_of(columns: _Columns) -> pl.DataFrame:
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _with_sentences(flags: pl.DataFrame) -> pl.DataFrame:
@@ -91,7 +95,7 @@ def _sentence_details(result: Result, rows: Ints, columns: Columns) -> dict[str,
     if isinstance(edit, Comparison) and (baselines := result.panel.baselines(edit.lags)):
         details["stand_in"] = pl.Series(np.isnan(baselines[0].values(edit.column)[rows]))
     if "field" not in details:
-        details["field"] = pl.repeat(edit.subject, rows.size, dtype=pl.String, eager=True)
+        details["field"] = _repeated(edit.subject, rows.size)
     return details
 
 
@@ -101,8 +105,9 @@ def _as_series(values: NDArray[Any]) -> pl.Series:
     return pl.Series(values, nan_to_null=True)
 
 
-def _nulls(size: int, dtype: type[pl.DataType]) -> pl.Series:
-    return pl.repeat(None, size, dtype=dtype, eager=True)
+def _repeated(value: str | None, size: int, dtype: type[pl.DataType] = pl.String) -> pl.Series:
+    """`pl.repeat` would run a query, and each of hundreds of edits needs several such columns."""
+    return pl.Series([value], dtype=dtype).new_from_index(0, size)
 
 
 def reference_name(review: Review, finding: Finding) -> str:
@@ -117,7 +122,7 @@ def flag_table(review: Review) -> pl.DataFrame:
     """A row per flag of every edit, with any decision, in the order of the callback list."""
     label = review.survey.label
     weights = review.weights()
-    names = review.units[label] if label else _nulls(len(review.units), pl.String)
+    names = review.units[label] if label else _repeated(None, len(review.units))
     rank, priority = _priorities(review)
     # Making sentences takes long to start, so those of one form are made together.
     by_form: dict[object, list[pl.DataFrame]] = defaultdict(list)
@@ -125,16 +130,17 @@ def flag_table(review: Review) -> pl.DataFrame:
         if not finding.result or not finding.result.flagged_rows.size:
             continue
         rows = finding.result.flagged_rows
-        flags = _unexplained(finding.result, reference_name(review, finding), weights)
-        flags = flags.with_columns(
+        columns = _unexplained(finding.result, reference_name(review, finding), weights)
+        columns |= {
             **_decision_columns(rows, _answered(review, finding)),
-            name=names.gather(flags["row"]),
-            rank=rank[rows],
-            priority=priority[rows],
-            edit=pl.lit(edit_name),
-            severity=pl.lit(finding.check.severity.value),
-            open=np.isin(rows, review.open_rows(finding)),
-        )
+            "name": names.gather(rows),
+            "rank": rank[rows],
+            "priority": pl.Series(priority[rows]),
+            "edit": _repeated(edit_name, rows.size),
+            "severity": _repeated(finding.check.severity.value, rows.size),
+            "open": np.isin(rows, review.open_rows(finding)),
+        }
+        flags = _table_of(columns)
         by_form[flags["of_columns"][0], *flags.schema.items()].append(flags)
     if not by_form:
         return pl.DataFrame(schema=_FLAG_TABLE_SCHEMA)
@@ -169,7 +175,7 @@ def _decision_columns(rows: Ints, settled: Mapping[int, Entry]) -> dict[str, pl.
 
     def column(text_of: Callable[[Entry], str]) -> pl.Series:
         if not settled:
-            return _nulls(rows.size, pl.String)
+            return _repeated(None, rows.size)
         texts = [None if entry is None else text_of(entry) for entry in entries]
         return pl.Series(texts, dtype=pl.String)
 

@@ -59,18 +59,15 @@ def review_rows(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
 
 def _waiting_values(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
     """The undecided cells in the order of the flags, each with its unit and why it is flagged."""
-    schema = {"row": pl.Int64, "column": pl.String}
-    by_column = [
-        pl.DataFrame({"row": rows.astype(int), "column": column}, schema)
-        for column, rows in review.open_cells.items()
-    ]
+    rows = [row for column_rows in review.open_cells.values() for row in column_rows.tolist()]
+    columns = [column for column, column_rows in review.open_cells.items() for _ in column_rows]
+    cells = pl.DataFrame({"row": rows, "column": columns}, {"row": pl.Int64, "column": pl.String})
     open_flags = flags.filter("open").with_row_index("place")
     units = open_flags.group_by("row").agg(pl.col("place", "unit", "name", "explanation").first())
     reasons = open_flags.group_by("row", "column").agg(why=pl.col("explanation").str.join(". "))
     # A flag with several suspect fields has its sentence under just one of them.
     return (
-        pl.concat([pl.DataFrame(schema=schema), *by_column])
-        .join(units, on="row")
+        cells.join(units, on="row")
         .join(reasons, on=["row", "column"], how="left")
         .sort("place", pl.col("why").is_null(), "column")
         .with_columns(why=pl.coalesce("why", "explanation"))

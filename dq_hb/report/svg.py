@@ -152,12 +152,13 @@ def _marks(x: Floats, y: Floats, shape: str) -> str:
     # As complex numbers, pairs of coordinates are quick to tell apart.
     pixels = np.unique(x.round() + 1j * (_HEIGHT - y.round()))
     pixels = pixels[np.isfinite(pixels)]
-    return "".join(f"M{pixel.real:.0f} {pixel.imag:.0f}{shape}" for pixel in pixels.tolist())
+    points = zip(pixels.real.astype(int).tolist(), pixels.imag.astype(int).tolist(), strict=True)
+    return "".join([f"M{left} {top}{shape}" for left, top in points])
 
 
 def _polyline(x: Floats, y: Floats) -> str:
     shown = np.isfinite(y)
-    points = zip(x[shown], _HEIGHT - y[shown], strict=True)
+    points = zip(x[shown].tolist(), (_HEIGHT - y[shown]).tolist(), strict=True)
     return " ".join(f"{left:.1f},{top:.1f}" for left, top in points)
 
 
