@@ -61,7 +61,8 @@ def _closing_rows(cells: Cells, is_filled: pl.Series, key_positions: list[int]) 
 def _filled_cells(cells: Cells, index: int, positions: Iterable[int]) -> Iterator[tuple[int, str]]:
     """The position and text of each of some of a row's cells that is not blank."""
     for position in positions:
-        if text := (column_text(cells.columns[position].slice(index, 1))[0] or "").strip():
+        cell = cells.columns[position].slice(index, 1)
+        if cell.count() and (text := (column_text(cell)[0] or "").strip()):
             yield position, text
 
 

@@ -189,7 +189,7 @@ def cells_of(
     entries_by_key: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
     for entry in entries:
         entries_by_key[_key_then(entry, survey)].append(entry)
-    cells = {}
+    cells: dict[int, Cell] = {}
     for key_then, made_under_key in entries_by_key.items():
         key = _columns_now(key_then, table, survey)
         if not key:
