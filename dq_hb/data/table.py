@@ -97,15 +97,11 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column has a type of number. Numbers that are held as text do not count."""
-        column = self._column(name)
-        if isinstance(column, pl.Series):
-            return column.dtype.is_numeric()
-        return column.dtype.kind in "iuf"
+        return _is_numeric(self._column(name))
 
     def is_float32(self, name: str) -> bool:
         """Whether a column is of 32-bit floats, which hold only about seven digits."""
-        dtype = self._column(name).dtype
-        return str(dtype).lower() in ("float32", "float[pyarrow]")
+        return _is_float32(self._column(name))
 
     def has_numbers(self, name: str) -> bool:
         """Whether there is such a column, and `numbers` can read it."""
@@ -121,11 +117,11 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for missing. Text that is no number is refused."""
         column = self._column(name)
-        if self.is_float32(name):
+        if _is_float32(column):
             if name not in self._widened:
                 self._widened[name] = widened(_as_labels(column))
             column = self._widened[name]
-        elif not self.is_numeric(name):
+        elif not _is_numeric(column):
             text = as_text(_as_labels(column)).str.strip_chars()
             column = text.cast(pl.Float64, strict=False)
             unreadable = (column.is_null() & text.is_not_null()).arg_true()
@@ -154,6 +150,16 @@ class Table:
         if isinstance(self.frame, pd.DataFrame) and not set(key) & set(self.frame.index.names):
             return self.frame.index[rows]
         return pd.RangeIndex(len(self))[rows]
+
+
+def _is_numeric(column: "pd.Series[Any] | pl.Series") -> bool:
+    if isinstance(column, pl.Series):
+        return column.dtype.is_numeric()
+    return column.dtype.kind in "iuf"
+
+
+def _is_float32(column: "pd.Series[Any] | pl.Series") -> bool:
+    return str(column.dtype).lower() in ("float32", "float[pyarrow]")
 
 
 def widened(column: pl.Series) -> pl.Series:

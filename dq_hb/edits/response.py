@@ -158,7 +158,7 @@ class Response(ColumnsEdit):
     ) -> _Stake:
         value = panel.table.numbers(column)[units]
         baselines = [baseline for baseline in history.values() if baseline.has_numbers(column)]
-        if not baselines:
+        if not baselines or not units.size:
             return _Stake(value, np.full(units.size, np.nan), np.zeros(units.size))
         established = np.abs(provenance.trusted(baselines[0].table, column))
         established = established[np.isfinite(established)]
@@ -205,6 +205,8 @@ def _usually_reports(baselines: list[Baseline], column: str, units: Ints) -> Mas
     reports = np.zeros(units.size, int)
     reported_last_time = np.zeros(units.size, bool)
     for baseline in baselines:
+        if (responses >= _RECENT_RESPONSES).all():
+            break
         is_recent = _responded(baseline, units) & (responses < _RECENT_RESPONSES)
         origin = baseline.take(provenance.of(baseline.table, column), units, Provenance.ABSENT)
         reported = is_recent & (origin != Provenance.ABSENT) & (origin != Provenance.IMPUTED)

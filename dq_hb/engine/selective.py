@@ -161,7 +161,9 @@ class Selection:
 
     def _is_open(self, check: Check, column: str) -> Mask:
         """Which of the rows the check still has a say on. No decision settles a hard edit."""
-        return ~np.isin(self.rows, () if check.hard else self._decided.get(column, ()))
+        if check.hard or column not in self._decided:
+            return np.ones(self.rows.size, bool)
+        return ~np.isin(self.rows, self._decided[column])
 
     def _flagged(self, *, hard_only: bool) -> Mask:
         flagged = np.zeros(self.rows.size, bool)
@@ -288,9 +290,7 @@ def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
     """Suspicion times the distance from the expected value, or 0 for an unjudged unit."""
     chance = scores.get("suspicion")
     if chance is None:
-        sample = result.scores(slice(None, None, len(result.panel) // _SAMPLE + 1))
-        usual = np.fmax(median(_gaps(sample)) / suspicion.MEDIAN_GAP, _LEAST_SPREAD)
-        chance = suspicion.suspicion(_gaps(scores), usual)
+        chance = suspicion.suspicion(_gaps(scores), _usual_gap(result))
     # An error can also hide in an ordinary change, so no value is above suspicion.
     chance = np.fmax(chance, suspicion.ERROR_RATE)
     if check.hard or check.edit.flags_are_certain:
@@ -298,6 +298,15 @@ def _expected_error(check: Check, result: Result, scores: Columns) -> Floats:
     counted = np.where(np.isnan(scores["value"]), 0, scores["value"])  # as a total counts a blank
     error: Floats = np.fmax(chance * np.abs(counted - scores["expected"]), 0)
     return np.where(np.isinf(scores["score"]), np.inf, error)
+
+
+def _usual_gap(result: Result) -> float:
+    """How far an edit's values usually are from what it expects, whichever rows are ranked."""
+    if _usual_gap not in result._memo:
+        sample = result.scores(slice(None, None, len(result.panel) // _SAMPLE + 1))
+        usual = np.fmax(median(_gaps(sample)) / suspicion.MEDIAN_GAP, _LEAST_SPREAD)
+        result._memo[_usual_gap] = usual
+    return float(result._memo[_usual_gap])
 
 
 def _gaps(scores: Columns) -> Floats:

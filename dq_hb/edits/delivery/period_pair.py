@@ -40,8 +40,10 @@ def _share(keys: pl.DataFrame, sizes: Floats, chosen: Mask | Ints, *, by_count: 
     """The chosen units' share of all those whose size is not NaN."""
     rows = np.arange(sizes.size)[chosen]
     rows = rows[~np.isnan(sizes[rows])]
+    if rows.size == 0:
+        return _NO_SHARE
     total = np.count_nonzero(~np.isnan(sizes)) if by_count else np.nansum(sizes)
-    if rows.size == 0 or total == 0:
+    if total == 0:
         return _NO_SHARE
     amounts = np.ones(rows.size) if by_count else np.sort(sizes[rows])
     largest_row = int(rows[sizes[rows].argmax()])
