@@ -128,7 +128,7 @@ def status(survey: SurveyFile, output_format: FormatOption = Format.TABLE) -> No
     from dq_hb.survey.review.running import require_readable_inbox
 
     archive = open_archive(survey)
-    rows = list(overview.statuses(archive, progress(archive.periods, "Looking")))
+    rows = overview.statuses(archive, progress(archive.periods, "Looking"))
     show(pl.DataFrame(rows, infer_schema_length=None), output_format)
     if archive.unread:
         say(archive.unread)

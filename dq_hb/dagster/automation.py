@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
@@ -17,9 +18,12 @@ from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
 from dq_hb.survey.review.overview import last_check
 from dq_hb.survey.review.running import require_readable_inbox
+from dq_hb.survey.store.schema import CHECKS, DECISIONS
 
-# Dagster gives up on a tick after a minute, so a long first look is spread over several.
+# Dagster gives up on a tick after a minute, so a long look is spread over several.
 _TICK_SECONDS = 30
+# Where the cursor has the place at which a tick stopped. No period has this name.
+_CARRY_ON = "carry on at"
 
 
 def build_schedule(
@@ -77,10 +81,15 @@ def build_sensor(
     def changes(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         # A run key would not do: a file that returns to an earlier version must run again.
         seen = json.loads(context.cursor or "{}")
+        start = _Place(*seen.pop(_CARRY_ON, ()))
         tick = _Tick(context.instance, partitions, seen, time.monotonic() + _TICK_SECONDS)
-        for part in survey.each_part():
-            tick.look_at(Archive(part, settle_seconds=survey.settle_seconds, who=DAGSTER))
-        if tick.faults and not tick.due:
+        stop = tick.look_from(start)
+        if stop:
+            seen[_CARRY_ON] = stop
+            tick.notes.append("There was no time to look at everything. The next tick carries on.")
+        # A tick that fails keeps its old cursor, so one that is part of a longer look must not.
+        is_whole_look = start == _Place() and not stop
+        if tick.faults and not tick.due and is_whole_look:
             raise tick.faults[0]  # no period can answer for a file whose periods are unknown
         if tick.due and tick.notes:
             context.log.warning(" ".join(tick.notes))
@@ -91,6 +100,13 @@ def build_sensor(
         )
 
     return changes
+
+
+class _Place(NamedTuple):
+    """How far a look has come: the number of a part, and the last of its periods that is done."""
+
+    part: int = 0
+    period: str = ""
 
 
 @dataclass
@@ -112,21 +128,46 @@ class _Tick:
     notes: list[str] = field(default_factory=list)
     faults: list[DataError] = field(default_factory=list)
 
-    def look_at(self, archive: Archive) -> None:
+    def look_from(self, start: _Place) -> _Place | None:
+        """Look at the periods after a place. If time runs out, give the place that was reached."""
+        survey = self.partitions.survey
+        for number, part in list(enumerate(survey.each_part()))[start.part :]:
+            place = start if number == start.part else _Place(number)
+            if self._is_late():
+                return place
+            archive = Archive(part, settle_seconds=survey.settle_seconds, who=DAGSTER)
+            with archive.record.reading_once(CHECKS, DECISIONS):
+                if stop := self._look_at_part(archive, place):
+                    return stop
+        return None
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def _look_at_part(self, archive: Archive, start: _Place) -> _Place | None:
+        # What is read is kept, so that no later tick parses it again. That is done step by step,
+        # as writing takes time too.
+        for _ in archive.inbox.open_in_turn():
+            archive.keep()
+            if self._is_late():
+                return start
         runnable, note = _runnable(self.partitions, archive)
-        for period, key in runnable.items():
-            if self.due and time.monotonic() > self.deadline:
-                break
+        stop = None
+        for period in (period for period in runnable if period > start.period):
             try:
-                self._look_at_period(archive, period, key)
+                self._look_at_period(archive, period, runnable[period])
             except UnsettledError as error:
                 self.notes.append(str(error))
-        archive.keep()  # or every tick would parse a file that was only saved again
+            archive.keep()
+            if self._is_late():
+                stop = _Place(start.part, period)
+                break
         for fault in archive.inbox.errors:
             self.notes.append(str(fault))
             if not isinstance(fault, UnsettledError):
                 self.faults.append(fault)
         self.notes += [sentence for sentence in (note, archive.unread) if sentence]
+        return stop
 
     def _look_at_period(self, archive: Archive, period: str, key: str) -> None:
         name = f"{archive.survey.part} {period}" if archive.survey.part else period

@@ -91,8 +91,7 @@ def restate(archive: Archive, period: str, review: Review | None = None) -> None
 @contextmanager
 def restating_finals(archive: Archive) -> Iterator[None]:
     """Afterwards, restate each period that was finalised meanwhile, such as a run's baselines."""
-    before = {row.id for row in archive.record.rows(TABLES, kind="final")}
+    before = archive.record.last_number(TABLES)
     yield
-    finals = archive.record.rows(TABLES, kind="final")
-    for period in sorted({row.period for row in finals if row.id not in before}):
+    for period in archive.record.periods_since(TABLES, before, kind="final"):
         restate(archive, period)

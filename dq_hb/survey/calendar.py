@@ -2,8 +2,9 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -141,9 +142,7 @@ class Calendar:
 
     def day(self, text: str, day_first: bool) -> datetime.date | None:
         """A day in the period that the text names, or None if it names none of this frequency."""
-        words = _words(text)
-        shape = "".join(map(_shape, words))
-        numbers = [_month_number(word) or int(word) for word in words if _shape(word) in "YNM"]
+        shape, numbers = _shape_and_numbers(text)
         try:
             if date := _date(shape, numbers, day_first):
                 day: datetime.date | None = self._local_date(date, text)
@@ -162,7 +161,7 @@ class Calendar:
         time = datetime.time.fromisoformat(written[1].replace(" ", "").replace("UTC", "Z"))
         return datetime.datetime.combine(date, time).astimezone(ZoneInfo(self.timezone)).date()
 
-    def _start_of_period(self, shape: str, numbers: list[int]) -> datetime.date | None:
+    def _start_of_period(self, shape: str, numbers: Sequence[int]) -> datetime.date | None:
         """The first day of a week, month, quarter or year that lies within one period."""
         is_weekly = self.frequency == "weekly"
         is_annual = self.frequency == "annual"
@@ -180,6 +179,15 @@ class Calendar:
             case "Y", [year] if is_annual:
                 return datetime.date(year, 1, 1)
         return None
+
+
+# Listing a source asks several times about each file's name. There is room for 40 years of days.
+@lru_cache(maxsize=15_000)
+def _shape_and_numbers(text: str) -> tuple[str, tuple[int, ...]]:
+    """The `_shape` of each word of a period or a date, and its years, months and days."""
+    words = _words(text)
+    numbers = [_month_number(word) or int(word) for word in words if _shape(word) in "YNM"]
+    return "".join(map(_shape, words)), tuple(numbers)
 
 
 def _words(text: str) -> list[str]:
@@ -205,7 +213,7 @@ def _shape(word: str) -> str:
     return _PREFIX_SHAPES.get(word, "?")
 
 
-def _date(shape: str, numbers: list[int], day_first: bool) -> datetime.date | None:
+def _date(shape: str, numbers: Sequence[int], day_first: bool) -> datetime.date | None:
     """The date, if the shape has a day, a month and a year."""
     match shape, numbers:
         case ("YNN" | "YMN", [year, month, day]) | ("NMY", [day, month, year]):

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -59,15 +59,7 @@ class Inbox:
     @property
     def periods(self) -> set[str]:
         """The periods on offer. Those inside a file that cannot be read are unknown."""
-        periods: set[str] = set()
-        for file, period in self._period_in_name.items():
-            if period:
-                periods.add(period)
-                continue
-            contents = self._open(file)
-            if not isinstance(contents, DataError):
-                periods.update(contents)
-        return periods
+        return {period for period in [*self._period_in_name.values(), *self._holders] if period}
 
     @property
     def errors(self) -> list[DataError]:
@@ -102,6 +94,15 @@ class Inbox:
         ]
         return replace(submission, notes=submission.notes + doubts)
 
+    def open_in_turn(self) -> Iterator[None]:
+        """Open the files whose periods are inside, with a pause after each in which to stop.
+
+        Any question about the periods opens all of them at one go.
+        """
+        for file in self._files_by_period[None]:
+            self._open(file)
+            yield
+
     def read_ahead(self, periods: Iterable[str]) -> None:
         """Say which periods are about to be asked for, so that a database gives them at once."""
         contents = self._open(None) if self.source.url else None
@@ -115,6 +116,7 @@ class Inbox:
             self._memos.trusted = False
             self._opened = {}
             self._merged = {}
+            vars(self).pop("_holders", None)
 
     @cached_property
     def _period_in_name(self) -> dict[_File, str | None]:
@@ -134,12 +136,22 @@ class Inbox:
             files[period].append(file)
         return files
 
+    @cached_property
+    def _holders(self) -> dict[str | None, list[_File]]:
+        """The files with periods inside, by each of those. The unreadable are under None."""
+        holders: dict[str | None, list[_File]] = {}
+        for file in self._files_by_period[None]:
+            contents = self._open(file)
+            for period in [None] if isinstance(contents, DataError) else contents:
+                holders.setdefault(period, []).append(file)
+        return holders
+
     def _files_that_may_hold(self, period: str) -> list[_File]:
         named = self._files_by_period[period]
         if len(named) > 1:
             # `{period}*.csv` also matches `{period} final.csv`, which is no response.
             named = [file for file in named if file not in self._separate_finals] or named
-        return named + self._files_by_period[None]
+        return named + self._holders.get(period, []) + self._holders.get(None, [])
 
     @cached_property
     def _separate_finals(self) -> set[Path]:

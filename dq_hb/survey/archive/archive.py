@@ -106,6 +106,7 @@ class Archive(Ledger):
         self.unreviewed: set[str] = set()
         self.unreadable: dict[str, str] = {}
         self._frames: dict[str, pl.DataFrame] = {}
+        self._on_blanks: tuple[int, dict[tuple[str, Unit, str], str]] = 0, {}
 
     @cached_property
     def guards(self) -> list[Check]:
@@ -117,7 +118,7 @@ class Archive(Ledger):
         """All that a period is checked by: the suites, and the guards."""
         return self.survey.with_guards(self.suite)
 
-    @property
+    @cached_property
     def lags(self) -> list[int]:
         """How many periods back each table is that checking or imputing may read."""
         lags = set(self.checks.reserve_lags)
@@ -155,13 +156,22 @@ class Archive(Ledger):
             parts=digest(responses.source_parts),
             reading=self.reading,
             baselines=self.baseline_versions(period, earlier),
-            suite=self.checks.version,
-            definition=self._definition_version(),
-            id_map=digest(self._id_map) if self._id_map else None,
+            suite=self._suite_version,
+            definition=self._definition_version,
+            id_map=self._id_map_version,
             decision=decisions[-1].id if decisions else 0,
             expected=self._expected_version(period),
         )
 
+    @cached_property
+    def _suite_version(self) -> str:
+        return self.checks.version
+
+    @cached_property
+    def _id_map_version(self) -> str | None:
+        return digest(self._id_map) if self._id_map else None
+
+    @cached_property
     def _definition_version(self) -> str:
         optional = {name for name in _DIGESTED_IF_SET if getattr(self.survey, name)}
         return digest(self.survey.model_dump(mode="json", include=_DIGESTED_FIELDS | optional))
@@ -176,16 +186,28 @@ class Archive(Ledger):
 
     def absences(self, period: str) -> Absences:
         """The units that reviewers said were closed or late, in the periods before this one."""
-        on_blanks = self.record.rows(DECISIONS, old=None)
-        latest = {(entry.period, tuple(entry.unit), entry.column): entry for entry in on_blanks}
         absences = Absences(closed={}, late={})
-        by_action = {Action.CLOSED: absences.closed, Action.LATE: absences.late}
-        for entry in latest.values():
-            if entry.period < period and entry.action in by_action:
-                last_periods = by_action[entry.action]
-                unit = tuple(entry.unit)
-                last_periods[unit] = max(entry.period, last_periods.get(unit, entry.period))
+        by_action: dict[str, dict[Unit, str]] = {
+            Action.CLOSED: absences.closed,
+            Action.LATE: absences.late,
+        }
+        for (decided_in, unit, _), action in self._latest_actions_on_blanks().items():
+            if decided_in < period and action in by_action:
+                last_periods = by_action[action]
+                if decided_in > last_periods.get(unit, ""):
+                    last_periods[unit] = decided_in
         return absences
+
+    def _latest_actions_on_blanks(self) -> dict[tuple[str, Unit, str], str]:
+        """By period, unit and column, what is now on record about a value that is not there."""
+        on_blanks = self.record.rows(DECISIONS, old=None)
+        count, latest = self._on_blanks
+        if len(on_blanks) != count:  # the record only grows, so as many entries are the same ones
+            latest = {
+                (entry.period, tuple(entry.unit), entry.column): entry.action for entry in on_blanks
+            }
+            self._on_blanks = len(on_blanks), latest
+        return latest
 
     def frame(self, period: str) -> pl.DataFrame | None:
         """The units that should respond in a period, if the definition has a `frame`."""

@@ -99,6 +99,8 @@ class Holdings:
         # The store's first two formats did not record it.
         self.recorded_frequency: str | None = None
         self._versions: dict[tuple[str, str], list[Version]] = {}
+        # The periods and kinds that have a version which is not on record, in order of arrival.
+        self._unrecorded: dict[tuple[str, str], None] = {}
 
     @classmethod
     def load(cls, store: Store, definition: str | None, frequency: str) -> Self:
@@ -129,6 +131,8 @@ class Holdings:
     def add(self, version: Version) -> Version:
         """Hold a version. If it is not on record yet, `keep` records it."""
         self._versions.setdefault((version.period, version.kind), []).append(version)
+        if not version.id:
+            self._unrecorded[version.period, version.kind] = None
         return version
 
     def recognise(self, known: Version | None, submission: Submission) -> Version | None:
@@ -160,7 +164,7 @@ class Holdings:
     def keep(self) -> None:
         """Write the new tables, and then record the new versions."""
         self._store.keep()
-        changed = [place for place, versions in self._versions.items() if not versions[-1].id]
+        changed = list(self._unrecorded)
         if not changed:
             return
         with self._store.record.transaction() as record:
@@ -178,3 +182,4 @@ class Holdings:
         """Replace a period's versions of one kind with those that are now on record."""
         rows = self._store.record.rows(TABLES, period=period, kind=kind)
         self._versions[period, kind] = [Version.of(row) for row in rows]
+        self._unrecorded.pop((period, kind), None)

@@ -11,7 +11,7 @@ from dq_hb.survey.archive.archive import Archive, Inputs
 from dq_hb.survey.definition import Survey
 
 # What an archive works out from its suite, and remembers.
-_FROM_THE_SUITE = ("chain", "named_columns", "guards", "checks")
+_FROM_THE_SUITE = ("chain", "named_columns", "guards", "checks", "lags")
 
 
 class ResolvedArchive(Archive):

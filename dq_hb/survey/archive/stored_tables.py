@@ -49,6 +49,8 @@ def with_present_names(opened: OpenSurvey, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _renamed(table: pl.DataFrame, renaming: dict[str, str]) -> pl.DataFrame:
+    if not renaming:
+        return table
     return table.rename(renaming | provenance.marker_names(renaming), strict=False)
 
 

@@ -1,7 +1,9 @@
 """Tables that show where a survey stands."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -31,24 +33,29 @@ def last_check(archive: Archive, period: str) -> Row | None:
     return checks[-1] if checks else None
 
 
-def statuses(archive: Archive, periods: Iterable[str]) -> Iterator[dict[str, object]]:
+def statuses(archive: Archive, periods: Iterable[str]) -> list[dict[str, object]]:
     """A row with the state and counts of each of some periods, which are given oldest first.
 
     A run of an unattended survey first finalises the earlier periods, so until then nothing can be
     said of the later ones.
     """
+    with archive.record.reading_once(CHECKS, DECISIONS):
+        return [status.row() for status in _statuses(archive, periods)]
+
+
+def _statuses(archive: Archive, periods: Iterable[str]) -> Iterator[PeriodStatus]:
     is_unattended = archive.survey.finalise == "unattended"
     first_due = None
     for period in periods:
         if first_due and _awaits_a_final(archive, period):
             detail = f"a run checks it after finalising the periods from {first_due} on"
-            yield PeriodStatus(period, PeriodState.NOT_RUN, detail=detail).row()
+            yield PeriodStatus(period, PeriodState.NOT_RUN, detail=detail)
             continue
         status = period_status(archive, period)
         is_due = is_unattended and status.state in (PeriodState.READY, PeriodState.IN_REVIEW)
         if is_due and not first_due:
             first_due = period
-        yield status.row()
+        yield status
 
 
 def _awaits_a_final(archive: Archive, period: str) -> bool:
@@ -62,29 +69,34 @@ def _awaits_a_final(archive: Archive, period: str) -> bool:
 
 def audit_trail(archive: Archive, period: str | None = None) -> pl.DataFrame:
     """Every delivery, decision, imputed value and final, oldest first, perhaps of one period."""
+    return _with_states(archive, _events(archive, period))
+
+
+def _events(archive: Archive, period: str | None = None) -> pl.DataFrame:
+    """The audit trail, without what has become of the decisions."""
     where = {"period": period} if period else {}
     tables = archive.record.rows(TABLES, **where)
     entries = archive.record.rows(DECISIONS, **where)
-    states = _decision_states(archive, {entry.period for entry in entries})
     events = [
         _table_event(row)
         for row in tables
         if row.kind != IMPUTED_CELLS and not _is_recorded_again(row)
     ]
-    events += [_decision_event(entry, states.get(entry.id)) for entry in entries]
+    events += [_decision_event(entry) for entry in entries]
     rows = [[event.get(name) for name in _TRAIL_COLUMNS] for event in events]
     trail = pl.DataFrame(rows, dict.fromkeys(_TRAIL_COLUMNS, pl.String), orient="row")
     imputed = [_imputation_events(archive, row) for row in tables if row.kind == IMPUTED_CELLS]
     return pl.concat([trail, *imputed], how="diagonal").sort("at", maintain_order=True)
 
 
-def _decision_states(archive: Archive, periods: Iterable[str]) -> dict[int, str]:
-    """By number, what has become of each decision. Nothing is said if a period cannot be read."""
+def _with_states(archive: Archive, events: pl.DataFrame) -> pl.DataFrame:
+    """Add what has become of each decision. Nothing is said if its period cannot be read."""
     states: dict[int, str] = {}
-    for period in periods:
+    for period in set(events.drop_nulls("decision")["period"]):
         with suppress(DqHbError):
             states |= archive.fates(period).states()
-    return states
+    by_row = [states.get(int(number)) if number else None for number in events["decision"]]
+    return events.with_columns(state=pl.Series(by_row, dtype=pl.String))
 
 
 def _is_recorded_again(row: Row) -> bool:
@@ -105,12 +117,11 @@ def _table_event(row: Row) -> dict[str, Any]:
     }
 
 
-def _decision_event(entry: Entry, state: str | None) -> dict[str, Any]:
+def _decision_event(entry: Entry) -> dict[str, Any]:
     event = entry._asdict() | {
         "event": entry.action,
         "edits": ", ".join(entry.edits),
         "decision": str(entry.id),
-        "state": state,
     }
     if entry.action in ON_WHOLE_PERIOD:
         return event | {"unit": None, "old": None, "version": entry.old}
@@ -136,22 +147,35 @@ def _imputation_events(archive: Archive, row: Row) -> pl.DataFrame:
 def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     """What a unit reported in each period, what is final, and what was decided."""
     is_unit = (pl.col("unit") == unit) | (pl.col("unit").str.replace_all('"', "") == unit)
-    trail = audit_trail(archive).filter(is_unit)
+    with_responses = set(archive.periods)
+    periods = sorted(with_responses.union(archive.final_periods))
+    with archive.record.reading_once(DECISIONS):
+        trail = _with_states(archive, _events(archive).filter(is_unit))
+        finals = {period: archive.final(period) for period in periods}
+    notes_by_cell = defaultdict(list)
+    for event in trail.iter_rows(named=True):
+        notes_by_cell[event["period"], event["column"]].append(_in_brief(event))
     suite = for_latest_finals(archive, 1).suite
     columns = list(dict.fromkeys([*suite.number_columns, *trail["column"]]))
-    with_responses = set(archive.periods)
+
+    @lru_cache(maxsize=1)  # a final in which nothing was changed is its responses' table
+    def rows_in(version: str) -> pl.DataFrame:
+        table = archive.table(version)
+        return table[rows_of(table, archive.survey.key, [unit]).get(unit, [])]
+
+    def rows_of_unit(version: Version | None) -> pl.DataFrame:
+        return rows_in(version.version) if version else pl.DataFrame()
+
     history = []
-    for period in sorted(with_responses.union(archive.final_periods)):
+    for period in periods:
         responses = archive.responses(period) if period in with_responses else None
-        reported_rows = _rows_of_unit(archive, responses, unit)
-        final_rows = _rows_of_unit(archive, archive.final(period), unit)
-        reported = _first_row(reported_rows)
+        reported = _first_row(rows_of_unit(responses))
+        final_rows = rows_of_unit(finals[period])
         final = _first_row(final_rows)
         for column in columns:
-            events = trail.filter(period=period, column=column).to_dicts()
-            if not events and column not in reported and column not in final:
+            notes = notes_by_cell[period, column]
+            if not notes and column not in reported and column not in final:
                 continue
-            notes = [_in_brief(event) for event in events]
             if final and provenance.undecided(Table(final_rows, period), column).any():
                 notes.append("undecided")
             history.append(
@@ -166,13 +190,6 @@ def unit_history(archive: Archive, unit: str) -> pl.DataFrame:
     if not history:
         raise DataError(f"no period has a unit with {'/'.join(archive.survey.key)} {unit!r}")
     return pl.DataFrame(history, strict=False, infer_schema_length=None)
-
-
-def _rows_of_unit(archive: Archive, version: Version | None, unit: str) -> pl.DataFrame:
-    if not version:
-        return pl.DataFrame()
-    table = archive.table(version.version)
-    return table[rows_of(table, archive.survey.key, [unit]).get(unit, [])]
 
 
 def _first_row(table: pl.DataFrame) -> dict[str, Any]:

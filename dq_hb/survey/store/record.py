@@ -1,8 +1,10 @@
 """The append-only record of deliveries, outcomes, decisions and finals."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,22 @@ def sqlite_in(folder: Path) -> sa.URL:
     return sa.URL.create("sqlite", database=str(folder / "store.sqlite"))
 
 
+class _Answer:
+    """A query's rows, oldest first, from which those of any periods can be picked."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self._by_period: dict[object, list[Row]] = defaultdict(list)
+        for row in rows:
+            self._by_period[row.period].append(row)
+
+    def of(self, periods: object) -> list[Row]:
+        """The rows of a period, or of a list of periods."""
+        names = set(periods) if isinstance(periods, list) else {periods}
+        rows = [row for name in names for row in self._by_period.get(name, ())]
+        return sorted(rows, key=attrgetter("id"))
+
+
 class Record:
     """One survey's rows in a database, which is made when the first of them is added."""
 
@@ -35,6 +53,8 @@ class Record:
         if self._engine.name not in ("sqlite", "postgresql"):
             raise StoreError(f"the store needs SQLite or PostgreSQL, not {self._engine.name}")
         self._format = _NO_FORMAT
+        # For each log that is being read only once, the answers by their other conditions.
+        self._answers: dict[sa.Table, dict[str, _Answer]] = {}
 
     @property
     def place(self) -> str:
@@ -109,6 +129,9 @@ class Record:
                 self._migrate(connection)
             yield Transaction(connection, self.survey)
         self._format = FORMAT_VERSION
+        # A writer goes on to learn of others' finals, and must know the decisions that are in them.
+        for answers in self._answers.values():
+            answers.clear()
 
     def _lock(self, connection: sa.Connection) -> None:
         if self._engine.name == "sqlite":
@@ -130,7 +153,28 @@ class Record:
 
         A list among the values matches any of its items.
         """
-        return self.rows_of_any_survey(log, survey=self.survey, **where)
+        if log not in self._answers:
+            return self.rows_of_any_survey(log, survey=self.survey, **where)
+        answers = self._answers[log]
+        others = {name: value for name, value in where.items() if name != "period"}
+        question = repr(others)
+        if question not in answers:
+            answers[question] = _Answer(self.rows_of_any_survey(log, survey=self.survey, **others))
+        answer = answers[question]
+        return answer.of(where["period"]) if "period" in where else list(answer.rows)
+
+    @contextmanager
+    def reading_once(self, *logs: sa.Table) -> Iterator[None]:
+        """For a look at every period: in this block, one query of a log serves all periods.
+
+        So `rows` may miss what is added to those logs meanwhile, until the next transaction.
+        """
+        before = self._answers
+        self._answers = {log: {} for log in logs} | before
+        try:
+            yield
+        finally:
+            self._answers = before
 
     def rows_of_any_survey(self, log: sa.Table, **where: object) -> list[Row]:
         """The rows that have the given values, whichever survey they are of, oldest first."""
@@ -146,6 +190,14 @@ class Record:
         query = sa.select(sa.func.max(log.c.id)).where(log.c.survey == self.survey)
         with self._connect() as connection:
             return connection.scalar(query.where(log.c.period == period) if period else query) or 0
+
+    def periods_since(self, log: sa.Table, number: int, **where: object) -> list[str]:
+        """In order, the periods of the rows after a `last_number` that have the given values."""
+        if not self.exists():
+            return []
+        query = sa.select(log.c.period).where(log.c.survey == self.survey, log.c.id > number)
+        with self._connect() as connection:
+            return sorted({row.period for row in _matching(connection, log, query, where)})
 
     def _select_all(self, connection: sa.Connection, log: sa.Table) -> sa.Select[Any]:
         """A query for a log, with nulls for any columns that the stored format lacks."""
