@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import dagster as dg
@@ -22,6 +23,8 @@ from dq_hb.survey.store.schema import CHECKS, DECISIONS
 
 # Dagster gives up on a tick after a minute, so a long look is spread over several.
 _TICK_SECONDS = 30
+# The time that the periods get even if a source was slow to open, as it may be at every tick.
+_LEAST_SECONDS_FOR_PERIODS = 10
 # Where the cursor has the place at which a tick stopped. No period has this name.
 _CARRY_ON = "carry on at"
 
@@ -133,7 +136,7 @@ class _Tick:
         survey = self.partitions.survey
         for number, part in list(enumerate(survey.each_part()))[start.part :]:
             place = start if number == start.part else _Place(number)
-            if self._is_late():
+            if time.monotonic() > self.deadline:
                 return place
             archive = Archive(part, settle_seconds=survey.settle_seconds, who=DAGSTER)
             with archive.record.reading_once(CHECKS, DECISIONS):
@@ -141,17 +144,16 @@ class _Tick:
                     return stop
         return None
 
-    def _is_late(self) -> bool:
-        return time.monotonic() > self.deadline
-
     def _look_at_part(self, archive: Archive, start: _Place) -> _Place | None:
         # What is read is kept, so that no later tick parses it again. That is done step by step,
         # as writing takes time too.
-        for _ in archive.inbox.open_in_turn():
+        for _ in chain(archive.inbox.open_in_turn(), archive.final_inbox.open_in_turn()):
             archive.keep()
-            if self._is_late():
+            if time.monotonic() > self.deadline:
                 return start
+        archive.keep()
         runnable, note = _runnable(self.partitions, archive)
+        deadline = max(self.deadline, time.monotonic() + _LEAST_SECONDS_FOR_PERIODS)
         stop = None
         for period in (period for period in runnable if period > start.period):
             try:
@@ -159,7 +161,7 @@ class _Tick:
             except UnsettledError as error:
                 self.notes.append(str(error))
             archive.keep()
-            if self._is_late():
+            if time.monotonic() > deadline:
                 stop = _Place(start.part, period)
                 break
         for fault in archive.inbox.errors:

@@ -293,10 +293,14 @@ class Survey(Model):
             changes = dict.fromkeys(["path", "url", "table", "query", "asset"]) | changes
         return self.source.replace(**changes)
 
+    @cached_property
+    def gap_periods(self) -> frozenset[str]:
+        """The names of the periods that are `gaps`."""
+        return frozenset(self.calendar.parse(gap) for gap in self.gaps)
+
     def expects(self, period: str) -> bool:
         """Whether a period should have a final, sooner or later."""
-        gaps = [self.calendar.parse(gap) for gap in self.gaps]
-        return period >= self.first and period not in gaps
+        return period >= self.first and period not in self.gap_periods
 
     def set_apart(self, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """A table's respondents, and its other rows with marks that say what they are."""

@@ -55,6 +55,7 @@ class Inbox:
         default_factory=dict, init=False
     )
     _merged: dict[str, Submission] = field(default_factory=dict, init=False)
+    _files_parsed: int = field(default=0, init=False)
 
     @property
     def periods(self) -> set[str]:
@@ -95,13 +96,15 @@ class Inbox:
         return replace(submission, notes=submission.notes + doubts)
 
     def open_in_turn(self) -> Iterator[None]:
-        """Open the files whose periods are inside, with a pause after each in which to stop.
+        """Open the files whose periods are inside, as a question about the periods does at one go.
 
-        Any question about the periods opens all of them at one go.
+        It pauses after each file that had to be parsed, so whoever stops there has got further.
         """
         for file in self._files_by_period[None]:
+            before = self._files_parsed
             self._open(file)
-            yield
+            if self._files_parsed > before:
+                yield
 
     def read_ahead(self, periods: Iterable[str]) -> None:
         """Say which periods are about to be asked for, so that a database gives them at once."""
@@ -188,6 +191,7 @@ class Inbox:
         if not self._period_in_name[path]:
             self._memos.remember(self._memos.name("periods", str(path)), list(contents))
         self._memos.remember(memo, {period: asdict(contents[period]) for period in contents})
+        self._files_parsed += 1
         return contents
 
     def _read(self, file: _File) -> Mapping[str, Submission]:

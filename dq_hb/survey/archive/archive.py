@@ -261,7 +261,7 @@ class Archive(Ledger):
     def _unreviewed_responses(self, period: str) -> Version | None:
         """The responses of a period before the start, which nobody is going to finalise."""
         survey = self.survey
-        if period >= survey.first or period in map(self.calendar.parse, survey.gaps):
+        if period >= survey.first or period in survey.gap_periods:
             return None
         responses = self._latest_responses(period)
         if responses and period not in self.unreviewed:
