@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
@@ -208,8 +208,9 @@ class Ledger(OpenSurvey):
         if not entries:
             return Fates()
         now = ResponsesRead(self.responses(period).version, self.reading)
+        table = cache(self.table)  # a supplied final is often the responses' table
         if units is None:
-            units = with_decided_rows(self.table(now.version), entries, self.survey)
+            units = with_decided_rows(table(now.version), entries, self.survey)
 
         def reads() -> list[ResponsesRead]:
             return [*self._earlier_reads(period, entries), now]
@@ -217,7 +218,7 @@ class Ledger(OpenSurvey):
         fates = ResponseHistory(self.survey, units, reads, self.table).fates(entries)
         final = self.unamended_final(period)
         if final and final.is_supplied:
-            return lapse_overtaken(fates, self.table(final.version), self.survey)
+            return lapse_overtaken(fates, table(final.version), self.survey)
         return fates
 
     def _earlier_reads(self, period: str, entries: Sequence[Entry]) -> list[ResponsesRead]:
