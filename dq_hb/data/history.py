@@ -19,13 +19,15 @@ def claims_of(baselines: Collection[Baseline], column: str, units: Rows = ALL) -
     if not any(baseline.table.has(column) for baseline in baselines):
         nearest.values(column)  # raises the error that suggests another name
     shape = len(baselines), nearest.rows[units].size
-    claims = Claims(np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool))
+    claims = Claims(np.empty(shape), np.zeros(shape, bool), np.zeros(shape, bool))
     for place, baseline in enumerate(baselines):
         table = baseline.table
         if not table.has(column):
+            claims.values[place] = np.nan
             continue
         values = baseline.take(provenance.claimed(table, column), units, np.nan)
-        claims.values[place] = np.where(np.isinf(values), np.nan, values)
+        values[np.isinf(values)] = np.nan
+        claims.values[place] = values
         if (undecided := provenance.undecided(table, column)).any():
             claims.undecided[place] = baseline.take(undecided, units, False)
         if (decided := provenance.decided(table, column)).any():

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from dq_hb.data import matching, provenance
 from dq_hb.data.strata import Strata
-from dq_hb.data.table import Frame, Key, Rows, Table, key_columns, unit_names
+from dq_hb.data.table import ALL, NO_ROWS, Frame, Key, Rows, Table, key_columns, unit_names
 from dq_hb.errors import DataError, DefinitionError
 from dq_hb.stats import Floats, Ints, Mask, Positions
 from dq_hb.stats.blocks import gather, in_threads
+from dq_hb.stats.sharing import SharedWork
 
 T = TypeVar("T")
 S = TypeVar("S", bound=np.generic)
@@ -151,6 +152,8 @@ class Panel:
         self.scope: Mask | None = None
         # The rows that only stand for units which sent none.
         self.absent = np.flatnonzero(provenance.absent(self.table))
+        # What edits have worked out from these earlier periods. Revised copies have it too.
+        self.shared = SharedWork()
         self._has_lone_table = not isinstance(prior, Mapping | None)
         self._frames = _by_slot(prior)
         self._prior_names: dict[Slot, str] = {LONE: "the prior table"}
@@ -158,6 +161,7 @@ class Panel:
         self._titles = titles or {}
         self._overall: Mapping[str, Any] | None = None
         self._baselines: dict[Slot, Baseline | None] = {}
+        self._searched: set[Slot] = set()
         self._strata: dict[tuple[str, ...], Strata] = {}
         self._known_unique: set[tuple[str, ...]] = set()
 
@@ -254,6 +258,23 @@ class Panel:
                 history[lag] = baseline
         return history
 
+    def history_of(self, units: Ints, lags: Iterable[int]) -> dict[int, Baseline]:
+        """The `history` of a few of the units, in which only they have `rows`.
+
+        Looking for a few costs a third of matching all, so a period is matched in full only when
+        it is asked for again.
+        """
+        history = {}
+        keys = self.keys[units]
+        for lag, slot in self._slots(lags).items():
+            if slot not in self._baselines and slot not in self._searched:
+                self._searched.add(slot)
+                if found := self._match(slot, units):
+                    history[lag] = found
+            elif whole := self.history([lag]).get(lag):
+                history[lag] = Baseline(whole.table, whole.keys, keys, whole.rows[units], NO_ROWS)
+        return history
+
     def baselines(self, lags: Sequence[int]) -> list[Baseline]:
         """Those of some earlier periods that were given, matched and nearest first."""
         return list(self.history(lags).values())
@@ -309,6 +330,7 @@ class Panel:
         panel._frames = {lag: self._frames[LONE]}
         panel._prior_names = {lag: self._prior_names[LONE]}
         panel._baselines = {}
+        panel.shared = SharedWork()
         return panel
 
     def with_stand_in(self, lag: int, other: int) -> Self:
@@ -320,6 +342,7 @@ class Panel:
         panel._titles = {**self._titles, lag: self.title(other)}
         panel._baselines = {slot: known for slot, known in self._baselines.items() if slot != other}
         panel._baselines[lag] = self.history([other]).get(other)
+        panel.shared = SharedWork()
         return panel
 
     def _slots(self, lags: Iterable[int]) -> dict[int, Slot]:
@@ -337,7 +360,7 @@ class Panel:
             return EarlierTable(provenance.respondents(table.frame), table.name)
         return table
 
-    def _match(self, slot: Slot) -> Baseline | None:
+    def _match(self, slot: Slot, units: Rows = ALL) -> Baseline | None:
         earlier = self._table(slot)
         if not earlier:
             return None
@@ -346,6 +369,11 @@ class Panel:
         current_keys, earlier_keys = in_threads(
             lambda table: table.labels(self.key), [self.table, earlier], len(earlier)
         )
-        rows = matching.match(current_keys, earlier_keys, (self.table.name, earlier.name))
+        names = self.table.name, earlier.name
+        if units is not ALL:
+            keys = current_keys[units]
+            rows = matching.match(keys, earlier_keys, names)
+            return Baseline(earlier, earlier_keys, keys, rows, NO_ROWS)
+        rows = matching.match(current_keys, earlier_keys, names)
         self._known_unique.add(self.key)
         return Baseline(earlier, earlier_keys, current_keys, rows, self.absent)

@@ -43,8 +43,8 @@ def reference_at(panel: Panel, column: str, lag: int, reasons: Reasons) -> Refer
 
 def _stand_in_values(panel: Panel, column: str, lag: int, units: Ints) -> Floats:
     preferred = [lag, *reserve_lags(panel, lag)]
-    history = panel.history(preferred)
-    by_lag = dict(zip(history, believed(claims_of(history.values(), column, units)), strict=True))
+    history = panel.history_of(units, preferred)
+    by_lag = dict(zip(history, believed(claims_of(history.values(), column)), strict=True))
     values = np.full(units.size, np.nan)
     for other in preferred:
         if other not in by_lag:

@@ -10,7 +10,8 @@ from dq_hb.engine.model import EMPTY, Several
 from dq_hb.imputation.imputer import Imputer
 from dq_hb.imputation.worksheet import Worksheet
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.rivals import RivalForecasts
+from dq_hb.stats.rivals import Forecaster, LogSeries, RivalForecasts
+from dq_hb.stats.sharing import SharedWork, fingerprint
 
 # The columns of a longer form are not assumed to be related.
 _MOST_RELATED = 3
@@ -53,6 +54,7 @@ class Adaptive(Imputer):
         if not depth:
             return
         related = self._related([sheet.columns[place] for place in places])
+        forecaster = Forecaster(sheet.panel.strata(self.by).groups, self.season, SharedWork())
         for place in places:
             rows = sheet.rows_to_fill(place)
             if not rows.size:
@@ -60,7 +62,7 @@ class Adaptive(Imputer):
             name = sheet.columns[place]
             history = sheet.history(name, depth)
             related_histories = [sheet.history(other, depth) for other in related if other != name]
-            expected = self._expected(sheet, history, related_histories, rows)
+            expected = _expected(forecaster, history, related_histories, rows)
             past = history[1:, rows]
             expected[_last_values(past) < 0] = np.nan
             expected[_is_idle(past, [other[:2, rows] for other in related_histories])] = 0
@@ -71,20 +73,19 @@ class Adaptive(Imputer):
             return list(dict.fromkeys(self.on))
         return list(dict.fromkeys(imputed)) if len(imputed) <= _MOST_RELATED + 1 else []
 
-    def _expected(
-        self, sheet: Worksheet, history: Floats, related: list[Floats], rows: Ints
-    ) -> Floats:
-        """The mean of the rival predictions, each weighted by how far it is trusted."""
-        strata = sheet.panel.strata(self.by).groups
-        related_logs = [_logs(other) for other in related]
-        rivals = RivalForecasts.of(_logs(history), related_logs, strata, self.season).take(rows)
-        mean_log = (rivals.trust * rivals.expected).sum(axis=0) / rivals.trust.sum(axis=0)
-        expected: Floats = np.exp(mean_log)
-        return expected
+
+def _expected(forecaster: Forecaster, history: Floats, related: list[Floats], rows: Ints) -> Floats:
+    """The mean of the rival predictions, each weighted by how far it is trusted."""
+    related_logs = [_logs(other) for other in related]
+    rivals = RivalForecasts.of(_logs(history), related_logs, forecaster).take(rows)
+    mean_log = (rivals.trust * rivals.expected).sum(axis=0) / rivals.trust.sum(axis=0)
+    expected: Floats = np.exp(mean_log)
+    return expected
 
 
-def _logs(values: Floats) -> Floats:
-    return np.log(np.where(values > 0, values, np.nan))
+def _logs(values: Floats) -> LogSeries:
+    logs = np.log(np.where(values > 0, values, np.nan))
+    return LogSeries(logs, key=fingerprint(logs))
 
 
 def _last_values(past: Floats) -> Floats:

@@ -5,10 +5,12 @@ NumPy, Arrow and Polars release Python's lock, so threads are enough. Short arra
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -31,17 +33,13 @@ THREADS = int(os.environ.get("DQ_HB_THREADS") or min(_usable_cores(), _MOST_DEFA
 _SHORT = 2**16
 # The most numbers in a block: a megabyte of floats.
 _BLOCK = 2**17
-# A worker that waited for other workers could wait for ever, so work inside one uses no threads.
+# A worker that only waited for other workers could wait for ever, so it takes up its own jobs.
 _in_worker = ContextVar("dq_hb_in_thread", default=False)
-
-
-def _may_use_threads() -> bool:
-    return THREADS > 1 and not _in_worker.get()
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
     """Call `work` with each item, in threads if the whole job has enough `rows` to be worth it."""
-    if rows < _SHORT or len(items) < 2 or not _may_use_threads():
+    if rows < _SHORT or len(items) < 2 or THREADS == 1:
         return [work(task) for task in items]
     context = copy_context()  # it holds NumPy's error state
     context.run(_in_worker.set, True)
@@ -53,7 +51,30 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]
         with np.errstate(**errors):  # NumPy 1 keeps this by thread, and not in the context
             return work(task)
 
-    return list(_pool(os.getpid()).map(lambda task: context.copy().run(run, task), items))
+    results: list[Future[R]] = [Future() for _ in items]
+    jobs = deque(
+        (partial(context.copy().run, run, task), result)
+        for task, result in zip(items, results, strict=True)
+    )
+    try:
+        for _ in range(min(THREADS, len(items))):
+            _pool(os.getpid()).submit(_work_through, jobs)
+        if _in_worker.get():
+            _work_through(jobs)
+        return [result.result() for result in results]
+    finally:
+        jobs.clear()  # after an error, the rest are not begun
+
+
+def _work_through(jobs: "deque[tuple[Callable[[], R], Future[R]]]") -> None:
+    """Take jobs, as other threads may be doing, until none is left."""
+    with suppress(IndexError):
+        while True:
+            job, result = jobs.popleft()
+            try:
+                result.set_result(job())
+            except BaseException as error:  # it is raised in the thread that asked for the work
+                result.set_exception(error)
 
 
 @cache
@@ -90,7 +111,7 @@ def gather(values: NDArray[S], index: NDArray[np.intp]) -> NDArray[S]:
 def sort(values: NDArray[S]) -> None:
     """Sort in place. Splitting at the median first lets two threads share the work."""
     half = values.size // 2
-    if half >= _SHORT and _may_use_threads():
+    if half >= _SHORT and THREADS > 1 and not _in_worker.get():
         values.partition(half)
         in_threads(np.ndarray.sort, [values[:half], values[half:]], values.size)
     else:

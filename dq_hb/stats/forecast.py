@@ -4,13 +4,14 @@ A series is an array of logarithms with a row per lag, from 0 for the current pe
 per unit. NaN is a value that is missing or not positive.
 """
 
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dq_hb.stats import Floats
-from dq_hb.stats.blocks import by_blocks
+from dq_hb.stats.blocks import by_blocks, in_threads
 from dq_hb.stats.groups import Groups, median
 
 # Each method is tried on this many past periods. A period counts for this share of the next one,
@@ -38,30 +39,39 @@ _POWER = 0.75
 _MOST_DIVERGENCE = 0.3
 # The sum of squared changes at which a unit's own slope counts as much as a slope of 1.
 _SLOPE_SHRINKAGE = 0.05
-# Roughly how many numbers the simple forecasts hold for each unit, which sizes the blocks.
-_FORECAST_WIDTH = 64
+# Roughly how many numbers a step of the work holds for each unit, which sizes the blocks.
+_FORECAST_WIDTH = 32
 
 
-class Forecast(NamedTuple):
+@dataclass(frozen=True)
+class Forecast:
     """For each unit: the expected logarithm, the stratum's part in it, and the usual gap."""
 
     expected: Floats
     movement: Floats
     volatility: Floats
 
+    def stacked(self) -> Floats:
+        """Its three fields, as the rows of one array."""
+        return np.array([self.expected, self.movement, self.volatility])
+
     def plus(self, offset: Floats) -> "Forecast":
         """The forecast of the series with a known term added to it."""
-        return self._replace(expected=self.expected + offset)
+        return replace(self, expected=self.expected + offset)
 
 
 def forecast(series: Floats, groups: Groups, season: int | None) -> Forecast:
     """Forecast each unit from its history, and move the forecast as its stratum has moved."""
-    current = series[0]
-    history = _deflated(series, groups)
-    by_blocks(lambda rows: _drop_spikes(history[:, rows], season), current.size, width=len(series))
-    expected, volatility = _blend(current, history, season)
+    return _forecast_in_place(series.copy(), groups, season)
 
-    movement = groups.per_row(_movement(current - expected, groups, limit=MOST_MOVEMENT))
+
+def _forecast_in_place(series: Floats, groups: Groups, season: int | None) -> Forecast:
+    """The forecast of a series that may be overwritten."""
+    current = series[0].copy()
+    expected, volatility = _blend(current, series, groups, season)
+
+    [by_stratum] = _movements((current - expected)[None], groups, limit=MOST_MOVEMENT)
+    movement = groups.per_row(by_stratum)
     expected += movement
     # Some periods are harder to foresee than others, for every unit alike.
     difficulty = _usual_gap((current - expected) / volatility)
@@ -73,18 +83,34 @@ def forecast(series: Floats, groups: Groups, season: int | None) -> Forecast:
 
 def forecast_from_peers(current: Floats, groups: Groups) -> Forecast:
     """What the other units of its stratum lead one to expect of a unit with no history."""
-    expected = np.broadcast_to(groups.per_row(_movement(current, groups)), current.shape)
+    [by_stratum] = _movements(current[None], groups)
+    expected = np.broadcast_to(groups.per_row(by_stratum), current.shape)
     volatility = max(_usual_gap(current - expected), _LEAST_VOLATILITY)
     return Forecast(expected, np.zeros(current.size), np.full(current.size, volatility))
 
 
-def elasticity(series: Floats, related: Floats) -> Floats:
+def forecast_with(series: Floats, related: Floats, groups: Groups, season: int | None) -> Forecast:
+    """Take the part that a related column explains as known, and forecast the rest."""
+    rest = np.empty(series.shape)
+
+    def explain(units: slice) -> Floats:
+        explained = _elasticity(series[:, units], related[:, units]) * related[:, units]
+        np.subtract(series[:, units], explained, out=rest[:, units])
+        current: Floats = explained[0].copy()  # a view would keep the whole block
+        return current
+
+    explained = np.concatenate(by_blocks(explain, series.shape[1], width=_FORECAST_WIDTH))
+    return _forecast_in_place(rest, groups, season).plus(explained)
+
+
+def _elasticity(series: Floats, related: Floats) -> Floats:
     """How far each unit's value has moved with another, drawn towards moving in proportion."""
     changes = np.diff(series[1:], axis=0)
     related_changes = np.diff(related[1:], axis=0)
-    together = np.abs(changes - related_changes) < _MOST_DIVERGENCE
-    products = (changes * related_changes).sum(axis=0, where=together)
-    squares = (related_changes**2).sum(axis=0, where=together)
+    apart = ~(np.abs(changes - related_changes) < _MOST_DIVERGENCE)
+    changes[apart] = related_changes[apart] = 0
+    products = np.einsum("lu,lu->u", changes, related_changes)
+    squares = np.einsum("lu,lu->u", related_changes, related_changes)
     slope: Floats = (products + _SLOPE_SHRINKAGE) / (squares + _SLOPE_SHRINKAGE)
     return slope
 
@@ -95,37 +121,43 @@ def mean_of_known(first: Floats, second: Floats) -> Floats:
     return mean
 
 
-def _blend(current: Floats, history: Floats, season: int | None) -> tuple[Floats, Floats]:
+def _blend(
+    current: Floats, series: Floats, groups: Groups, season: int | None
+) -> tuple[Floats, Floats]:
     """Each unit's expected value and volatility, from the methods that have done well for it."""
-    usual_gaps = _usual_gap_by_method(current, history, season)
-    trials = min(_TRIALS, len(history) - 1)
+    trials = min(_TRIALS, len(series) - 1)
     lags = np.arange(1, trials + 1)
     trial_weights = np.where(lags == season, _YEAR_AGO_WEIGHT, _TRIAL_DECAY ** (lags - 1))
-    expected = np.empty(current.size)
-    volatility = np.empty(current.size)
+    growth = _growth_since(series, groups)
 
-    def blend_block(rows: slice) -> None:
-        forecasts = _simple_forecasts(history[:, rows], season, trials)
-        actual = history[1 : trials + 1, rows]
-        known = ~np.isnan(forecasts)
-        by_method = _volatility(actual - forecasts[:, 1:], usual_gaps[:, None], trial_weights)
-        weights = np.where(known, by_method[:, None] ** -2, 0)
-        blended = (np.where(known, forecasts, 0) * weights).sum(axis=0) / weights.sum(axis=0)
-        expected[rows] = blended[0]
-        volatility[rows] = _volatility(actual - blended[1:], usual_gaps.min(), trial_weights)
+    def prepare(units: slice) -> tuple[_Past, Floats]:
+        """Some units' past, at their strata's latest level, and each method's current gaps."""
+        history = series[:, units]
+        history += growth.take(groups.codes[units], axis=1)
+        _drop_spikes(history, season)
+        past = _Past.of(history, trials)
+        return past, current[units] - np.vstack([*past.simple_forecasts(season, trials=0)])
 
-    by_blocks(blend_block, current.size, width=_FORECAST_WIDTH)
+    size = series.shape[1]
+    pasts, gaps = zip(*by_blocks(prepare, size, width=_FORECAST_WIDTH), strict=True)
+    # How far each method is from the current values, over the whole survey.
+    usual_gaps = [_usual_gap(np.concatenate(parts)) for parts in zip(*gaps, strict=True)]
+    del gaps
+
+    def blend(past: _Past) -> Floats:
+        actual = past.reported[1 : trials + 1]
+        total, total_weight = np.zeros((2, trials + 1, actual.shape[1]))
+        for expected, usual in zip(past.simple_forecasts(season, trials), usual_gaps, strict=True):
+            weight = 1 / _volatility(actual - expected[1:], usual, trial_weights) ** 2
+            known = ~np.isnan(expected)
+            total += weight * np.where(known, expected, 0)
+            total_weight += weight * known
+        blended = total / total_weight
+        volatility = _volatility(actual - blended[1:], min(usual_gaps), trial_weights)
+        return np.array([blended[0], volatility])
+
+    expected, volatility = np.hstack(in_threads(blend, pasts, size * _FORECAST_WIDTH))
     return expected, volatility
-
-
-def _usual_gap_by_method(current: Floats, history: Floats, season: int | None) -> Floats:
-    """How far each simple forecast is from the current values, over the whole survey."""
-
-    def current_forecasts(rows: slice) -> Floats:
-        return _simple_forecasts(history[:, rows], season, trials=0)[:, 0]
-
-    forecasts = np.hstack(by_blocks(current_forecasts, current.size, width=_FORECAST_WIDTH))
-    return np.array([_usual_gap(current - expected) for expected in forecasts])
 
 
 def _usual_gap(gaps: Floats) -> float:
@@ -134,106 +166,135 @@ def _usual_gap(gaps: Floats) -> float:
     return float(np.nan_to_num(usual, nan=1)) + _LEAST_VOLATILITY / 10
 
 
-def _movement(changes: Floats, groups: Groups, limit: float = np.inf) -> Floats:
-    """Each stratum's median change, drawn towards the survey's. One over `limit` is ignored."""
+def _movements(changes: Floats, groups: Groups, limit: float = np.inf) -> Floats:
+    """For each row of changes, each stratum's median, drawn towards the survey's.
 
-    def within_limit(change: Floats | float) -> Floats:
+    One over `limit` is ignored.
+    """
+
+    def within_limit(change: Floats) -> Floats:
         return np.where(np.abs(change) <= limit, change, 0)
 
-    overall = within_limit(median(changes))
+    overall = within_limit(np.array([median(row) for row in changes]))[:, None]
     if groups.count == 1:
-        return np.full(1, overall)
-    ranked = groups.rank_array(changes)
+        return overall
+    ranked = groups.rank_each(changes)
     units = ranked.counts
     belief = np.where(units >= _LEAST_UNITS, units / (units + _HALF_BELIEF_UNITS), 0)
     return overall + belief * within_limit(ranked.quantile(0.5) - overall)
 
 
-def _deflated(series: Floats, groups: Groups) -> Floats:
-    """The series, with its earlier values at the level that their stratum had in the latest."""
-    history = series.copy()
-    growth_since = np.zeros(groups.count)
-    lags_at_hand = 1 + np.flatnonzero(~np.isnan(history[1:]).all(axis=1))
-    for later, earlier in pairwise(lags_at_hand):
-        growth_since = growth_since + _movement(series[later] - series[earlier], groups)
-        history[earlier] += groups.per_row(growth_since)
-    return history
+def _growth_since(series: Floats, groups: Groups) -> Floats:
+    """By lag and stratum, the growth from then until the latest of the earlier periods."""
+    lags_at_hand = 1 + np.flatnonzero(~np.isnan(series[1:]).all(axis=1))
+    later, earlier = lags_at_hand[:-1], lags_at_hand[1:]
+    steps = np.zeros((len(series), groups.count))
+
+    def measure(pairs: slice) -> None:
+        steps[earlier[pairs]] = _movements(series[later[pairs]] - series[earlier[pairs]], groups)
+
+    by_blocks(measure, earlier.size, width=series.shape[1])
+    return steps.cumsum(axis=0)
 
 
 def _drop_spikes(series: Floats, season: int | None) -> None:
     """Blank the values that leapt away and straight back: errors that nobody corrected."""
-    changes = np.diff(series, axis=0)
+    is_large = np.abs(np.diff(series, axis=0)) > _LEAST_SPIKE
+    units = np.flatnonzero((is_large[:-1] & is_large[1:]).any(axis=0))
+    leaping = series[:, units]
+    changes = np.diff(leaping, axis=0)
     sizes = np.sort(np.abs(changes), axis=0)
-    middle = (~np.isnan(sizes)).sum(axis=0, keepdims=True) // 2
-    median_change = np.take_along_axis(sizes, middle, axis=0)
+    middle = (~np.isnan(sizes)).sum(axis=0) // 2
+    median_change = sizes[middle, np.arange(units.size)]
 
     leap = np.minimum(np.abs(changes[:-1]), np.abs(changes[1:]))
     leapt = leap > np.maximum(_SPIKE_CHANGES * median_change, _LEAST_SPIKE)
     came_back = np.abs(changes[:-1] + changes[1:]) < leap / 2
-    spikes = np.zeros(series.shape, bool)
+    spikes = np.zeros(leaping.shape, bool)
     spikes[1:-1] = leapt & came_back
     if season and season < len(series):  # one that comes every year is no error
-        recurs = np.abs(series[season:] - series[:-season]) < _LEAST_SPIKE
+        recurs = np.abs(leaping[season:] - leaping[:-season]) < _LEAST_SPIKE
         spikes[season:] &= ~recurs
         spikes[:-season] &= ~recurs
-    series[spikes] = np.nan
+    series[:, units] = np.where(spikes, np.nan, leaping)
 
 
-def _simple_forecasts(history: Floats, season: int | None, trials: int) -> Floats:
-    """Forecasts of the current period and of `trials` earlier ones, by method, lag and unit."""
-    year = season or 0
-    furthest_lag = max(2 * year + 1, year + 3, len(history) - trials)
-    reported = np.full((trials + 1 + furthest_lag, history.shape[1]), np.nan)
-    reported[1 : len(history)] = history[1:]
+class _Past(NamedTuple):
+    """What the simple forecasts are made from, by lag and unit.
 
-    carried = reported.copy()  # with each gap filled by the value before it
-    smoothed = reported.copy()
-    for lag in reversed(range(len(history) - 1)):
-        np.copyto(carried[lag], carried[lag + 1], where=np.isnan(carried[lag]))
-        older = np.where(np.isnan(smoothed[lag + 1]), carried[lag], smoothed[lag + 1])
-        smoothed[lag] = older + _SMOOTHING * (carried[lag] - older)
+    Attributes:
+        reported: The values. The current ones are never read.
+        carried: From lag 1, the values with each gap filled by the one before it.
+        smoothed: From lag 1, the smoothed level.
+    """
 
-    def back(lag: int, series: Floats = reported) -> Floats:
-        """The values so many periods before each of those that are forecast."""
-        return series[lag : lag + trials + 1]
+    reported: Floats
+    carried: Floats
+    smoothed: Floats
 
-    forecasts = [
-        back(1, carried),
-        _median_of_three(back(1, carried), back(2, carried), back(3, carried)),
-        back(1, smoothed),
-    ]
-    if season:
-        year_ago = back(season)
-        two_years_ago = back(2 * season)
+    @classmethod
+    def of(cls, history: Floats, trials: int) -> Self:
+        carried = history[1:].copy()
+        gaps = np.isnan(carried)
+        for lag in reversed(range(len(carried) - 1)):
+            np.copyto(carried[lag], carried[lag + 1], where=gaps[lag])
+        has_begun = ~np.isnan(carried)
+        smoothed = carried.copy()
+        for lag in reversed(range(len(carried) - 1)):
+            older = smoothed[lag + 1]
+            step = _SMOOTHING * (carried[lag] - older)
+            np.add(older, step, out=smoothed[lag], where=has_begun[lag + 1])
+        return cls(history, _rows(carried, 0, trials + 3), _rows(smoothed, 0, trials + 1))
+
+    def simple_forecasts(self, season: int | None, trials: int) -> Iterator[Floats]:
+        """Each method's forecasts of the current period and of `trials` earlier ones."""
+        periods = trials + 1
+        yield self.carried[:periods]
+        yield _median_of_three(self.carried[: periods + 2])
+        yield self.smoothed[:periods]
+        if not season:
+            return
+        # These have the further periods that steps and growth are measured from.
+        recent = _rows(self.reported, 1, periods + 2)
+        last_year = _rows(self.reported, season, periods + 3)
+        year_before = _rows(self.reported, 2 * season, periods + 1)
+        year_ago, two_years_ago = last_year[:periods], year_before[:periods]
         seasonal_step = mean_of_known(
-            year_ago - back(season + 1), two_years_ago - back(2 * season + 1)
+            year_ago - last_year[1 : periods + 1], two_years_ago - year_before[1:]
         )
-        yearly_growth = _median_of_three(*(back(lag) - back(season + lag) for lag in (1, 2, 3)))
-        forecasts += [
-            back(1) + seasonal_step,
-            year_ago + yearly_growth,
-            mean_of_known(year_ago, two_years_ago),
-        ]
-    return np.array(forecasts)
+        yield recent[:periods] + seasonal_step
+        yield year_ago + _median_of_three(recent - last_year[1:])
+        yield mean_of_known(year_ago, two_years_ago)
 
 
-def _median_of_three(first: Floats, second: Floats, third: Floats) -> Floats:
-    """The median of three values, or the mean of those that are known."""
-    first, second, third = (
-        np.where(np.isnan(first), mean_of_known(second, third), first),
-        np.where(np.isnan(second), mean_of_known(first, third), second),
-        np.where(np.isnan(third), mean_of_known(first, second), third),
-    )
+def _rows(series: Floats, first: int, count: int) -> Floats:
+    """A copy of some rows, with NaN for those past the end."""
+    rows = np.empty((count, series.shape[1]))
+    at_hand = series[first : first + count]
+    rows[: len(at_hand)] = at_hand
+    rows[len(at_hand) :] = np.nan
+    return rows
+
+
+def _median_of_three(series: Floats) -> Floats:
+    """The median of each three rows in a run, or the mean of those that are known."""
+    first, second, third = series[:-2], series[1:-1], series[2:]
     middle: Floats = np.maximum(
         np.minimum(first, second), np.minimum(np.maximum(first, second), third)
     )
+    gaps = np.flatnonzero(np.isnan(middle))
+    first, second, third = first.take(gaps), second.take(gaps), third.take(gaps)
+    # At most two are known here, so those are the least and the greatest.
+    least, greatest = np.fmin(np.fmin(first, second), third), np.fmax(np.fmax(first, second), third)
+    middle.put(gaps, (least + greatest) / 2)
     return middle
 
 
-def _volatility(gaps: Floats, usual: Floats | float, trial_weights: Floats) -> Floats:
+def _volatility(gaps: Floats, usual: float, trial_weights: Floats) -> Floats:
     """Each unit's typical gap, with the survey's `usual` one counting as one more period."""
     known = ~np.isnan(gaps)
-    # `fmax` turns an unknown gap into one that is too small to count.
-    powers = trial_weights @ np.fmax(np.abs(gaps), 1e-300) ** _POWER
+    sizes = np.abs(gaps)
+    sizes[~known] = 1e-300  # too small to count
+    powers = trial_weights @ sizes**_POWER
     typical: Floats = ((powers + usual**_POWER) / (trial_weights @ known + 1)) ** (1 / _POWER)
     return typical

@@ -105,8 +105,10 @@ def median(values: Floats) -> float:
     known = values[~np.isnan(values)]
     if not known.size:
         return np.nan
-    sort(known)
-    return float(known[(known.size - 1) // 2] + known[known.size // 2]) / 2
+    middle = known.size // 2
+    known.partition(middle)
+    below = known[middle] if known.size % 2 else known[:middle].max()
+    return float(below + known[middle]) / 2
 
 
 def distinct(marks: Mask) -> tuple[Mask, Ints]:
@@ -210,9 +212,23 @@ class Groups:
         """Sort an array's values within each group."""
         return self.rank(lambda rows: values[rows])
 
+    def rank_each(self, arrays: Floats) -> Sorted:
+        """Sort each row of a table within each group. The figures then have a row for each."""
+        edges = self._layout.edges
+        ranked = arrays.take(self._order, axis=1)
+        for start, end in pairwise(edges.tolist()):
+            ranked[:, start:end].sort()
+        all_edges = edges + self.codes.size * np.arange(len(arrays))[:, None]
+        missing_before = np.flatnonzero(np.isnan(ranked)).searchsorted(all_edges)
+        return Sorted(ranked.ravel(), all_edges[:, :-1], np.diff(all_edges - missing_before))
+
     def prepare(self) -> None:
         """Do now, with every thread, what the first `rank` would otherwise do."""
         self._layout  # noqa: B018
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(narrow(self.codes, self.count), kind="stable")
 
     @cached_property
     def _layout(self) -> _Layout:

@@ -4,11 +4,11 @@ Arrays have a row per earlier period, nearest first, and a column per unit.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dq_hb.stats import Floats, Mask
+from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.stats.unit_errors import probable_factor
 
 # Two values in a row within this factor are one level, whatever the jump that led to them.
@@ -28,7 +28,8 @@ _UNSTEADY_RATIO = 1.2
 _NARROW_RANGE = 50
 
 
-class Claims(NamedTuple):
+@dataclass(frozen=True)
+class Claims:
     """A figure's earlier values, and what became of them in review.
 
     Attributes:
@@ -41,7 +42,7 @@ class Claims(NamedTuple):
     undecided: Mask
     decided: Mask
 
-    def take(self, units: Mask) -> "Claims":
+    def take(self, units: Ints) -> "Claims":
         """The earlier values of some of the units."""
         return Claims(self.values[:, units], self.undecided[:, units], self.decided[:, units])
 
@@ -72,10 +73,10 @@ def believed(
         guess: For a unit with no trusted value, the size to tell a unit error by.
         years: The pairs of rows that are a year apart.
     """
-    sizes = np.where(claims.values > 0, claims.values, np.nan)
-    wide_range = np.fmax.reduce(sizes) > _NARROW_RANGE * np.fmin.reduce(sizes)
-    doubtful = claims.undecided.any(axis=0) | wide_range
-    if not doubtful.any():
+    least = np.fmin.reduce(claims.values, where=claims.values > 0, initial=np.inf)
+    wide_range = np.fmax.reduce(claims.values) > _NARROW_RANGE * least
+    doubtful = np.flatnonzero(claims.undecided.any(axis=0) | wide_range)
+    if not doubtful.size:
         return claims.values
     values = claims.values.copy()
     values[:, doubtful] = _believe_in_turn(
@@ -159,11 +160,14 @@ def _steadiest_partner(claims: Claims, related: list[Claims]) -> tuple[Claims, F
     """For each unit, the related column to which its ratio is steadiest, and the ratio's leeway."""
     if not related or len(claims.values) < 2:
         nothing = np.full(claims.values.shape, np.nan)
-        return claims._replace(values=nothing), nothing[0]
+        return replace(claims, values=nothing), nothing[0]
     steps = np.array([_usual_step(claims.trusted / other.trusted) for other in related])
     best = np.argmin(np.nan_to_num(steps, nan=np.inf, posinf=np.inf), axis=0)
     units = np.arange(best.size)
-    partner = Claims(*(np.array(field)[best, :, units].T for field in zip(*related, strict=True)))
+    fields = zip(
+        *((other.values, other.undecided, other.decided) for other in related), strict=True
+    )
+    partner = Claims(*(np.array(field)[best, :, units].T for field in fields))
 
     ratio_step = steps[best, units]
     leeway = np.fmax(_RATIO_STEPS * ratio_step, _RATIO_MOVE)

@@ -1,13 +1,16 @@
 """Rival expected values for one figure: from its own history, and by way of each related column."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from dq_hb.stats import Floats, Ints
-from dq_hb.stats.forecast import Forecast, elasticity, forecast, forecast_from_peers
+from dq_hb.stats.forecast import Forecast, forecast, forecast_from_peers, forecast_with
 from dq_hb.stats.groups import Groups
+from dq_hb.stats.roots import first_crossings
+from dq_hb.stats.sharing import SharedWork, fingerprint
 from dq_hb.stats.suspicion import ERROR_RATE, density_if_right, density_if_wrong, suspicion
 
 # How often an error is made in a related column too, as when a whole form is for the wrong period.
@@ -15,9 +18,41 @@ _SHARED_ERROR_RATE = 0.1
 # Limits on logarithms that keep an effect finite at the very ends of the range of floats.
 _WIDEST_GAP = 100
 _LARGEST_LOG = 600
-# The search for a limit widens by this factor at each step, and ends this near to its logarithm.
-_SEARCH_GROWTH = 1.5
-_SEARCH_TOLERANCE = 1e-13
+
+
+@dataclass(frozen=True)
+class LogSeries:
+    """A figure's logarithms as `forecast` takes them, and a key that only equal ones share."""
+
+    logs: Floats
+    key: Hashable
+
+
+class Forecaster:
+    """Makes each forecast once. It keeps them, and so others that share its work find them too."""
+
+    def __init__(self, groups: Groups, season: int | None, shared: SharedWork) -> None:
+        self.groups = groups
+        self._season = season
+        self._shared = shared
+        self._key = fingerprint(groups.codes), season
+        self._kept: list[Forecast] = []
+
+    def alone(self, series: LogSeries) -> Forecast:
+        """The forecast of a series from its own history."""
+        return self._once(forecast, series)
+
+    def by_way_of(self, series: LogSeries, related: LogSeries) -> Forecast:
+        """The forecast of a series from its history and the current values of a related one."""
+        return self._once(forecast_with, series, related)
+
+    def _once(self, method: Callable[..., Forecast], *series: LogSeries) -> Forecast:
+        made = self._shared.once(
+            (method, self._key, *(one.key for one in series)),
+            lambda: method(*(one.logs for one in series), self.groups, self._season),
+        )
+        self._kept.append(made)
+        return made
 
 
 class Assessment(NamedTuple):
@@ -49,19 +84,19 @@ class RivalForecasts(NamedTuple):
     shared_error: Floats
 
     @classmethod
-    def of(
-        cls, series: Floats, related: Sequence[Floats], groups: Groups, season: int | None
-    ) -> Self:
-        """Forecast a series by itself and by each related one. All are as `forecast` takes them."""
-        from_history = forecast(series, groups, season)
+    def of(cls, series: LogSeries, related: Sequence[LogSeries], forecaster: Forecaster) -> Self:
+        """Forecast a series by itself and by each related one."""
+        current = series.logs[0]
+        from_history = forecaster.alone(series)
         has_no_history = np.isnan(from_history.expected)
-        forecasts = [np.array(from_history)]
-        column_is_right = [np.ones(series.shape[1])]
+        forecasts = [from_history.stacked()]
+        column_is_right = [np.ones(current.size)]
         for other in related:
-            by_history = _forecast_with(series, other, groups, season)
-            by_peers = forecast_from_peers(series[0] - other[0], groups).plus(other[0])
-            forecasts.append(np.where(has_no_history, by_peers, by_history))
-            column_is_right.append(_chance_of_being_right(other, groups, season))
+            known = other.logs[0]
+            by_history = forecaster.by_way_of(series, other)
+            by_peers = forecast_from_peers(current - known, forecaster.groups).plus(known)
+            forecasts.append(np.where(has_no_history, by_peers.stacked(), by_history.stacked()))
+            column_is_right.append(_chance_of_being_right(known, forecaster.alone(other)))
         expected, movement, volatility = np.stack(forecasts, axis=1)
 
         present = ~np.isnan(expected)
@@ -89,7 +124,7 @@ class RivalForecasts(NamedTuple):
 
     def of_best(self, field: Floats) -> Floats:
         """From an array with a row per forecast, each unit's entry for its most trusted one."""
-        chosen: Floats = np.take_along_axis(field, self.best[None], axis=0)[0]
+        chosen: Floats = field[self.best, np.arange(field.shape[1])]
         return chosen
 
     def assess(self, log_value: Floats, u: float) -> Assessment:
@@ -110,38 +145,24 @@ class RivalForecasts(NamedTuple):
 
     def accepted_range(self, start: Floats, u: float, bound: Floats) -> Floats:
         """The lowest and highest logarithm around `start` whose effects are within `bound`."""
-        from scipy.optimize import elementwise
+        # There are two searches for each unit, downwards and upwards.
+        sides = np.repeat([-1.0, 1.0], start.size)
+        units = np.tile(np.arange(start.size), 2)
 
-        def excess(distance: Floats, side: Floats, unit: Ints) -> Floats:
-            shape = distance.shape
-            distance, side, unit = map(np.ravel, np.broadcast_arrays(distance, side, unit))
-            effect = self.take(unit).assess(start[unit] + side * distance, u).effect
+        def excess(distance: Floats, searches: Ints) -> Floats:
+            unit = units[searches]
+            effect = self.take(unit).assess(start[unit] + sides[searches] * distance, u).effect
             # This is zero on the bound, and stays between -1 and 1 however steep the effect is.
-            return np.reshape(1 - 2 / (1 + np.cbrt(effect / bound[unit])), shape)
+            return 1 - 2 / (1 + np.cbrt(effect / bound[unit]))
 
-        sides = np.array([[-1.0], [1.0]])
-        units = np.arange(start.size)
-        first_step = self.of_best(self.volatility)
-        outward = elementwise.bracket_root(
-            excess, 0.0, first_step, xmin=0.0, factor=_SEARCH_GROWTH, args=(sides, units)
-        )
-        root = elementwise.find_root(
-            excess, outward.bracket, args=(sides, units), tolerances={"xatol": _SEARCH_TOLERANCE}
-        )
-        limits: Floats = start + sides * np.nan_to_num(root.x)
+        distances = first_crossings(excess, first_step=self.of_best(self.volatility)[units])
+        limits: Floats = start + (sides * np.nan_to_num(distances)).reshape(2, start.size)
         return limits
 
 
-def _forecast_with(series: Floats, related: Floats, groups: Groups, season: int | None) -> Forecast:
-    """Take the part that a related column explains as known, and forecast the rest."""
-    explained = elasticity(series, related) * related
-    return forecast(series - explained, groups, season).plus(explained[0])
-
-
-def _chance_of_being_right(series: Floats, groups: Groups, season: int | None) -> Floats:
+def _chance_of_being_right(current: Floats, alone: Forecast) -> Floats:
     """The probability that each current value is right, going by its own history alone."""
-    alone = forecast(series, groups, season)
-    doubt = suspicion(series[0] - alone.expected, alone.volatility)
+    doubt = suspicion(current - alone.expected, alone.volatility)
     return 1 - np.nan_to_num(doubt, nan=ERROR_RATE)
 
 

@@ -4,6 +4,8 @@ A gap is the logarithm of value / expected. Right values have gaps of Student's 
 three degrees of freedom. Wrong ones are rare, and their gaps are spread far more widely.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from dq_hb.stats import Floats
@@ -35,15 +37,16 @@ def suspicion(gap: Floats, spread: Floats | float) -> Floats:
     return 1 / (1 + density_if_right(gap, spread) / density_if_wrong(gap))
 
 
-def repeat_suspicion(series: Floats) -> Floats:
+def repeat_suspicion(series: Floats, lags: list[int]) -> Floats:
     """The suspicion of a value that equals the one before it exactly, or 0 for any other.
 
     It is low in a unit that often repeats itself, and in a survey where many do. `series` has a
-    row per period, the current one first, and a column per unit.
+    row per lag, from 0, and a column per unit. `lags` are the earlier periods that are at hand.
     """
-    changes = np.diff(series, axis=0)
-    repeats = changes == 0
-    known = ~np.isnan(changes)
+    periods = [0, *lags]
+    repeats = np.array([series[later] == series[earlier] for later, earlier in pairwise(periods)])
+    has_value = ~np.isnan(series)[periods]
+    known = has_value[:-1] & has_value[1:]
     if known[1:].any():
         survey_rate = repeats[1:].sum() / known[1:].sum()
     else:

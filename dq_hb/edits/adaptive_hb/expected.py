@@ -1,8 +1,9 @@
 """Each unit's expected value, from the earlier values that can be believed."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -10,11 +11,15 @@ from dq_hb.data.history import claims_of
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.edits.adaptive_hb.settings import AdaptiveSettings
 from dq_hb.engine.reasons import Reason, Reasons, mark, screen
-from dq_hb.stats import Floats
+from dq_hb.stats import Floats, Mask
 from dq_hb.stats.groups import median
-from dq_hb.stats.levels import believed, latest
-from dq_hb.stats.rivals import RivalForecasts
+from dq_hb.stats.levels import Claims, believed, latest
+from dq_hb.stats.rivals import Forecaster, LogSeries, RivalForecasts
+from dq_hb.stats.sharing import fingerprint
 from dq_hb.stats.suspicion import repeat_suspicion
+
+# Up to this size a history takes little room, and lining it up again would be much of the work.
+_MOST_UNITS_KEPT = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class ExpectedValues:
         rivals: All of the forecasts, of which `expected` is the most trusted.
         repeat_suspicion: The probability that the value is last period's, sent again by mistake.
         reasons: A reason for each unit that has no ratio to its expected value.
+        kept: The shared work that stays at hand for other edits, and for after a correction.
     """
 
     value: Floats
@@ -36,23 +42,19 @@ class ExpectedValues:
     rivals: RivalForecasts
     repeat_suspicion: Floats
     reasons: Reasons
+    kept: list[object]
 
     @classmethod
     def of(cls, edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]) -> Self:
-        earlier = _believed_values(edit, panel, history)
-        subject, *related = (
-            _Mirrored.of(panel.values(name), earlier.pop(name)) for name in edit.earlier_columns
-        )
-        lags = list(history)
-        series = subject.log_series(panel, lags)
-        related_series = [column.log_series(panel, lags) for column in related]
-        rivals = RivalForecasts.of(
-            series, related_series, panel.strata(edit.by).groups, edit.season
-        )
+        claims = {name: _shared_claims(panel, history, name) for name in edit.earlier_columns}
+        subject, *related = (_figure(edit, panel, [*history], claims, name) for name in claims)
+        kept = [*claims.values()] if len(panel) <= _MOST_UNITS_KEPT else []
+        del claims  # the forecasts need the room
+        forecaster = Forecaster(panel.strata(edit.by).groups, edit.season, panel.shared)
+        rivals = RivalForecasts.of(subject, related, forecaster)
         expected = np.exp(rivals.of_best(rivals.expected))
 
-        value = subject.current
-        last = latest(subject.earlier)
+        value, last, series = subject.current, subject.last, subject.logs
         never_positive = np.isnan(np.fmax.reduce(series[1:]))
         was_idle = never_positive & (last == 0)
         is_new = np.logical_and.reduce([baseline.rows < 0 for baseline in history.values()])
@@ -73,58 +75,69 @@ class ExpectedValues:
             expected=expected,
             signs=subject.signs,
             rivals=rivals,
-            repeat_suspicion=repeat_suspicion(series[[0, *lags]]),
+            repeat_suspicion=repeat_suspicion(series, list(history)),
             reasons=reasons,
+            kept=[forecaster, *kept],
         )
 
 
-class _Mirrored(NamedTuple):
-    """A column's current and earlier values, negated in the units that are negative by habit."""
+@dataclass(frozen=True)
+class _Mirrored(LogSeries):
+    """A column's series, negated in the units that are negative by habit.
+
+    Attributes:
+        current: The current values, and not their logarithms.
+        last: Likewise, each unit's latest earlier value.
+        signs: -1 for the negated units, and 1 for the rest.
+    """
 
     current: Floats
-    earlier: Floats
+    last: Floats
     signs: Floats
 
     @classmethod
-    def of(cls, current: Floats, earlier: Floats) -> Self:
+    def of(
+        cls, current: Floats, earlier: Floats, lags: list[int], in_scope: Mask, key: Hashable
+    ) -> Self:
         last = latest(earlier)
         never_positive = ~(earlier > 0).any(axis=0)
         stays_negative = (last < 0) & (never_positive | (current <= 0))
         starts_negative = (current < 0) & never_positive & ~np.isnan(last)
-        negative = stays_negative | starts_negative
-        signs = np.where(negative, -1.0, 1.0)
-        if negative.any():
-            return cls(current * signs, earlier * signs, signs)
-        return cls(current, earlier, signs)
+        signs = np.where(stays_negative | starts_negative, -1.0, 1.0)
 
-    def log_series(self, panel: Panel, lags: list[int]) -> Floats:
-        """The values as a forecast takes them: logarithms, with a row for every lag from 0."""
-        series = np.full((max(lags) + 1, len(panel)), np.nan)
-        series[0] = self.current
-        series[lags] = self.earlier
-        np.log(series, out=series)
-        series[np.isinf(series)] = np.nan
-        if panel.scope is not None:
-            series[:, ~panel.scope] = np.nan
-        return series
+        rows = {0: current} | dict(zip(lags, earlier, strict=True))
+        factors = np.where(in_scope, signs, np.nan)
+        logs = np.empty((max(lags) + 1, current.size))
+        for lag, row in enumerate(logs):
+            np.log(rows.get(lag, np.nan) * factors, out=row)
+            row[np.isinf(row)] = np.nan
+        return cls(logs, key, current * signs, last * signs, signs)
 
 
-def _believed_values(
-    edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]
-) -> dict[str, Floats]:
-    """By column, the earlier values to go by: a row for each period that is at hand."""
-    claims = {name: claims_of(history.values(), name) for name in edit.earlier_columns}
-    years = _rows_a_year_apart(list(history), edit.season)
-    values = {}
-    for name in claims:
-        others = [other for other in claims if other != name]
-        guess = None
-        if others:
-            partner = panel.values(others[0])
-            guess = partner * median(panel.values(name) / partner)
-        related = [claims[other] for other in others]
-        values[name] = believed(claims[name], related, guess=guess, years=years)
-    return values
+def _shared_claims(panel: Panel, history: Mapping[int, Baseline], column: str) -> Claims:
+    key = Claims, column, tuple(history)
+    return panel.shared.once(key, partial(claims_of, history.values(), column))
+
+
+def _figure(
+    edit: AdaptiveSettings, panel: Panel, lags: list[int], claims: dict[str, Claims], column: str
+) -> _Mirrored:
+    """A column's series, which is one object for all edits that believe the same of its values."""
+    current = panel.values(column)
+    others = [other for other in claims if other != column]
+    guess = None
+    if others:
+        partner = panel.values(others[0])
+        guess = partner * median(current / partner)
+    related = [claims[other] for other in others]
+    years = _rows_a_year_apart(lags, edit.season)
+    earlier = believed(claims[column], related, guess=guess, years=years)
+
+    in_scope = np.ones(len(panel), bool) if panel.scope is None else panel.scope
+    # The earlier tables are fixed, so which of their values are left out says all about them.
+    contents = current, in_scope, np.packbits(np.isnan(earlier))
+    key = _Mirrored, column, tuple(lags), *map(fingerprint, contents)
+    return panel.shared.once(key, partial(_Mirrored.of, current, earlier, lags, in_scope, key))
 
 
 def _rows_a_year_apart(lags: list[int], season: int | None) -> list[tuple[int, int]]:
