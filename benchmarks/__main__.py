@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    adaptive,
     balances,
     browser,
     choosing,
@@ -24,6 +25,7 @@ SECTIONS = {
     "targets": edits.targets,
     "grid": edits.grid,
     "others": edits.others,
+    "adaptive": adaptive.adaptive,
     "localisation": multivariate.localisation,
     "balances": balances.balances,
     "detectors": multivariate.detectors,

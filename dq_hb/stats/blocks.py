@@ -52,7 +52,7 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]
             return work(task)
 
     results: list[Future[R]] = [Future() for _ in items]
-    jobs = deque(
+    jobs: deque[tuple[Callable[[], R], Future[R]]] = deque(
         (partial(context.copy().run, run, task), result)
         for task, result in zip(items, results, strict=True)
     )
@@ -66,7 +66,7 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]
         jobs.clear()  # after an error, the rest are not begun
 
 
-def _work_through(jobs: "deque[tuple[Callable[[], R], Future[R]]]") -> None:
+def _work_through(jobs: deque[tuple[Callable[[], R], Future[R]]]) -> None:
     """Take jobs, as other threads may be doing, until none is left."""
     with suppress(IndexError):
         while True:

@@ -3,7 +3,7 @@
 Arrays have a row per earlier period, nearest first, and a column per unit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,7 +42,7 @@ class Claims:
     undecided: Mask
     decided: Mask
 
-    def take(self, units: Ints) -> "Claims":
+    def take(self, units: Ints | slice) -> "Claims":
         """The earlier values of some of the units."""
         return Claims(self.values[:, units], self.undecided[:, units], self.decided[:, units])
 
@@ -54,7 +54,7 @@ class Claims:
 
 def believed(
     claims: Claims,
-    related: Sequence[Claims] = (),
+    related: Sequence[Callable[[Ints], Claims]] = (),
     *,
     guess: Floats | None = None,
     years: Sequence[tuple[int, int]] = (),
@@ -69,7 +69,7 @@ def believed(
 
     Args:
         claims: The figure's own history.
-        related: The histories of columns that move with it.
+        related: For each column that moves with it, a way to get some units' histories.
         guess: For a unit with no trusted value, the size to tell a unit error by.
         years: The pairs of rows that are a year apart.
     """
@@ -81,7 +81,7 @@ def believed(
     values = claims.values.copy()
     values[:, doubtful] = _believe_in_turn(
         claims.take(doubtful),
-        [other.take(doubtful) for other in related],
+        [history_of(doubtful) for history_of in related],
         np.nan if guess is None else guess[doubtful],
         years,
     )

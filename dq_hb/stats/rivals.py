@@ -153,7 +153,8 @@ class RivalForecasts(NamedTuple):
             unit = units[searches]
             effect = self.take(unit).assess(start[unit] + sides[searches] * distance, u).effect
             # This is zero on the bound, and stays between -1 and 1 however steep the effect is.
-            return 1 - 2 / (1 + np.cbrt(effect / bound[unit]))
+            squeezed: Floats = 1 - 2 / (1 + np.cbrt(effect / bound[unit]))
+            return squeezed
 
         distances = first_crossings(excess, first_step=self.of_best(self.volatility)[units])
         limits: Floats = start + (sides * np.nan_to_num(distances)).reshape(2, start.size)

@@ -1,6 +1,7 @@
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,3 +44,12 @@ def test_ratio_at_inverts_the_effect(ratio, median, u):
 def test_descending_is_a_stable_sort(scores):
     scores = np.abs(np.array(scores, float))
     assert list(blocks.descending(scores)) == list(np.argsort(-scores, kind="stable"))
+
+
+def test_each_row_of_a_table_has_its_own_medians():
+    rng = np.random.default_rng(0)
+    codes = rng.choice([0, 1, 3], 200)
+    table = np.where(rng.random((5, 200)) < 0.3, np.nan, rng.normal(size=(5, 200)))
+    table[2, codes == 1] = np.nan
+    expected = pd.DataFrame(table.T).groupby(codes).median().reindex(range(5)).T
+    np.testing.assert_allclose(Groups(codes, 5).rank_each(table).quantile(0.5), expected)

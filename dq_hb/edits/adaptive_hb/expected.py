@@ -1,25 +1,22 @@
 """Each unit's expected value, from the earlier values that can be believed."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from dq_hb.data.history import claims_of
+from dq_hb.data.history import Histories
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.edits.adaptive_hb.settings import AdaptiveSettings
 from dq_hb.engine.reasons import Reason, Reasons, mark, screen
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.groups import median
-from dq_hb.stats.levels import Claims, believed, latest
+from dq_hb.stats.levels import believed, latest
 from dq_hb.stats.rivals import Forecaster, LogSeries, RivalForecasts
 from dq_hb.stats.sharing import fingerprint
 from dq_hb.stats.suspicion import repeat_suspicion
-
-# Up to this size a history takes little room, and lining it up again would be much of the work.
-_MOST_UNITS_KEPT = 10_000
 
 
 @dataclass(frozen=True)
@@ -42,14 +39,12 @@ class ExpectedValues:
     rivals: RivalForecasts
     repeat_suspicion: Floats
     reasons: Reasons
-    kept: list[object]
+    kept: tuple[Histories, Forecaster]
 
     @classmethod
     def of(cls, edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]) -> Self:
-        claims = {name: _shared_claims(panel, history, name) for name in edit.earlier_columns}
-        subject, *related = (_figure(edit, panel, [*history], claims, name) for name in claims)
-        kept = [*claims.values()] if len(panel) <= _MOST_UNITS_KEPT else []
-        del claims  # the forecasts need the room
+        histories = Histories(panel, history)
+        subject, *related = (_figure(edit, panel, histories, name) for name in edit.earlier_columns)
         forecaster = Forecaster(panel.strata(edit.by).groups, edit.season, panel.shared)
         rivals = RivalForecasts.of(subject, related, forecaster)
         expected = np.exp(rivals.of_best(rivals.expected))
@@ -77,7 +72,7 @@ class ExpectedValues:
             rivals=rivals,
             repeat_suspicion=repeat_suspicion(series, list(history)),
             reasons=reasons,
-            kept=[forecaster, *kept],
+            kept=(histories, forecaster),
         )
 
 
@@ -97,7 +92,7 @@ class _Mirrored(LogSeries):
 
     @classmethod
     def of(
-        cls, current: Floats, earlier: Floats, lags: list[int], in_scope: Mask, key: Hashable
+        cls, current: Floats, earlier: Floats, lags: Sequence[int], in_scope: Mask, key: Hashable
     ) -> Self:
         last = latest(earlier)
         never_positive = ~(earlier > 0).any(axis=0)
@@ -114,33 +109,26 @@ class _Mirrored(LogSeries):
         return cls(logs, key, current * signs, last * signs, signs)
 
 
-def _shared_claims(panel: Panel, history: Mapping[int, Baseline], column: str) -> Claims:
-    key = Claims, column, tuple(history)
-    return panel.shared.once(key, partial(claims_of, history.values(), column))
-
-
-def _figure(
-    edit: AdaptiveSettings, panel: Panel, lags: list[int], claims: dict[str, Claims], column: str
-) -> _Mirrored:
+def _figure(edit: AdaptiveSettings, panel: Panel, histories: Histories, column: str) -> _Mirrored:
     """A column's series, which is one object for all edits that believe the same of its values."""
-    current = panel.values(column)
-    others = [other for other in claims if other != column]
+    current, lags = panel.values(column), histories.lags
+    others = [other for other in edit.earlier_columns if other != column]
     guess = None
     if others:
         partner = panel.values(others[0])
         guess = partner * median(current / partner)
-    related = [claims[other] for other in others]
+    related = [partial(histories.claims, other) for other in others]
     years = _rows_a_year_apart(lags, edit.season)
-    earlier = believed(claims[column], related, guess=guess, years=years)
+    earlier = believed(histories.claims(column), related, guess=guess, years=years)
 
     in_scope = np.ones(len(panel), bool) if panel.scope is None else panel.scope
     # The earlier tables are fixed, so which of their values are left out says all about them.
     contents = current, in_scope, np.packbits(np.isnan(earlier))
-    key = _Mirrored, column, tuple(lags), *map(fingerprint, contents)
+    key = _Mirrored, column, lags, *map(fingerprint, contents)
     return panel.shared.once(key, partial(_Mirrored.of, current, earlier, lags, in_scope, key))
 
 
-def _rows_a_year_apart(lags: list[int], season: int | None) -> list[tuple[int, int]]:
+def _rows_a_year_apart(lags: Sequence[int], season: int | None) -> list[tuple[int, int]]:
     if season is None:
         return []
     row_of = {lag: row for row, lag in enumerate(lags)}
