@@ -104,24 +104,33 @@ def _believe_in_turn(
     spells = (claims.undecided[:-1] & ~claims.undecided[1:]).sum(axis=0)
     restless = spells >= _RESTLESS_SPELLS
 
-    kept = claims.values.copy()
+    # What does not depend on the level is worked out for all periods at once.
+    values = claims.values
+    usual_factors = probable_factor(values.ravel(), np.tile(usual, len(values)))
+    off_usual = ~np.isnan(usual_factors).reshape(values.shape)
+    has_partner = partner.values > 0
+    ratios = values / partner.values
+    may_set_ratio = has_partner & (claims.undecided | ~partner.undecided)
+    steps = np.full(values.shape, np.nan)  # from the period before
+    steps[:-1] = _distance(values[:-1], values[1:])
+    next_steps = np.full(values.shape, np.nan)  # only to a value that is undecided too
+    next_steps[1:] = np.where(claims.undecided[:-1], steps[:-1], np.nan)
+
+    kept = values.copy()
     level = np.where(np.isnan(usual), guess, usual)
     believed_ratio = np.full(level.shape, np.nan)  # of the figure to its partner
-    new_level = np.full(level.shape, np.nan)  # the period before's value, if undecided yet believed
+    at_new_level = np.zeros(level.shape, bool)  # the period before was undecided, yet believed
     for period in reversed(range(len(kept))):
-        value = claims.values[period]
-        undecided = claims.undecided[period]
-        has_partner = partner.values[period] > 0
-        ratio = value / partner.values[period]
+        value, ratio, undecided = values[period], ratios[period], claims.undecided[period]
 
         factor = probable_factor(value, level)
         # Tenfold changes are too often real for an unflagged one to be doubted.
         gross = np.abs(np.log10(factor)) > 1
-        wrong_unit = gross & ~np.isnan(probable_factor(value, usual))
-        contradicts = (
-            has_partner & (believed_ratio > 0) & (_distance(ratio, believed_ratio) > leeway)
-        )
-        holds = _level_holds(claims, period, level, new_level)
+        wrong_unit = gross & off_usual[period]
+        ratio_moved = _distance(ratio, believed_ratio) > leeway
+        contradicts = has_partner[period] & (believed_ratio > 0) & ratio_moved
+        stays = at_new_level & (steps[period] <= _SAME_LEVEL)
+        holds = stays | _step_holds(_distance(value, level), next_steps[period])
         real_step = np.isnan(factor) & (restless | (holds & ~contradicts))
         seasonal = recurs[period] & ~gross
         believe = np.where(undecided, real_step | seasonal, claims.decided[period] | ~wrong_unit)
@@ -129,30 +138,26 @@ def _believe_in_turn(
 
         kept[period, ~believe] = np.nan
         level = np.where(believe & (value != 0), value, level)
-        new_level = np.where(believe & undecided, value, np.nan)
-        sets_ratio = believe & has_partner & (undecided | ~partner.undecided[period])
-        believed_ratio = np.where(sets_ratio, ratio, believed_ratio)
+        at_new_level = believe & undecided
+        believed_ratio = np.where(believe & may_set_ratio[period], ratio, believed_ratio)
     return kept
 
 
-def _level_holds(claims: Claims, period: int, level: Floats, new_level: Floats) -> Mask:
-    """Whether a period's value is a small step, stays at a new level, or is borne out next time."""
-    value = claims.values[period]
-    jump = _distance(value, level)
-    holds: Mask = (jump <= _SMALL_STEP) | (_distance(value, new_level) <= _SAME_LEVEL)
-    if period > 0:
-        following = period - 1
-        reach = np.fmax(np.where(np.isfinite(jump), jump / 2, 0), _SAME_LEVEL)
-        holds |= claims.undecided[following] & (_distance(claims.values[following], value) <= reach)
+def _step_holds(jump: Floats, next_step: Floats) -> Mask:
+    """Whether a jump from the unit's level is a small step, or is borne out next time."""
+    reach = np.fmax(np.where(np.isfinite(jump), jump / 2, 0), _SAME_LEVEL)
+    holds: Mask = (jump <= _SMALL_STEP) | (next_step <= reach)
     return holds
 
 
 def _recurs_yearly(claims: Claims, years: Sequence[tuple[int, int]]) -> Mask:
     """The undecided values that are like another undecided one, a year before or after."""
     recurs = np.zeros(claims.values.shape, bool)
-    for later, earlier in years:
-        alike = _distance(claims.values[later], claims.values[earlier]) <= _SAME_SEASON
-        recurs[[later, earlier]] |= alike & claims.undecided[later] & claims.undecided[earlier]
+    later, earlier = np.array(years, np.intp).reshape(-1, 2).T
+    alike = _distance(claims.values[later], claims.values[earlier]) <= _SAME_SEASON
+    alike &= claims.undecided[later] & claims.undecided[earlier]
+    recurs[later] = alike
+    recurs[earlier] |= alike
     return recurs
 
 

@@ -21,7 +21,7 @@ def probable_factor(value: Floats, expected: Floats) -> Floats:
     near = np.abs(gap - power) <= np.where(np.abs(power) == 1, _NEAR_TENFOLD, _NEAR)
     factor = np.full(value.shape, np.nan)
     rows = np.flatnonzero(near & (power != 0))
-    rows = rows[np.isin(np.abs(power[rows]), _POWERS)]
+    rows = rows[np.equal.outer(_POWERS, np.abs(power[rows])).any(axis=0)]
     factor[rows] = 10.0 ** power[rows]
     return factor
 
