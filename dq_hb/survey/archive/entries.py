@@ -15,7 +15,7 @@ from dq_hb.data.provenance import Provenance
 from dq_hb.data.table import joined, unit_name, unit_names
 from dq_hb.reading.header import folded, respelling
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.store.record import Record, Transaction
+from dq_hb.survey.store.record import AtLeast, Record, Transaction
 from dq_hb.survey.store.schema import DECISIONS
 
 # A row of the record's log of decisions.
@@ -66,8 +66,7 @@ def brought_up_to_date(
     The record only grows, so those are not read again, unless it has been restored from a backup.
     """
     if known:
-        from_last_known = sa.case((DECISIONS.c.id >= known[-1].id, DECISIONS.c.id))
-        latest = record.rows(DECISIONS, period=period, id=from_last_known)
+        latest = record.rows(DECISIONS, period=period, id=AtLeast(known[-1].id))
         if latest[:1] == known[-1:]:
             return known + latest[1:]
     return record.rows(DECISIONS, period=period)

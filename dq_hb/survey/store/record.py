@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -26,6 +26,12 @@ _NO_FORMAT = 0
 def sqlite_in(folder: Path) -> sa.URL:
     """Where a store's record is, unless a definition names a database."""
     return sa.URL.create("sqlite", database=str(folder / "store.sqlite"))
+
+
+class AtLeast(NamedTuple):
+    """Among the values that rows are to have, this matches a number and all greater ones."""
+
+    number: int
 
 
 class _Answer:
@@ -241,5 +247,8 @@ def _matching(
 ) -> list[Row]:
     for name, value in where.items():
         column = log.c[name]
-        query = query.where(column.in_(value) if isinstance(value, list) else column == value)
+        if isinstance(value, AtLeast):
+            query = query.where(column >= value.number)
+        else:
+            query = query.where(column.in_(value) if isinstance(value, list) else column == value)
     return list(connection.execute(query.order_by(log.c.id)))
