@@ -171,7 +171,7 @@ def test_a_strict_default_isolation_hides_no_rows(tmp_path, postgres):
         with first.transaction() as record:
             counted = pool.submit(count)
             time.sleep(0.5)  # so that it waits for the lock
-            record.add(DECISIONS, {"period": PERIOD, "who": "first"})
+            record.add(DECISIONS, {"period": PERIOD, "who": "first", "unit": ["U01"]})
         assert counted.result() == 1
 
 
