@@ -159,6 +159,8 @@ def test_a_hard_failure_comes_first_and_a_bad_correction_is_pointed_out_at_once(
         reviewer.decide("Correct", revenue=wrong)
         reviewer.sees("#notice", re.compile(rf"to {wrong:.15g}\..*Look again", re.S))
         reviewer.is_on("U04")
+    reviewer.decide("Confirm")  # which must not bring back the reported value
+    reviewer.sees("#notice", "Tick the values")
     reviewer.decide("Correct", revenue=right)
     reviewer.is_on("U01")
     assert office.review(FEBRUARY).corrected["revenue"][4] == right
@@ -395,6 +397,7 @@ def test_two_reviewers_on_postgresql_see_each_other_and_neither_overrules_unawar
         third.page.keyboard.type(" me")
         expect(third.page.locator("#note")).to_have_value("it looks right to me")
 
+        third.page.get_by_role("checkbox", name="revenue").check()
         third.press("Confirm")
         third.sees("#notice", re.compile("Nothing was recorded.*by first reviewer"))
         assert office.review(FEBRUARY).corrected["revenue"][1] == right

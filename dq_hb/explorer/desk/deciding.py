@@ -111,10 +111,13 @@ def _decisions(form: Form, seen: OpenPeriod, who: str) -> list[Decision]:
     if action is Action.CORRECT and not typed:
         raise ReviewError("Enter the right value.")
     columns = list(typed) if action is Action.CORRECT else form["ticked"]
-    if not columns:
-        raise ReviewError("Tick the values that this is about.")
-
     row = seen.row_of(form["unit"])
+    if action is Action.WITHDRAW:
+        decided = [cell.column for cell in review.decisions if cell.row == row]
+        columns = [column for column in columns if column in decided] or decided
+    if not columns:
+        raise ReviewError("Tick the values that this is about, or go to the next unit.")
+
     decisions = []
     for column in columns:
         new = typed.get(column)
