@@ -11,7 +11,7 @@ from starlette.routing import Route
 from dq_hb.errors import DqHbError, describe
 from dq_hb.explorer.desk.desk import Desk
 from dq_hb.explorer.desk.view import View
-from dq_hb.report.export import export
+from dq_hb.report.export import SUFFIXES, export
 from dq_hb.report.period import Report
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.review.review import Review
@@ -31,7 +31,7 @@ def download_routes(desk: Desk) -> list[Route]:
             return PlainTextResponse(describe(error), 404)
 
     endpoints: dict[str, _Endpoint] = {"/report": _report}
-    for suffix in (".csv", ".xlsx", ".parquet"):
+    for suffix in SUFFIXES:
         endpoints[f"/final{suffix}"] = partial(_final, suffix)
     return [Route(path, partial(of_period, endpoint)) for path, endpoint in endpoints.items()]
 

@@ -6,6 +6,7 @@ from dq_hb.errors import ReviewError, counted
 from dq_hb.stats import Ints
 from dq_hb.survey.archive.cut_offs import listing_of
 from dq_hb.survey.archive.entries import CUT_OFF
+from dq_hb.survey.review.decisions import entry_on_period
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in, size_of, without
 from dq_hb.survey.store.schema import DECISIONS
@@ -84,16 +85,8 @@ def _record(
 ) -> Review:
     if not note.strip():
         raise ReviewError("give a note that says why")
-    entry = {
-        "period": review.period,
-        "who": who or review.archive.who,
-        "unit": [],
-        "action": CUT_OFF,
-        "old": review.inputs.responses,
+    entry = entry_on_period(review, CUT_OFF, note, route, who) | {
         "new": str(size_of(cells)),
-        "note": note.strip(),
-        "route": route,
-        "edits": [],
         "basis": {
             "responses": review.inputs.responses,
             "reading": review.inputs.reading,

@@ -220,6 +220,22 @@ def _overrules_knowingly(entry: dict[str, Any], earlier: Sequence[Entry]) -> boo
     return entry["action"] == Action.WITHDRAW and not has_decided
 
 
+def entry_on_period(
+    review: Review, action: str, note: str, route: str, who: str | None
+) -> dict[str, Any]:
+    """A row for the record that is about the reviewed delivery as a whole, and no one value."""
+    return {
+        "period": review.period,
+        "who": who or review.archive.who,
+        "unit": [],
+        "action": action,
+        "old": review.inputs.responses,
+        "note": note.strip(),
+        "route": route,
+        "edits": [],
+    }
+
+
 def accept(review: Review, note: str, route: str, who: str | None = None) -> Review:
     """Let a stopped delivery through as it now stands.
 
@@ -243,16 +259,8 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
         return review
     if not review.stops:
         raise ReviewError(f"the delivery of {review.period} is not stopped")
-    entry = {
-        "period": review.period,
-        "who": who or review.archive.who,
-        "unit": [],
-        "action": ACCEPT,
-        "old": review.inputs.responses,
-        "note": note.strip(),
-        "route": route,
-        "edits": [name for name, finding in review.result.findings.items() if finding.stops],
-    }
+    stopping = [name for name, finding in review.result.findings.items() if finding.stops]
+    entry = entry_on_period(review, ACCEPT, note, route, who) | {"edits": stopping}
     review.record()
     with review.archive.record.transaction() as record:
         acceptances = record.rows(DECISIONS, period=review.period, action=ACCEPT)
