@@ -43,7 +43,7 @@ def _refuse_repeats(keys: pl.DataFrame, table: str) -> None:
 
 
 def _hashes(keys: pl.DataFrame) -> Ints:
-    return (keys.to_series().hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
+    return keys.hash_rows().to_numpy()
 
 
 def match(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Positions:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 _IS_PANDAS_2 = pd.__version__.startswith("2.")
+_TEXT = pd.api.types.pandas_dtype("str")
 
 
 def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -16,12 +18,12 @@ def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=shares_changes)
 
 
-def text_array(texts: pa.Array | NDArray[Any]) -> Any:
+def text_array(texts: pa.Array | NDArray[Any]) -> ExtensionArray:
     """Text in the type that pandas gives it by default. A missing value stays missing."""
     if not _IS_PANDAS_2:
-        return pd.array(texts, dtype="str")
+        return pd.array(texts, _TEXT)
     # Here, "str" would spell a missing value as "None".
-    return pa.array(texts, pa.large_string(), from_pandas=True).to_pandas().to_numpy()
+    return pa.array(texts, pa.large_string(), from_pandas=True).to_pandas().array
 
 
 def spelt(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
 from typing import Any, Final, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ Prior: TypeAlias = Frame | Mapping[int, Frame] | None
 # An earlier table is kept under its lag or, if it was given without one, as the lone table.
 Slot: TypeAlias = int | Literal["lone"]
 LONE: Final = "lone"
+# To look up one label takes as long as a step of work on so many numbers.
+_NUMBERS_PER_LABEL = 16
 
 
 class EarlierTable(Table):
@@ -217,6 +220,11 @@ class Panel:
         if by not in self._strata:
             self._strata[by] = Strata.of(self.table, by)
         return self._strata[by]
+
+    def prepare(self, lags: Sequence[int], by: tuple[str, ...]) -> None:
+        """Match the units with some earlier periods, and form their strata meanwhile."""
+        jobs = [lambda: self.baselines(lags), lambda: self.strata(by).groups.prepare()]
+        in_threads(call, jobs, len(self) * _NUMBERS_PER_LABEL if lags and by else 0)
 
     def weights(self, column: str, needed: Mask) -> Floats:
         """Sampling weights, which must be positive for every unit that needs one."""

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from itertools import accumulate
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.extensions import ExtensionArray
 
 from dq_hb.data.table import Table, joined
 from dq_hb.errors import DataError, counted, listing
@@ -22,7 +24,7 @@ class Strata:
     """The stratum of each unit, and by column, the labels of each stratum."""
 
     groups: Groups
-    labels: dict[str, "pd.Series[Any]"]
+    labels: dict[str, ExtensionArray]
 
     @classmethod
     def of(cls, table: Table, by: tuple[str, ...]) -> Self:
@@ -35,10 +37,10 @@ class Strata:
             # Each stratum so far is split by the next column, and the pairs are numbered anew.
             splits, levels = _group_by(table, column)
             pair_codes = groups.codes.astype(int) * splits.count + splits.codes
-            groups, pairs = _factorise(pd.Series(pair_codes))
+            groups, pairs = _factorise(pd.array(pair_codes, pair_codes.dtype))
             parent, level = np.divmod(pairs.to_numpy(), max(splits.count, 1))
-            labels = {name: pd.Series(known.array[parent]) for name, known in labels.items()}
-            labels[column] = pd.Series(levels.array[level])
+            labels = {name: known[parent] for name, known in labels.items()}
+            labels[column] = levels[level]
         return cls(groups, labels)
 
     @cached_property
@@ -72,35 +74,37 @@ class Strata:
 
     def table(self, **figures: ArrayLike) -> pd.DataFrame:
         """A row per stratum, in the order of their names: its labels, and then the figures."""
-        labels = [column.rename(name) for name, column in self.labels.items()]
+        labels = [pd.Series(column, name=name) for name, column in self.labels.items()]
         table = pd.concat([*labels, pd.DataFrame(figures)], axis=1)
         return table.iloc[np.argsort(self.names)].reset_index(drop=True)
 
 
-def _group_by(table: Table, column: str) -> tuple[Groups, "pd.Series[Any]"]:
+def _group_by(table: Table, column: str) -> tuple[Groups, ExtensionArray]:
     try:
-        return _factorise(table.series(column))
+        return _factorise(table.cells(column))
     except TypeError:
         raise DataError(
             f"column {column!r} of {table.name} cannot form strata, as it holds lists or the like"
         ) from None
 
 
-def _factorise(column: "pd.Series[Any]") -> tuple[Groups, "pd.Series[Any]"]:
+def _factorise(cells: ExtensionArray) -> tuple[Groups, ExtensionArray]:
     """Number a column's values: within each block, and then across the blocks."""
 
-    def within(rows: slice) -> tuple[Ints, "pd.Series[Any]"]:
-        codes, levels = column.array[rows].factorize(False)
-        return narrow(codes, len(levels)), pd.Series(levels)
+    def within(rows: slice) -> tuple[Ints, ExtensionArray]:
+        codes, levels = cells[rows].factorize(False)
+        return narrow(codes, len(levels)), levels
 
-    block_codes, block_levels = zip(*by_blocks(within, len(column)), strict=True)
-    every_level: pd.Series[Any] = pd.concat(block_levels)
-    if every_level.dtype == object:  # pandas 2 tells None, NaN and NA apart
-        every_level[every_level.isna().to_numpy()] = None
-    overall, levels = every_level.array.factorize(False)
-    ends = np.cumsum([len(known) for known in block_levels])
-    renumberings = np.split(narrow(overall, len(levels)), ends)
+    block_codes, block_levels = zip(*by_blocks(within, len(cells)), strict=True)
+    every_level = type(cells)._concat_same_type(block_levels)
+    if pd.api.types.is_object_dtype(every_level):  # pandas 2 tells None, NaN and NA apart
+        every_level[every_level.isna()] = None
+    overall, levels = every_level.factorize(False)
+    ends = [0, *accumulate(map(len, block_levels))]
+    renumbering = narrow(overall, len(levels))
     codes = in_threads(
-        lambda block: renumberings[block].take(block_codes[block]), range(len(ends)), len(column)
+        lambda block: renumbering[ends[block] :].take(block_codes[block]),
+        range(len(block_codes)),
+        len(cells),
     )
-    return Groups(np.concatenate(codes), len(levels)), pd.Series(levels)
+    return Groups(np.concatenate(codes), len(levels)), levels

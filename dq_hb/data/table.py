@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
-from dq_hb.data.pandas_versions import independent_copy, spelt
+from dq_hb.data.pandas_versions import independent_copy, spelt, text_array
 from dq_hb.errors import DataError, suggest
 from dq_hb.stats import Floats, Ints, Mask
 
@@ -37,6 +38,7 @@ class Table:
         # Results are built on demand, so they must not see later changes to the user's table.
         self.frame = independent_copy(frame) if isinstance(frame, pd.DataFrame) else frame.clone()
         self.name = name
+        self._found: dict[str, pd.Series[Any] | pl.Series] = {}
         self._labels: dict[str, pl.Series] = {}
         self._has_numbers: dict[str, bool] = {}
         self._widened: dict[str, pl.Series] = {}
@@ -49,8 +51,10 @@ class Table:
     @cached_property
     def columns(self) -> list[str]:
         """The names of the columns, and of a pandas table's index levels."""
-        levels = self.frame.index.names if isinstance(self.frame, pd.DataFrame) else []
-        return [str(name) for name in [*self.frame.columns, *levels] if name is not None]
+        if isinstance(self.frame, pl.DataFrame):
+            return self.frame.columns
+        names = [*self.frame.columns.tolist(), *self.frame.index.names]
+        return [str(name) for name in names if name is not None]
 
     def has(self, name: str) -> bool:
         """Whether there is such a column."""
@@ -61,6 +65,11 @@ class Table:
         return frozenset(self.columns)
 
     def _column(self, name: str) -> "pd.Series[Any] | pl.Series":
+        if name not in self._found:
+            self._found[name] = self._find(name)
+        return self._found[name]
+
+    def _find(self, name: str) -> "pd.Series[Any] | pl.Series":
         if isinstance(self.frame, pl.DataFrame):
             if self.has(name):  # Polars makes a new list of its columns each time that it is asked
                 return self.frame.get_column(name)
@@ -75,15 +84,21 @@ class Table:
 
     def series(self, name: str, rows: Rows = ALL) -> "pd.Series[Any]":
         """A column for pandas, in the user's own type."""
+        return pd.Series(self.cells(name, rows), copy=False)
+
+    def cells(self, name: str, rows: Rows = ALL) -> ExtensionArray:
+        """The array of `series`, which is quicker to get."""
         column = self._column(name)
         if isinstance(column, pd.Series):
             if rows is ALL or column.dtype != "str" or name not in self._labels:
-                return pd.Series(column.array[rows], copy=False)
+                return column.array[rows]
             column = self._labels[name]  # Polars gathers text several times as fast
         if column.dtype == pl.Int128:  # which Arrow lacks
-            return pd.Series(column[rows].to_list(), dtype=object)
-        result: pd.Series[Any] = column[rows].to_arrow().to_pandas()
-        return result
+            return pd.array(column[rows].to_list(), object)
+        if column.dtype == pl.String:
+            return text_array(column[rows].to_arrow())
+        cells: ExtensionArray = column[rows].to_arrow().to_pandas().array
+        return cells
 
     def pandas(self) -> pd.DataFrame:
         """The whole table for pandas. Do not change it."""
@@ -159,7 +174,9 @@ def _is_numeric(column: "pd.Series[Any] | pl.Series") -> bool:
 
 
 def _is_float32(column: "pd.Series[Any] | pl.Series") -> bool:
-    return str(column.dtype).lower() in ("float32", "float[pyarrow]")
+    if isinstance(column, pl.Series):
+        return column.dtype == pl.Float32
+    return column.dtype.kind == "f" and getattr(column.dtype, "itemsize", None) == 4
 
 
 def widened(column: pl.Series) -> pl.Series:

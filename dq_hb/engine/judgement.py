@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from itertools import compress
 from typing import Any, Self
 
@@ -132,15 +132,14 @@ class Judgement:
 
         return cls(reasons, columns, notes=lambda: notes, custom_reasons=names)
 
-    @cached_property
+    @property
     def reason_names(self) -> pl.Series:
         """The name of each code, to be indexed by `reasons`. An accepted unit has none."""
-        names = {**REASON_NAMES, **self.custom_reasons}
-        return pl.Series([names.get(code) for code in range(CODES)], dtype=pl.String)
+        return _names_by_code(tuple(self.custom_reasons.items()))
 
     def verdict(self, code: int) -> Verdict:
         """The status and the name of the reason that a code stands for."""
-        return Verdict(status_of(code), self.reason_names[code])
+        return Verdict(status_of(code), self.custom_reasons.get(code) or REASON_NAMES.get(code))
 
     def figures(self, rows: Ints) -> Columns:
         """The numeric columns of a result's table, for some rows."""
@@ -165,6 +164,12 @@ class Judgement:
                 columns[name] = np.where(excluded, np.nan, columns[name])
         columns["score"] = np.where(has_reason(reasons, Reason.INFINITE), np.inf, columns["score"])
         return columns
+
+
+@lru_cache
+def _names_by_code(custom_reasons: tuple[tuple[int, str], ...]) -> pl.Series:
+    names = REASON_NAMES | dict(custom_reasons)
+    return pl.Series([names.get(code) for code in range(CODES)], dtype=pl.String)
 
 
 def _per_unit(given: ArrayLike, units: int, name: str, dtype: type) -> NDArray[Any]:

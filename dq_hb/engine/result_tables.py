@@ -21,6 +21,7 @@ from dq_hb.stats.blocks import blocks, descending, gather, in_threads
 
 # Columns come as functions, so that threads can share the work of making them.
 ColumnMakers = Mapping[str, Callable[[], Any]]
+_STATUS_NAMES = pl.Series([status.value for status in STATUSES])
 
 
 class JudgedRows(NamedTuple):
@@ -116,7 +117,7 @@ def _key_makers(panel: Panel, rows: Rows, others: ColumnMakers) -> dict[str, Cal
     require_free_names(panel.key, list(others))
 
     def key_column(name: str) -> Any:
-        values = panel.table.series(name, rows).array
+        values = panel.table.cells(name, rows)
         # A slice is a view, through which the user's own table could be changed.
         return values.copy() if isinstance(rows, slice) else values
 
@@ -129,13 +130,14 @@ def _table(makers: ColumnMakers, size: int) -> pd.DataFrame:
 
 
 def _statuses(reasons: NDArray[np.uint8]) -> Any:
-    return _spelt(pl.Series([status.value for status in STATUSES]), STATUS_PLACES.take(reasons))
+    return _spelt(_STATUS_NAMES, STATUS_PLACES.take(reasons))
 
 
 def _spelt(names: pl.Series, codes: Ints) -> Any:
+    texts = names.to_arrow()
     if codes.size and codes.min() == codes.max():
-        return text_array(pa.repeat(names.to_arrow()[codes[0]], codes.size))
-    return text_array(names[codes].to_arrow())
+        return text_array(pa.repeat(texts[codes[0]], codes.size))
+    return text_array(texts.take(codes))
 
 
 def _typed(values: Any) -> Any:

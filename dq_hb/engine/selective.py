@@ -282,7 +282,7 @@ class Selection:
             "error_left": left[places + 1],
         }
         require_free_names(self.panel.key, list(columns))
-        keys = {name: table.series(name, rows).array for name in self.panel.key}
+        keys = {name: table.cells(name, rows) for name in self.panel.key}
         return pd.DataFrame(keys | columns, index=table.index(rows, self.panel.key))
 
 

@@ -192,9 +192,7 @@ class Suite:
         # What the edits share is worked out first, or each thread would do it again.
         for edit in self.edits:
             with suppress(DqHbError):  # the checks that it concerns will report it
-                if edit.matches_units:
-                    panel.baselines(edit.lags)
-                panel.strata(edit.label_columns).groups.prepare()
+                panel.prepare(edit.lags if edit.matches_units else (), edit.label_columns)
         findings = in_threads(lambda check: find(check, panel), [*self.checks.values()], len(panel))
         return SuiteResult(dict(zip(self.checks, findings, strict=True)))
 

@@ -50,12 +50,12 @@ def _is_complete(form: Form) -> bool:
 
 def _unexpected_units(result: Result, rows: Ints, index_columns: list[str]) -> pd.DataFrame:
     table = result.panel.table
-    columns: dict[str, Any] = {name: table.series(name, rows).array for name in index_columns}
+    columns: dict[str, Any] = {name: table.cells(name, rows) for name in index_columns}
     if result.judgement.suspects:
         figures = result.columns(rows)
         columns |= {"fields": figures["fields"], "value": figures["value"]}
     elif subject := result.edit.subject:
-        columns[subject] = table.series(subject, rows).array
+        columns[subject] = table.cells(subject, rows)
     return pd.DataFrame(columns, index=table.index(rows, ()))
 
 

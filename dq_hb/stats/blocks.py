@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 R = TypeVar("R")
 S = TypeVar("S", bound=np.generic)
+_Jobs: TypeAlias = deque[tuple[Callable[[], R], Future[R]]]
 
 
 def _usable_cores() -> int:
@@ -30,19 +31,26 @@ def _usable_cores() -> int:
 _MOST_DEFAULT_THREADS = 8
 THREADS = int(os.environ.get("DQ_HB_THREADS") or min(_usable_cores(), _MOST_DEFAULT_THREADS))
 # Work on fewer numbers than this is not worth sharing out.
-_SHORT = 2**16
+_SHORT = 2**17
 # The most numbers in a block: a megabyte of floats.
 _BLOCK = 2**17
-# A worker that only waited for other workers could wait for ever, so it takes up its own jobs.
-_in_worker = ContextVar("dq_hb_in_thread", default=False)
+# Whether this is one of several jobs, among which the cores are already shared.
+_in_job = ContextVar("dq_hb_in_job", default=False)
+
+# glibc gives a freed array's pages back to the system unless it has freed a larger one, and to get
+# them again costs more than most steps do. This array is never written, so it takes no memory.
+np.empty(30 * 2**20, np.uint8)
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
-    """Call `work` with each item, in threads if the whole job has enough `rows` to be worth it."""
+    """Call `work` with each item, in threads if the whole job has enough `rows` to be worth it.
+
+    Of two items, the calling thread takes the first.
+    """
     if rows < _SHORT or len(items) < 2 or THREADS == 1:
         return [work(task) for task in items]
     context = copy_context()  # it holds NumPy's error state
-    context.run(_in_worker.set, True)
+    context.run(_in_job.set, True)
     errors = np.geterr()
 
     def run(task: T) -> R:
@@ -51,22 +59,27 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]
         with np.errstate(**errors):  # NumPy 1 keeps this by thread, and not in the context
             return work(task)
 
+    # To wake a thread takes time, and one that is in a job could wait for ever for a free one.
+    # Otherwise the caller leaves the work to the pool, whose threads help each other at the end.
+    joins_in = len(items) <= THREADS or _in_job.get()
     results: list[Future[R]] = [Future() for _ in items]
-    jobs: deque[tuple[Callable[[], R], Future[R]]] = deque(
+    jobs: _Jobs[R] = deque(
         (partial(context.copy().run, run, task), result)
         for task, result in zip(items, results, strict=True)
     )
+    own: _Jobs[R] = deque([jobs.popleft()] if joins_in else [])
     try:
-        for _ in range(min(THREADS, len(items))):
+        for _ in range(min(THREADS, len(items)) - len(own)):
             _pool(os.getpid()).submit(_work_through, jobs)
-        if _in_worker.get():
+        if joins_in:
+            _work_through(own)
             _work_through(jobs)
         return [result.result() for result in results]
     finally:
         jobs.clear()  # after an error, the rest are not begun
 
 
-def _work_through(jobs: deque[tuple[Callable[[], R], Future[R]]]) -> None:
+def _work_through(jobs: _Jobs[R]) -> None:
     """Take jobs, as other threads may be doing, until none is left."""
     with suppress(IndexError):
         while True:
@@ -111,7 +124,7 @@ def gather(values: NDArray[S], index: NDArray[np.intp]) -> NDArray[S]:
 def sort(values: NDArray[S]) -> None:
     """Sort in place. Splitting at the median first lets two threads share the work."""
     half = values.size // 2
-    if half >= _SHORT and THREADS > 1 and not _in_worker.get():
+    if half >= _SHORT and THREADS > 1 and not _in_job.get():
         values.partition(half)
         in_threads(np.ndarray.sort, [values[:half], values[half:]], values.size)
     else:

@@ -82,4 +82,5 @@ class HB(HBSettings):
         )
 
     def judge(self, panel: Panel) -> Judgement:
+        panel.prepare(self.lags, self.by)
         return judge_pairs(self, panel, self.pairs(panel))
