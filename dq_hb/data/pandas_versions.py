@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
-from pandas.api.extensions import ExtensionArray
 
 _IS_PANDAS_2 = pd.__version__.startswith("2.")
-_TEXT = pd.api.types.pandas_dtype("str")
+_TEXT: Any = pd.api.types.pandas_dtype("str")
 
 
 def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -18,7 +17,7 @@ def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=shares_changes)
 
 
-def text_array(texts: pa.Array | NDArray[Any]) -> ExtensionArray:
+def text_array(texts: pa.Array | NDArray[Any]) -> Any:
     """Text in the type that pandas gives it by default. A missing value stays missing."""
     if not _IS_PANDAS_2:
         return pd.array(texts, _TEXT)

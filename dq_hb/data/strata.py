@@ -96,7 +96,7 @@ def _factorise(cells: ExtensionArray) -> tuple[Groups, ExtensionArray]:
         return narrow(codes, len(levels)), levels
 
     block_codes, block_levels = zip(*by_blocks(within, len(cells)), strict=True)
-    every_level = type(cells)._concat_same_type(block_levels)
+    every_level = type(cells)._concat_same_type(block_levels)  # type: ignore[attr-defined]
     if pd.api.types.is_object_dtype(every_level):  # pandas 2 tells None, NaN and NA apart
         every_level[every_level.isna()] = None
     overall, levels = every_level.factorize(False)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -91,13 +91,15 @@ class Table:
         column = self._column(name)
         if isinstance(column, pd.Series):
             if rows is ALL or column.dtype != "str" or name not in self._labels:
-                return column.array[rows]
+                return cast(ExtensionArray, column.array[rows])
             column = self._labels[name]  # Polars gathers text several times as fast
+        cells: ExtensionArray
         if column.dtype == pl.Int128:  # which Arrow lacks
-            return pd.array(column[rows].to_list(), object)
-        if column.dtype == pl.String:
-            return text_array(column[rows].to_arrow())
-        cells: ExtensionArray = column[rows].to_arrow().to_pandas().array
+            cells = pd.array(column[rows].to_list(), object)
+        elif column.dtype == pl.String:
+            cells = text_array(column[rows].to_arrow())
+        else:
+            cells = column[rows].to_arrow().to_pandas().array
         return cells
 
     def pandas(self) -> pd.DataFrame:
