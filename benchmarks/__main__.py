@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     adaptive,
+    anomalies,
     balances,
     browser,
     choosing,
@@ -26,6 +27,7 @@ SECTIONS = {
     "grid": edits.grid,
     "others": edits.others,
     "adaptive": adaptive.adaptive,
+    "anomaly-speed": anomalies.speed,
     "localisation": multivariate.localisation,
     "balances": balances.balances,
     "detectors": multivariate.detectors,
@@ -35,6 +37,7 @@ SECTIONS = {
     "histories": histories.histories,
     "defaults": defaults.everything,
     "accuracy": accuracy.everything,
+    "anomaly-accuracy": anomalies.accuracy,
     "choosing": choosing.choosing,
     "donors": imputation.donors,
     "gaps": imputation.gaps,

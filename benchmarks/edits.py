@@ -15,16 +15,17 @@ from dq_hb.survey.simulation import simulate
 HERE = Path(__file__).parent
 # Banff is GPL and pins old pandas and PyArrow, so the peers have an environment of their own.
 PEERS = HERE.parent / ".venv-peers"
+PINS = ["banff==3.1.3", "ssb-vaskify==0.0.5", "statsforecast==2.1.1", "duckdb==1.5.6"]
 MILLION = Case(1_000_000)
 
 
 def peers_python() -> Path:
-    python = PEERS / "bin" / "python"
-    if not (PEERS / "ready").exists():
-        venv.create(PEERS, clear=True, with_pip=True)
-        install = [python, "-m", "pip", "install", "--quiet", "banff==3.1.3", "ssb-vaskify==0.0.5"]
-        subprocess.run(install, check=True)
-        (PEERS / "ready").touch()
+    """The peers' interpreter. Their environment is made anew whenever the pins change."""
+    python, installed = PEERS / "bin" / "python", PEERS / "ready"
+    if not installed.exists() or installed.read_text().split() != PINS:
+        venv.create(PEERS.resolve(), clear=True, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PINS], check=True)
+        installed.write_text("\n".join(PINS))
     return python
 
 
