@@ -1,5 +1,6 @@
 """HB against an expected value that is built for each unit."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -70,7 +71,7 @@ class AdaptiveHB(AdaptiveSettings):
         if len(history) > 1:
             return judge_by_history(self, panel, history)
 
-        plain = self._as_plain_hb(lag=min(history, default=1))
+        plain = self.as_plain_hb(history)
         judgement = plain.judge(panel)
         notes = ["Only one earlier period was at hand, so this is plain HB."] if history else []
         return replace(
@@ -79,9 +80,9 @@ class AdaptiveHB(AdaptiveSettings):
             reference_name=plain.reference_name,
         )
 
-    def _as_plain_hb(self, lag: int) -> HB:
-        """HB with those of its parameters that were changed here, and its defaults for the rest."""
+    def as_plain_hb(self, lags: Iterable[int]) -> HB:
+        """HB against the nearest of some lags, with its defaults for what was not changed here."""
         shared = {name: value for name, value in self.settings().items() if name in HB.model_fields}
         if self.plain_c:
             shared |= {"c": self.plain_c, "u": self.u}
-        return HB(**shared, lag=lag)
+        return HB(**shared, lag=min(lags, default=1))

@@ -6,17 +6,19 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from dq_hb.data.history import Histories
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.edits.adaptive_hb.settings import AdaptiveSettings
 from dq_hb.engine.reasons import Reason, Reasons, mark, screen
 from dq_hb.stats import Floats, Mask
-from dq_hb.stats.groups import median
+from dq_hb.stats.groups import Groups, median
 from dq_hb.stats.levels import believed, latest
 from dq_hb.stats.rivals import Forecaster, LogSeries, RivalForecasts
 from dq_hb.stats.sharing import fingerprint
 from dq_hb.stats.suspicion import repeat_suspicion
+from dq_hb.stats.whole import overall, side_by_side
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,15 @@ class ExpectedValues:
     @classmethod
     def of(cls, edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]) -> Self:
         histories = Histories(panel, history)
-        subject, *related = (_figure(edit, panel, histories, name) for name in edit.earlier_columns)
-        forecaster = Forecaster(panel.strata(edit.by).groups, edit.season, panel.shared)
-        rivals = RivalForecasts.of(subject, related, forecaster)
+        strata, subject, *related = side_by_side(
+            partial(_strata, panel, edit.by),
+            *(partial(_figure, edit, panel, histories, name) for name in edit.earlier_columns),
+        )
+        forecaster = Forecaster(strata, edit.season, panel.shared)
+        rivals, suspicion_of_repeat = side_by_side(
+            partial(RivalForecasts.of, subject, related, forecaster),
+            partial(repeat_suspicion, subject.logs, list(history)),
+        )
         expected = np.exp(rivals.of_best(rivals.expected))
 
         value, last, series = subject.current, subject.last, subject.logs
@@ -70,7 +78,7 @@ class ExpectedValues:
             expected=expected,
             signs=subject.signs,
             rivals=rivals,
-            repeat_suspicion=repeat_suspicion(series, list(history)),
+            repeat_suspicion=suspicion_of_repeat,
             reasons=reasons,
             kept=(histories, forecaster),
         )
@@ -109,6 +117,16 @@ class _Mirrored(LogSeries):
         return cls(logs, key, current * signs, last * signs, signs)
 
 
+def _strata(panel: Panel, by: tuple[str, ...]) -> Groups:
+    """The units' strata, with numbers that all parts of a survey agree on."""
+    if not (panel.is_part and by):
+        return panel.strata(by).groups
+    names = panel.table.labels(by).to_struct().struct.json_encode()
+    every_name = overall(np.unique, names.unique().to_numpy())
+    codes = names.cast(pl.Enum(every_name.tolist())).to_physical()
+    return Groups(codes.to_numpy(), every_name.size)
+
+
 def _figure(edit: AdaptiveSettings, panel: Panel, histories: Histories, column: str) -> _Mirrored:
     """A column's series, which is one object for all edits that believe the same of its values."""
     current, lags = panel.values(column), histories.lags
@@ -116,7 +134,7 @@ def _figure(edit: AdaptiveSettings, panel: Panel, histories: Histories, column: 
     guess = None
     if others:
         partner = panel.values(others[0])
-        guess = partner * median(current / partner)
+        guess = partner * overall(median, current / partner)
     related = [partial(histories.claims, other) for other in others]
     years = _rows_a_year_apart(lags, edit.season)
     earlier = believed(histories.claims(column), related, guess=guess, years=years)

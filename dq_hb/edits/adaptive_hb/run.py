@@ -24,7 +24,10 @@ from dq_hb.engine.reasons import (
 from dq_hb.stats import Floats, Mask, hb
 from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.rivals import RivalForecasts
+from dq_hb.stats.whole import going_by, overall
 
+# The name under which `Panel.overall` has the answers to the questions of a part of the survey.
+ANSWERS = "answers"
 # The survey's usual effect is this quantile of the effects of each unit's usual gap.
 _USUAL_QUANTILE = 0.75
 
@@ -33,8 +36,9 @@ def judge_by_history(
     edit: AdaptiveSettings, panel: Panel, history: Mapping[int, Baseline]
 ) -> Judgement:
     """Build each unit's expected value, and judge the reported one by it."""
-    units = ExpectedValues.of(edit, panel, history)
-    scorer = _Scorer.fit(edit, panel, units)
+    with going_by(panel.overall(ANSWERS, lambda: None)):
+        units = ExpectedValues.of(edit, panel, history)
+        scorer = _Scorer.fit(edit, panel, units)
     if scorer.fitted_units < edit.min_units:
         mark(units.reasons, ALL, Reason.TOO_FEW_UNITS)
     by_blocks(scorer.judge_block, units.value.size, width=len(units.rivals.trust))
@@ -87,11 +91,11 @@ class _Scorer:
         weight_factor = np.broadcast_to(weight, units.value.shape) ** edit.u
         usual_gap = np.maximum(units.rivals.of_best(units.rivals.volatility), hb.TIE_FLOOR)
         effects = (usual_gap * units.expected**edit.u * weight_factor)[is_accepted(units.reasons)]
-        usual_effect = float(np.quantile(effects, _USUAL_QUANTILE)) if effects.size else np.nan
+        fitted_units, usual_effect = overall(_usual_effect, effects)
         return cls(
             edit,
             units,
-            fitted_units=effects.size,
+            fitted_units=fitted_units,
             usual_effect=usual_effect,
             bound=edit.c * usual_effect / weight_factor,
         )
@@ -204,6 +208,11 @@ class _Scorer:
         _lower_to(lower, value, accepted)
         _raise_to(upper, value, accepted)
         return lower, upper
+
+
+def _usual_effect(effects: Floats) -> tuple[int, float]:
+    """How many effects there are, and the usual one."""
+    return effects.size, float(np.quantile(effects, _USUAL_QUANTILE)) if effects.size else np.nan
 
 
 def _lower_to(limits: Floats, ceiling: Floats, rows: Mask) -> None:
