@@ -9,11 +9,11 @@ from dq_hb.dagster.runs import lasting_failure
 from dq_hb.errors import DqHbError, ReviewError, StoreError, counted
 from dq_hb.report.state import restate
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.cautions import CAUTION
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.recording import accept_delivery, record_decisions
+from dq_hb.survey.store.entries import Action
 
 _ROUTE = "dagster"
 # An enum is refused in the launchpad, before there is a run to fail.

@@ -132,6 +132,7 @@ class Finding:
         error: Why it could not run.
         decided: How many of the flags a reviewer has settled.
         accepted: Whether a reviewer has let the delivery through, although this check stops it.
+        below_cut_off: Whether a cut-off lets all of its undecided flags pass, unreviewed.
     """
 
     check: Check
@@ -139,6 +140,7 @@ class Finding:
     error: str | None = None
     decided: int = 0
     accepted: bool = False
+    below_cut_off: bool = False
 
     @cached_property
     def outcome(self) -> Outcome:

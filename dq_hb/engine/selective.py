@@ -141,7 +141,7 @@ class Selection:
         domains: Domains = (),
         *,
         rows: Ints | None = None,
-        decided: Mapping[str, Sequence[int]] | None = None,
+        decided: Mapping[str, Sequence[int] | Ints] | None = None,
     ) -> None:
         self._results = [
             (finding.check, finding.result)

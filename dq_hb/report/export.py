@@ -12,11 +12,12 @@ from dq_hb.errors import DataError, DefinitionError, ReviewError, listing
 from dq_hb.report import text
 from dq_hb.report.spreadsheets import workbook
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import Action, with_decided_marks
-from dq_hb.survey.archive.fates import describe_blocking, in_force
+from dq_hb.survey.archive.fates import describe_blocking
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.placing import with_decided_marks
 from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.review.finalising import current_final, damage
+from dq_hb.survey.store.entries import Action
 
 # What a cell of Excel's can hold.
 _EXCEL_DIGITS = 15
@@ -41,10 +42,12 @@ def stated(archive: Archive, final: Version) -> StatedFinal:
     """A final with a status for each figure, in place of marks that only some periods have."""
     decided = final.basis.get("decisions") if final.basis else []
     entries = archive.decisions(final.period)
-    applied = [entry for entry in entries if decided is None or entry.id in decided]
+    applied = set(entries.numbers.tolist() if decided is None else decided)
     if final.is_supplied:  # it takes only corrections, so it does not list the confirmations
-        applied += [entry for entry in in_force(entries) if entry.action == Action.CONFIRM]
-    marked = with_decided_marks(archive.table(final.published), applied, archive.survey)
+        applied.update(entries.in_force.where(action=Action.CONFIRM.value).numbers.tolist())
+    marked = with_decided_marks(
+        archive.table(final.published), entries.numbered(applied), archive.survey
+    )
     table = Table(marked, "the final")
     statuses = {
         name: provenance.in_words(provenance.of(table, name))

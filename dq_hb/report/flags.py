@@ -1,7 +1,7 @@
 """The flags of a whole suite as one table, and the callback list that is made from it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from dq_hb.engine.result import Result
 from dq_hb.report.recent import recent_reports
 from dq_hb.report.sentences import DETAILS, sentence
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.archive.entries import Entry, describe_entry
+from dq_hb.survey.archive.entries import describe_entry
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in
 
@@ -132,7 +132,7 @@ def flag_table(review: Review) -> pl.DataFrame:
         rows = finding.result.flagged_rows
         columns = _unexplained(finding.result, reference_name(review, finding), weights)
         columns |= {
-            **_decision_columns(rows, _answered(review, finding)),
+            "answered_by": review.answered_by(finding),
             "name": names.gather(rows),
             "rank": rank[rows],
             "priority": pl.Series(priority[rows]),
@@ -145,6 +145,7 @@ def flag_table(review: Review) -> pl.DataFrame:
     if not by_form:
         return pl.DataFrame(schema=_FLAG_TABLE_SCHEMA)
     flags = pl.concat(_with_sentences(pl.concat(alike)) for alike in by_form.values())
+    flags = flags.join(_answers(review, flags), "answered_by", "left", maintain_order="left")
     in_suite = pl.col("edit").cast(pl.Enum(list(review.result.findings)))
     order = ["rank", -pl.col("effect_on_total"), -pl.col("score"), in_suite]
     return flags.sort(order, nulls_last=True).select(*_FLAG_TABLE_SCHEMA)
@@ -161,29 +162,12 @@ def _priorities(review: Review) -> tuple[Ints, Floats]:
     return rank, priority
 
 
-def _answered(review: Review, finding: Finding) -> dict[int, Entry]:
-    """By row, the decision or the cut-off that has closed each of a check's flags."""
-    settled = review.settled(finding)
-    if not review.cut_off:
-        return settled
-    return dict.fromkeys(review.rows_below_cut_off(finding).tolist(), review.cut_off) | settled
-
-
-def _decision_columns(rows: Ints, settled: Mapping[int, Entry]) -> dict[str, pl.Series]:
-    """What was decided on each of some rows, by whom and why."""
-    entries = [settled.get(row) for row in rows.tolist()] if settled else []
-
-    def column(text_of: Callable[[Entry], str]) -> pl.Series:
-        if not settled:
-            return _repeated(None, rows.size)
-        texts = [None if entry is None else text_of(entry) for entry in entries]
-        return pl.Series(texts, dtype=pl.String)
-
-    return {
-        "decision": column(lambda entry: describe_entry(entry._mapping)),
-        "decided_by": column(lambda entry: entry.who),
-        "note": column(lambda entry: entry.note),
-    }
+def _answers(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
+    """What was decided, by whom and why, for each decision or cut-off that has closed a flag."""
+    entries = review.entries.where(pl.col("id").is_in(flags["answered_by"].implode())).table
+    said = entries.select("action", "column", "old", "new").iter_rows(named=True)
+    decisions = pl.Series(list(map(describe_entry, said)), dtype=pl.String)
+    return entries.select("note", answered_by="id", decision=decisions, decided_by="who")
 
 
 def for_export(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
@@ -212,9 +196,15 @@ def callbacks(flags: pl.DataFrame, most: int) -> pl.DataFrame:
     )
 
 
-def units_to_call_back(review: Review, budget: int | None, error: float | None) -> pl.DataFrame:
-    """The units that selective editing chooses, and why. With no limit, the callback list."""
-    flags = flag_table(review)
+def units_to_call_back(
+    review: Review, budget: int | None, error: float | None, flags: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """The units that selective editing chooses, and why. With no limit, the callback list.
+
+    `flags` is the review's `flag_table`, if that has been made already.
+    """
+    if flags is None:
+        flags = flag_table(review)
     if budget is None and error is None:
         names = ["unit", "name"] if review.survey.label else ["unit"]
         why = pl.col("explanation").list.first()

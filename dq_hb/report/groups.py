@@ -22,13 +22,14 @@ def outcome_in_words(finding: Finding) -> str:
     if finding.stops:
         return "stopped"
     if finding.outcome is Outcome.FAILED and not finding.blocks:
-        return "to review"
+        return "below the cut-off" if finding.below_cut_off else "to review"
     return finding.outcome.value
 
 
 def worst_outcome(group: GroupResult) -> str:
     """The outcome of a group's worst column, in words."""
-    return outcome_in_words(next(iter((group.failing or group.findings).values())))
+    worst_first = (group.failing or group.findings).values()
+    return outcome_in_words(min(worst_first, key=lambda finding: finding.below_cut_off))
 
 
 def column_counts(group: GroupResult) -> str:

@@ -189,7 +189,7 @@ class Report:
             unchecked=[name for name in findings if findings[name].outcome is Outcome.UNCHECKED],
             totals=TotalsSection.of(self.totals, every_total),
             exits=self._exits,
-            decisions=list(review.decisions.values()),
+            decisions=review.decisions.entries,
             lapsed=review.fates.lapsed,
             notes=review.notes,
             imputed_totals=self._imputed_totals(),

@@ -2,8 +2,10 @@
 
 import polars as pl
 
-from dq_hb.survey.archive.entries import MISSING, Action, Cell, cells_of, spell
+from dq_hb.survey.archive.entries import MISSING, Cell, spell
+from dq_hb.survey.archive.placing import place
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import Action
 
 REVIEW_SHEET = "Review"
 INSTRUCTIONS_SHEET = "Instructions"
@@ -76,6 +78,6 @@ def _waiting_values(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
 
 def _latest_withdrawals(review: Review) -> dict[Cell, int]:
     """For each cell that has been reopened, the number of the last entry that did so."""
-    withdrawals = [entry for entry in review.entries if entry.action == Action.WITHDRAW]
-    cells = cells_of(withdrawals, review.units, review.survey)
+    withdrawals = review.entries.where(action=Action.WITHDRAW.value)
+    cells = place(withdrawals, review.units, review.survey).cells()
     return {cell: number for number, cell in sorted(cells.items())}

@@ -272,6 +272,18 @@ def test_a_stopped_delivery_is_accepted_in_the_browser(reviewer, office):
     assert (event["who"], event["note"]) == ("first reviewer", "a new currency")
 
 
+def test_an_edit_with_only_flags_below_the_cut_off_is_not_to_review(reviewer, office):
+    office.deliver(FEBRUARY, february(**ERRORS))
+    office.cli("cut-off", FEBRUARY, "--keep", "1", "--note", "small")
+    reviewer.open().follow("Edits")
+    reviewer.sees("#edits", "to review")
+    office.decide(FEBRUARY, "confirm", "U01")
+    reviewer.sees("#edits", "below the cut-off")
+    assert "to review" not in reviewer.page.inner_text("#edits")
+    office.cli("cut-off", FEBRUARY, "--lift", "--note", "there is time")
+    reviewer.sees("#edits", "to review")
+
+
 def test_the_tail_of_the_queue_is_cut_off_and_not_counted_as_reviewed(reviewer, office):
     office.deliver(FEBRUARY, february(**ERRORS))
     office.cli("run")

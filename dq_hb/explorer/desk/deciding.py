@@ -14,11 +14,12 @@ from dq_hb.explorer.desk.open_period import OpenPeriod
 from dq_hb.explorer.desk.tab import Notice, Tab
 from dq_hb.explorer.desk.view import View
 from dq_hb.explorer.desk.watch import Failure
-from dq_hb.survey.archive.entries import MISSING, Action, Cell, cite, describe_entry, spell
+from dq_hb.survey.archive.entries import MISSING, Cell, cite, describe_entry, spell
 from dq_hb.survey.review.cautions import cautions
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.decisions import decide
 from dq_hb.survey.review.typed_numbers import as_typed
+from dq_hb.survey.store.entries import Action
 
 ROUTE = "desk"
 
@@ -113,7 +114,7 @@ def _decisions(form: Form, seen: OpenPeriod, who: str) -> list[Decision]:
     columns = list(typed) if action is Action.CORRECT else form["ticked"]
     row = seen.row_of(form["unit"])
     if action is Action.WITHDRAW:
-        decided = [cell.column for cell in review.decisions if cell.row == row]
+        decided = [cell.column for cell in review.decisions.on_rows([row])]
         columns = [column for column in columns if column in decided] or decided
     if not columns:
         raise ReviewError("Tick the values that this is about, or go to the next unit.")

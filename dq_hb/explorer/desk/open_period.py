@@ -18,11 +18,12 @@ from dq_hb.explorer.desk.watch import Watch
 from dq_hb.report.flags import callbacks, flag_table, units_to_call_back
 from dq_hb.report.state import restate
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import Entry, rows_of
+from dq_hb.survey.archive.entries import rows_of
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in
 from dq_hb.survey.review.status import PeriodStatus, status_of
+from dq_hb.survey.store.entries import Entries, Entry
 from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.totals.totals import Totals
 
@@ -76,7 +77,7 @@ class OpenPeriod:
     def progress(self) -> Progress:
         waiting = set(self.queue["row"])
         below = set(rows_in(self.review.below_cut_off).tolist()) - waiting
-        reviewed = {cell.row for cell in self.review.decisions} - waiting - below
+        reviewed = set(self.review.decisions.rows.tolist()) - waiting - below
         return Progress(len(reviewed), len(below), len(waiting))
 
     def total(self, column: str) -> float | None:
@@ -115,7 +116,7 @@ class OpenPeriod:
             return []
         budget = len(self.queue) + self.progress.below_cut_off + _MOST_UNFLAGGED
         try:
-            units = units_to_call_back(self.review, budget, None)
+            units = units_to_call_back(self.review, budget, None, self.flags)
         except DataError:  # no edit could run
             return []
         others = units.filter(~pl.col("unit").is_in(self.flags["unit"].implode()))
@@ -150,14 +151,15 @@ class OpenPeriod:
 
     def entries_on(self, unit: str) -> list[Entry]:
         """What has been decided on a unit in any period, latest first."""
-        return [entry for entry in reversed(self.entries) if unit_name(entry.unit) == unit]
+        # Quotes matter only among the few whose parts spell the same.
+        spelt = pl.col("unit").list.eval(pl.element().fill_null("")).list.join("/")
+        alike = self.entries.where(spelt.str.replace_all('"', "") == unit.replace('"', ""))
+        return [entry for entry in reversed(alike) if unit_name(entry.unit) == unit]
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> Entries:
         """The survey's decisions in this period and in its baselines, oldest first."""
-        review = self.review
-        periods = [review.period, *review.baselines.periods.values()]
-        return review.archive.record.rows(DECISIONS, period=periods)
+        return Entries.merged([self.review.entries, *self.review.baselines.decisions.values()])
 
 
 class PeriodWatch(Watch[OpenPeriod]):
@@ -176,10 +178,10 @@ class PeriodWatch(Watch[OpenPeriod]):
 
     def load(self, before: OpenPeriod | None) -> OpenPeriod:
         archive = Archive(self.survey)
-        # The totals are compared with the last period's as corrected, even before that is final.
-        earlier_decision = archive.record.last_number(
-            DECISIONS, archive.calendar.shift(self.period, -1)
-        )
+        # The totals are compared with the last period's as corrected, even before that is final,
+        # and a unit's page has its notes from all of the baselines.
+        earlier = [archive.calendar.shift(self.period, -lag) for lag in {1, *archive.lags}]
+        earlier_decision = archive.record.last_number(DECISIONS, *earlier)
         if before and earlier_decision == self._earlier_decision:
             before = self.follow(before)
             if self._is_unchanged(before.review, archive):

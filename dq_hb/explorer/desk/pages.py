@@ -69,7 +69,7 @@ def _unit(view: View, period: OpenPeriod, colleagues: Mapping[str, str]) -> HTML
     row = period.row_of(view.unit)
     order = period.queue_of(view.edit)["unit"]
     place = order.index_of(view.unit)
-    recent_notes = dict.fromkeys(entry.note for entry in reversed(period.entries))
+    recent_notes = period.entries.table["note"].reverse().unique(maintain_order=True)
     label = review.survey.label
     return render(
         "unit.html",
@@ -87,7 +87,7 @@ def _unit(view: View, period: OpenPeriod, colleagues: Mapping[str, str]) -> HTML
         chart_of=partial(history_chart, title=period.title),
         entries=period.entries_on(view.unit),
         states=review.fates.states(),
-        recent_notes=list(recent_notes)[:_MOST_NOTES_OFFERED],
+        recent_notes=recent_notes.head(_MOST_NOTES_OFFERED).to_list(),
     )
 
 

@@ -13,8 +13,9 @@ from dq_hb.data.table import Table
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.engine.comparison import Comparison
 from dq_hb.explorer.desk.open_period import OpenPeriod
-from dq_hb.survey.archive.entries import Cell, Entry, spell
+from dq_hb.survey.archive.entries import Cell, spell
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import Entry
 
 # An expected value is an estimate, so it is proposed with no more digits than this.
 _PROPOSED_DIGITS = 5

@@ -17,7 +17,8 @@ from dq_hb.explorer.tuning.dataset import Dataset
 from dq_hb.report.charts import Points
 from dq_hb.report.flags import explained
 from dq_hb.stats import Ints
-from dq_hb.survey.archive.entries import corrected, describe_entry
+from dq_hb.survey.archive.entries import describe_entry
+from dq_hb.survey.archive.placing import corrected
 
 ALL_STRATA = ""
 # The heading of each of a result's columns, which is the paper's symbol where it has one.

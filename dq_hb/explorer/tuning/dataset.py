@@ -15,10 +15,11 @@ from dq_hb.errors import DataError
 from dq_hb.reading.amending.files import Amended
 from dq_hb.reading.guessing.columns import guess_measures
 from dq_hb.reading.header import respelling
-from dq_hb.survey.archive.entries import Cell, Entry
 from dq_hb.survey.archive.fates import Fates
+from dq_hb.survey.archive.placing import Placed
 from dq_hb.survey.calendar import Calendar
 from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.store.entries import NO_ENTRIES, Entries
 
 # How many periods back the explorer looks.
 _MOST_LAGS = 60
@@ -92,7 +93,7 @@ class Dataset(ABC):
     season: int | None
     notes: Sequence[str]
     unread: Sequence[str] = ()
-    trail: list[Entry] = field(default_factory=list)
+    trail: Entries = field(default_factory=lambda: NO_ENTRIES)
     fates: Fates = field(default_factory=Fates)
 
     @property
@@ -136,14 +137,14 @@ class Dataset(ABC):
     @property
     def last_decision(self) -> int:
         """The number of the latest decision in the trail, or 0."""
-        return self.trail[-1].id if self.trail else 0
+        return self.trail.last_number
 
     @property
-    def decisions(self) -> dict[Cell, Entry]:
+    def decisions(self) -> Placed:
         """The decisions in force on the table's values."""
         # A survey has further rows for units that sent nothing.
         standing = self.fates.standing
-        return {cell: entry for cell, entry in standing.items() if cell.row < len(self.table)}
+        return standing.only(standing.rows < len(self.table))
 
     @cached_property
     def panel(self) -> Panel:

@@ -12,10 +12,11 @@ from dq_hb.errors import DataError, counted
 from dq_hb.explorer.tuning.data_files import CURRENT_FILE, EARLIER_FILE, DataFiles
 from dq_hb.explorer.tuning.dataset import Dataset, EarlierPeriods, periods_before, row_names
 from dq_hb.reading.amending.files import Amended, amend
-from dq_hb.survey.archive.entries import Action, Cell
+from dq_hb.survey.archive.entries import Cell
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.file_decisions import FileDecisions, file_digest, record_for_files
 from dq_hb.survey.review.typed_numbers import plain_spelling
+from dq_hb.survey.store.entries import Action
 from dq_hb.survey.store.record import Record
 
 

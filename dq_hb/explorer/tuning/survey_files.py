@@ -10,7 +10,7 @@ from dq_hb.reading.amending.files import Amended, amend
 from dq_hb.reading.reader import Sheet
 from dq_hb.report import text
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import cells_of
+from dq_hb.survey.archive.placing import place
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import expand
 from dq_hb.survey.review.review import Review
@@ -35,7 +35,7 @@ def corrected_source(archive: Archive, period: str) -> Amended:
     left_out = 0
     for held, sheet in sheets.items():
         corrections = archive.fates(held).corrections
-        cells = cells_of(corrections, sheet.table, archive.survey)
+        cells = place(corrections, sheet.table, archive.survey).cells()
         left_out += len(corrections) - len(cells)
         for entry in corrections:
             if cell := cells.get(entry.id):

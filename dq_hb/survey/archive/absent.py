@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.data.table import unit_name
-from dq_hb.survey.archive.entries import Entry, Unit, basis_of, key_now, rows_of
-from dq_hb.survey.archive.fates import in_force
+from dq_hb.survey.archive.entries import Unit, key_now, rows_of
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.store.entries import Entries
 
 
-def decided_absent(table: pl.DataFrame, entries: Sequence[Entry], survey: Survey) -> list[Unit]:
+def decided_absent(table: pl.DataFrame, entries: Entries, survey: Survey) -> list[Unit]:
     """The units that a decision in force is about, although the table has no row for them."""
     key = tuple(survey.key)
+    current = entries.in_force
+    on_absent = np.flatnonzero(current.is_based_on("absent", True))
+    if not on_absent.size:
+        return []
     units = {
         unit_name(entry.unit): tuple(entry.unit)
-        for entry in in_force(entries)
-        if basis_of(entry).get("absent") and key_now(entry, table, survey) == key
+        for entry in current[on_absent]
+        if key_now(entry, table, survey) == key
     }
     present = rows_of(table, key, list(units))
     return [unit for name, unit in units.items() if name not in present]
@@ -31,9 +36,7 @@ def with_rows_for(units: Sequence[Unit], table: pl.DataFrame, key: Sequence[str]
     return provenance.mark_absent(pl.concat([table, keys], how="diagonal"), len(table))
 
 
-def with_decided_rows(
-    table: pl.DataFrame, entries: Sequence[Entry], survey: Survey
-) -> pl.DataFrame:
+def with_decided_rows(table: pl.DataFrame, entries: Entries, survey: Survey) -> pl.DataFrame:
     """The table with a row for each absent unit that a decision in force is about."""
     return with_rows_for(decided_absent(table, entries, survey), table, survey.key)
 

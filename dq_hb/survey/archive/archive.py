@@ -1,8 +1,8 @@
 """What a check of each period would read: its suite, its baselines and who is expected."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -15,15 +15,16 @@ from dq_hb.errors import DataError, DefinitionError, OutageError, listing
 from dq_hb.reading.header import respelling
 from dq_hb.reading.reader import read_table
 from dq_hb.survey.archive.digest import digest
-from dq_hb.survey.archive.entries import Action, Entry, Unit, with_decided_marks
-from dq_hb.survey.archive.fates import in_force
+from dq_hb.survey.archive.entries import Unit
 from dq_hb.survey.archive.holdings import Kind, Version
 from dq_hb.survey.archive.ledger import Ledger
+from dq_hb.survey.archive.placing import with_decided_marks
 from dq_hb.survey.archive.stored_tables import with_present_names
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.id_map import read_id_map
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import HandedIn
+from dq_hb.survey.store.entries import NO_ENTRIES, Action, Entries
 from dq_hb.survey.store.schema import DECISIONS
 from dq_hb.survey.submission import Submission
 from dq_hb.survey.templates import PERIOD
@@ -149,7 +150,7 @@ class Archive(Ledger):
             period: The period to check.
             earlier: The periods to take as its baselines. The default is all that it may read.
         """
-        decisions = self.decisions(period)
+        decision = self.record.last_number(DECISIONS, period)
         responses = self.responses(period)
         return Inputs(
             responses=responses.version,
@@ -159,7 +160,7 @@ class Archive(Ledger):
             suite=self._suite_version,
             definition=self._definition_version,
             id_map=self._id_map_version,
-            decision=decisions[-1].id if decisions else 0,
+            decision=decision,
             expected=self._expected_version(period),
         )
 
@@ -237,20 +238,22 @@ class Archive(Ledger):
         if earlier is None:
             earlier = [self.calendar.shift(period, -lag) for lag in self.lags]
         # One query of the record for them all, as the sensor asks this of every period.
-        entries: dict[str, list[Entry]] = {name: [] for name in earlier}
-        for entry in self.record.rows(DECISIONS, period=list(earlier)):
-            entries[entry.period].append(entry)
+        all_decisions = cache(lambda: self.record.decisions_in(list(earlier)))
+
+        def decisions(name: str) -> Entries:
+            return all_decisions()[name]
+
         if self.survey.final_source:
             self.final_inbox.read_ahead(earlier)
         if self.survey.source.url:
             # Before the start, responses serve where there is no final.
             history = {name for name in earlier if name < self.survey.first}
             self.inbox.read_ahead(history.difference(self.final_periods))
-        return {name: self._baseline_version(name, entries[name]) for name in earlier}
+        return {name: self._baseline_version(name, decisions) for name in earlier}
 
-    def _baseline_version(self, period: str, entries: Sequence[Entry]) -> str | None:
+    def _baseline_version(self, period: str, decisions: Callable[[str], Entries]) -> str | None:
         try:
-            baseline = self._final(period, entries) or self._unreviewed_responses(period)
+            baseline = self._final(period, decisions) or self._unreviewed_responses(period)
         except OutageError:
             raise
         except DataError as error:
@@ -302,7 +305,7 @@ class Archive(Ledger):
         return self.final_inbox.get(period) if self.survey.final_source else None
 
     def baseline(
-        self, period: str, version: str, *, current: str, entries: Sequence[Entry] = ()
+        self, period: str, version: str, *, current: str, entries: Entries = NO_ENTRIES
     ) -> pl.DataFrame:
         """An earlier final, made ready for a later period to be compared with.
 
@@ -317,7 +320,7 @@ class Archive(Ledger):
         if survey.exclude or survey.adjustments:  # which may have grown since
             table, _ = survey.set_apart(table)
         if entries:
-            table = with_decided_marks(table, in_force(entries), survey)
+            table = with_decided_marks(table, entries.in_force, survey)
         for new_ids in self.id_changes(period, current):
             table = remap(table, new_ids, key=survey.key)
         return table

@@ -9,7 +9,7 @@ from dq_hb.data.panel import Panel
 from dq_hb.engine.edit import Edit
 from dq_hb.errors import BaselineError
 from dq_hb.survey.archive.archive import Archive, Inputs
-from dq_hb.survey.store.schema import DECISIONS
+from dq_hb.survey.store.entries import Entries
 
 
 @dataclass(frozen=True)
@@ -21,24 +21,26 @@ class Baselines:
         period: The period that is being checked.
         periods: The name of each earlier period, by lag.
         tables: The table of each one that is at hand, by lag.
+        decisions: Each one's decisions, by its name.
     """
 
     archive: Archive
     period: str
     periods: dict[int, str]
     tables: dict[int, pl.DataFrame]
+    decisions: dict[str, Entries]
 
     @classmethod
     def load(cls, archive: Archive, period: str, inputs: Inputs) -> Self:
         """Read the versions that `inputs` names."""
         periods = {lag: archive.calendar.shift(period, -lag) for lag in archive.lags}
-        entries = archive.record.rows(DECISIONS, period=list(periods.values()))
+        decisions = archive.record.decisions_in(list(periods.values()))
         tables = {}
         for lag, earlier in periods.items():
             if version := inputs.baselines[earlier]:
-                decided = [entry for entry in entries if entry.period == earlier]
+                decided = decisions[earlier]
                 tables[lag] = archive.baseline(earlier, version, current=period, entries=decided)
-        return cls(archive, period, periods, tables)
+        return cls(archive, period, periods, tables, decisions)
 
     def panel(self, table: pl.DataFrame) -> Panel:
         """A table of the current period, with these baselines as its history."""

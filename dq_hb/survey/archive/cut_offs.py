@@ -7,7 +7,8 @@ import polars as pl
 
 from dq_hb.data.table import unit_names
 from dq_hb.stats import Ints
-from dq_hb.survey.archive.entries import Entry, spell
+from dq_hb.survey.archive.entries import basis_of, spell
+from dq_hb.survey.store.entries import Entry
 
 # By column, each value with the name of its unit.
 Listing = dict[str, list[tuple[str, str | None]]]
@@ -29,7 +30,7 @@ def covered_by(
     """Those of some cells that a cut-off lists, with the values that they still have."""
     covered = {}
     for column, values in listing_of(cells, table, key).items():
-        listed = set(map(tuple, cut_off.basis["values"].get(column, ())))
+        listed = set(map(tuple, basis_of(cut_off)["values"].get(column, ())))
         rows = cells[column][np.array([value in listed for value in values], bool)]
         if rows.size:
             covered[column] = rows

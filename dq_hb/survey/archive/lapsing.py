@@ -1,9 +1,10 @@
 """Which decisions still apply to a period's responses, and why the others have lapsed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from dq_hb.data import provenance
@@ -11,20 +12,11 @@ from dq_hb.data.table import Table, unit_name
 from dq_hb.errors import DamageError
 from dq_hb.stats import Mask
 from dq_hb.survey.archive.absent import with_decided_rows
-from dq_hb.survey.archive.entries import (
-    MISSING,
-    Action,
-    Cell,
-    Entry,
-    basis_of,
-    cells_of,
-    column_now,
-    is_any_value,
-    key_now,
-    spell,
-)
-from dq_hb.survey.archive.fates import Fates, Lapse, in_force, replacements
+from dq_hb.survey.archive.entries import MISSING, Cell, column_now, key_now, spell
+from dq_hb.survey.archive.fates import Fates, Lapse
+from dq_hb.survey.archive.placing import Placed, place
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.store.entries import Action, Entries, Entry
 
 
 class ResponsesRead(NamedTuple):
@@ -63,27 +55,25 @@ class ResponseHistory:
     reads: Callable[[], list[ResponsesRead]]
     load: Callable[[str], pl.DataFrame]
 
-    def fates(self, entries: Sequence[Entry]) -> Fates:
-        """What has become of each decision. Their cells are those of `units`."""
-        replaced = replacements(entries)
-        current = in_force(entries, replaced)
-        cells = _applicable(current, self.units, self.survey)
-        unplaced = []
-        standing: dict[Cell, Entry] = {}
-        for entry in current:
-            if cell := cells.get(entry.id):
-                if cell in standing:  # made under an earlier key or column name
-                    replaced[standing[cell].id] = entry
-                standing[cell] = entry
-            else:
-                unplaced.append(entry)
-        return Fates(standing, self._lapses(unplaced), replaced)
+    def fates(self, entries: Entries, known: Placed) -> Fates:
+        """What has become of each decision.
 
-    def _lapses(self, entries: list[Entry]) -> list[Lapse]:
-        if not entries:
-            return []
+        Their cells are those of `units`. Some are `known` already, and are not looked for again.
+        """
+        current = entries.in_force
+        known = known.only(np.isin(known.entries.numbers, current.numbers))
+        others = current.without(known.entries.numbers)
+        placed = known.joined_by(_applicable(others, self.units, self.survey))
+        unplaced = current.numbers[~np.isin(current.numbers, placed.entries.numbers)]
+        lapses = self._lapses(entries.numbered(unplaced)) if unplaced.size else []
+        # A cell has two decisions if one was made under an earlier key or column name.
+        followers = placed.followers()
+        standing = placed.only(~np.isin(placed.entries.numbers, list(followers)))
+        return Fates(standing, lapses, entries.replaced | followers)
+
+    def _lapses(self, entries: Entries) -> list[Lapse]:
         changes = self._last_changes(entries)
-        cells = cells_of(entries, self.units, self.survey, is_any_value)
+        cells = place(entries, self.units, self.survey, fit=None).cells()
         lapses = []
         for entry in entries:
             redefined = self._was_redefined(entry, changes.get(entry.id))
@@ -93,19 +83,18 @@ class ResponseHistory:
             lapses.append(Lapse(entry, f"{cause}, and {effect}", blocks))
         return lapses
 
-    def _last_changes(self, entries: list[Entry]) -> dict[int, _Change]:
+    def _last_changes(self, entries: Entries) -> dict[int, _Change]:
         """By a decision's number, the change at which it stopped applying."""
         *earlier, after = self.reads()
         changes: dict[int, _Change] = {}
         for before in reversed(earlier):
-            unexplained = [entry for entry in entries if entry.id not in changes]
-            if before != after and unexplained:
+            if before != after and (unexplained := entries.without(changes)):
                 try:
                     table = self.load(before.version)
                 except DamageError:  # a lost earlier delivery must not hold up the period for ever
                     continue
                 table = with_decided_rows(table, unexplained, self.survey)
-                for number in _applicable(unexplained, table, self.survey):
+                for number in _applicable(unexplained, table, self.survey).cells():
                     changes[number] = _Change(before, after)
             after = before
         return changes
@@ -130,17 +119,13 @@ class ResponseHistory:
         return f"{cell.column} is now {spell(self.units[cell.row, cell.column]) or MISSING}"
 
 
-def _applicable(entries: Sequence[Entry], units: pl.DataFrame, survey: Survey) -> dict[int, Cell]:
-    """By number, the cell of each decision whose value is still the one that was reviewed."""
-    is_absent = _is_absent(units)
-    cells = cells_of(entries, units, survey)
-    for entry in entries:
-        if cell := cells.get(entry.id):
-            has_gone = is_absent[cell.row] and not basis_of(entry).get("absent", True)
-            has_returned = entry.action == Action.CLOSED and not is_absent[cell.row]
-            if has_gone or has_returned:
-                del cells[entry.id]
-    return cells
+def _applicable(entries: Entries, units: pl.DataFrame, survey: Survey) -> Placed:
+    """The decisions whose values are still the ones that were reviewed."""
+    placed = place(entries, units, survey)
+    is_absent = _is_absent(units)[placed.rows]
+    has_returned = placed.has_action(Action.CLOSED) & ~is_absent
+    has_gone = is_absent & placed.entries.is_based_on("absent", False)
+    return placed.only(~(has_gone | has_returned))
 
 
 def _is_absent(units: pl.DataFrame) -> Mask:

@@ -1,7 +1,7 @@
 """Each period's responses and final as they now stand, by the sources and the record."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
@@ -11,17 +11,18 @@ import polars as pl
 from dq_hb.errors import DataError, without_secrets
 from dq_hb.survey.archive.absent import with_decided_rows
 from dq_hb.survey.archive.digest import digest
-from dq_hb.survey.archive.entries import Action, Entry
-from dq_hb.survey.archive.fates import Fates, in_force
+from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Kind, Version
 from dq_hb.survey.archive.lapsing import ResponseHistory, ResponsesRead
 from dq_hb.survey.archive.open_survey import OpenSurvey
+from dq_hb.survey.archive.placing import NOTHING_PLACED, Placed
 from dq_hb.survey.archive.stored_tables import load_table, read_source_again, with_published
 from dq_hb.survey.archive.supplied import amended, lapse_overtaken
 from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import HandedIn
+from dq_hb.survey.store.entries import Entries
 from dq_hb.survey.store.schema import CHECKS
 from dq_hb.survey.submission import Submission
 
@@ -123,13 +124,13 @@ class Ledger(OpenSurvey):
 
     def final(self, period: str) -> Version | None:
         """A period's latest final, if it has one. One that the agency supplies comes first."""
-        return self._final(period, None)
+        return self._final(period, self.decisions)
 
-    def _final(self, period: str, entries: Sequence[Entry] | None) -> Version | None:
-        """The `final`, given the period's decisions if they have just been read."""
+    def _final(self, period: str, decisions: Callable[[str], Entries]) -> Version | None:
+        """The `final`, given the way to a period's decisions, which only a supplied one needs."""
         final = self.unamended_final(period)
         if final and final.is_supplied:
-            return self._amend(final, self.decisions(period) if entries is None else entries)
+            return self._amend(final, decisions(period))
         return final
 
     def unamended_final(self, period: str) -> Version | None:
@@ -147,17 +148,12 @@ class Ledger(OpenSurvey):
     def _unamended_finals(self, period: str) -> list[Version]:
         return [final for final in self.holdings.versions(period, "final") if not final.is_amended]
 
-    def _amend(self, supplied: Version, entries: Sequence[Entry]) -> Version:
+    def _amend(self, supplied: Version, entries: Entries) -> Version:
         """A supplied final with the corrections that stand. It needs no finalising."""
         period = supplied.period
         finals = self.holdings.versions(period, "final")
         latest = finals[-1]
-        # A correction of the store's first format has no basis, and changes no supplied final.
-        numbers = [
-            entry.id
-            for entry in in_force(entries)
-            if entry.action == Action.CORRECT and entry.basis
-        ]
+        numbers = entries.amending.numbers.tolist()
         if not numbers and not latest.is_amended:
             return supplied
         basis: dict[str, Any] = {
@@ -177,9 +173,9 @@ class Ledger(OpenSurvey):
         return self.holdings.add(self._new_amendment(supplied, fates.corrections, basis))
 
     def _new_amendment(
-        self, supplied: Version, corrections: Sequence[Entry], basis: dict[str, Any]
+        self, supplied: Version, corrections: Entries, basis: dict[str, Any]
     ) -> Version:
-        basis = basis | {"decisions": sorted(entry.id for entry in corrections)}
+        basis = basis | {"decisions": corrections.numbers.tolist()}
         final = replace(supplied, who=self.who, basis=basis, id=None)
         if not corrections:
             return final
@@ -193,7 +189,11 @@ class Ledger(OpenSurvey):
         return with_published(self, final)
 
     def fates(
-        self, period: str, entries: Sequence[Entry] | None = None, units: pl.DataFrame | None = None
+        self,
+        period: str,
+        entries: Entries | None = None,
+        units: pl.DataFrame | None = None,
+        known: Placed = NOTHING_PLACED,
     ) -> Fates:
         """Which of a period's decisions stand, were replaced, or have lapsed.
 
@@ -202,6 +202,7 @@ class Ledger(OpenSurvey):
             entries: The decisions. The default is all that are now on record.
             units: The table that their cells are to refer to. The default is the responses,
                 followed by a row for each absent unit that was decided on.
+            known: Those of the decisions whose cells in `units` have been found before.
         """
         if entries is None:
             entries = self.decisions(period)
@@ -215,13 +216,13 @@ class Ledger(OpenSurvey):
         def reads() -> list[ResponsesRead]:
             return [*self._earlier_reads(period, entries), now]
 
-        fates = ResponseHistory(self.survey, units, reads, self.table).fates(entries)
+        fates = ResponseHistory(self.survey, units, reads, self.table).fates(entries, known)
         final = self.unamended_final(period)
         if final and final.is_supplied:
             return lapse_overtaken(fates, table(final.version), self.survey)
         return fates
 
-    def _earlier_reads(self, period: str, entries: Sequence[Entry]) -> list[ResponsesRead]:
+    def _earlier_reads(self, period: str, entries: Entries) -> list[ResponsesRead]:
         """The responses that each check and each decision was made on, oldest first."""
         dated = [(check.at, check.inputs) for check in self.record.rows(CHECKS, period=period)]
         dated += [(entry.at, entry.basis) for entry in entries if entry.basis]

@@ -7,14 +7,13 @@ from dq_hb.engine.suite import Suite
 from dq_hb.imputation.chain import Chain
 from dq_hb.reading.database import database_url
 from dq_hb.survey.archive.belonging import definition_name, require_fit
-from dq_hb.survey.archive.entries import Entry
 from dq_hb.survey.archive.holdings import Holdings
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.inbox import Inbox
 from dq_hb.survey.paths import expand, locate, require_bucket
 from dq_hb.survey.source import HandedIn, Source
+from dq_hb.survey.store.entries import Entries
 from dq_hb.survey.store.folder import Store
-from dq_hb.survey.store.schema import DECISIONS
 
 
 class OpenSurvey:
@@ -60,9 +59,9 @@ class OpenSurvey:
         """Record the deliveries that have been seen, and write their tables."""
         self.holdings.keep()
 
-    def decisions(self, period: str) -> list[Entry]:
+    def decisions(self, period: str) -> Entries:
         """Every decision that is now on record for a period, oldest first."""
-        return self.record.rows(DECISIONS, period=period)
+        return self.record.decisions(period)
 
     @cached_property
     def suite(self) -> Suite:

@@ -10,7 +10,8 @@ from dq_hb.errors import DataError
 from dq_hb.survey.archive.absent import decided_absent, key_table, with_rows_for
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.baselines import Baselines
-from dq_hb.survey.archive.entries import Entry, Unit
+from dq_hb.survey.archive.entries import Unit
+from dq_hb.survey.store.entries import Entries
 
 # For how many periods a unit is still expected after its last response.
 _PERIODS_AWAITED = 3
@@ -20,7 +21,7 @@ _NEVER = ""
 
 
 def with_absent(
-    reported: pl.DataFrame, baselines: Baselines, entries: Sequence[Entry]
+    reported: pl.DataFrame, baselines: Baselines, entries: Entries
 ) -> tuple[pl.DataFrame, Panel]:
     """The responses followed by a marked row for each expected unit that has none, and their panel.
 

@@ -87,8 +87,7 @@ def rebuild(opened: OpenSurvey, damaged: Version) -> None:
         store.put(store.get(present_name), damaged.version)
     basis = damaged.basis
     if basis and damaged.is_amended and not store.has(damaged.version):
-        entries = opened.decisions(damaged.period)
-        corrections = [entry for entry in entries if entry.id in basis["decisions"]]
+        corrections = opened.decisions(damaged.period).numbered(basis["decisions"])
         store.put(amended(load_table(opened, basis["supplied"]), corrections, opened.survey))
     if damaged.published != damaged.version:
         ingredients = damaged.tables - {damaged.published}

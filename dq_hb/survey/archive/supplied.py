@@ -1,29 +1,23 @@
 """Reviewers' corrections in a final that the agency supplies."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from dq_hb.survey.archive.absent import with_decided_rows
-from dq_hb.survey.archive.entries import (
-    MISSING,
-    Entry,
-    basis_of,
-    cells_of,
-    corrected,
-    is_any_value,
-    spell,
-)
+from dq_hb.survey.archive.entries import MISSING, basis_of, spell
 from dq_hb.survey.archive.fates import Fates, Lapse
+from dq_hb.survey.archive.placing import corrected, place
 from dq_hb.survey.definition import Survey
+from dq_hb.survey.store.entries import Entries, Entry
 
 
 def lapse_overtaken(fates: Fates, supplied: pl.DataFrame, survey: Survey) -> Fates:
     """The fates, with each correction lapsed whose value the agency has since revised."""
     corrections = fates.corrections
     supplied = with_decided_rows(supplied, corrections, survey)
-    cells = cells_of(corrections, supplied, survey, is_any_value)
+    cells = place(corrections, supplied, survey, fit=None).cells()
     lapses = []
     for entry in corrections:
         cell = cells.get(entry.id)
@@ -33,8 +27,8 @@ def lapse_overtaken(fates: Fates, supplied: pl.DataFrame, survey: Survey) -> Fat
         value = spell(supplied[cell.row, cell.column])
         if value not in _replaceable_values(entry):
             lapses.append(Lapse(entry, f"the supplied final has {value or MISSING}"))
-    lapsed = {lapse.entry.id for lapse in lapses}
-    standing = {cell: entry for cell, entry in fates.standing.items() if entry.id not in lapsed}
+    lapsed = [lapse.entry.id for lapse in lapses]
+    standing = fates.standing.only(~np.isin(fates.standing.entries.numbers, lapsed))
     return replace(fates, standing=standing, lapsed=[*fates.lapsed, *lapses])
 
 
@@ -47,8 +41,7 @@ def _replaceable_values(correction: Entry) -> set[str | None]:
     return {correction.new, correction.old, basis.get("supplied", correction.old)}
 
 
-def amended(supplied: pl.DataFrame, corrections: Sequence[Entry], survey: Survey) -> pl.DataFrame:
+def amended(supplied: pl.DataFrame, corrections: Entries, survey: Survey) -> pl.DataFrame:
     """A supplied final with corrections, none of which it may have overtaken."""
     supplied = with_decided_rows(supplied, corrections, survey)
-    cells = cells_of(corrections, supplied, survey, is_any_value)
-    return corrected(supplied, {cells[entry.id]: entry for entry in corrections})
+    return corrected(supplied, place(corrections, supplied, survey, fit=None))

@@ -17,10 +17,11 @@ from dq_hb.engine.judgement import ON_BOUND
 from dq_hb.engine.reasons import is_accepted
 from dq_hb.engine.result import Result
 from dq_hb.stats import Floats
-from dq_hb.survey.archive.entries import MISSING, Action, Cell, rows_of
+from dq_hb.survey.archive.entries import MISSING, Cell, rows_of
 from dq_hb.survey.review.rechecking import Revision, columns_read
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import unsettled_cells
+from dq_hb.survey.store.entries import Action
 
 # What goes before a caution among other sentences.
 CAUTION = "Caution: "

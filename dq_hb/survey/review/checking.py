@@ -108,7 +108,7 @@ def _attempt(snapshot: Snapshot, check: Check, panel: Panel) -> Finding:
 
 def _with_decisions(snapshot: Snapshot, finding: Finding) -> Finding:
     finding = replace(finding, accepted=snapshot.acceptance is not None)
-    return settle(finding, snapshot.standing, snapshot.corrected)
+    return settle(finding, snapshot.fates.standing, snapshot.corrected)
 
 
 def _judges_final_values(check: Check) -> bool:

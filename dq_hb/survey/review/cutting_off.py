@@ -5,10 +5,10 @@ import numpy as np
 from dq_hb.errors import ReviewError, counted
 from dq_hb.stats import Ints
 from dq_hb.survey.archive.cut_offs import listing_of
-from dq_hb.survey.archive.entries import CUT_OFF
 from dq_hb.survey.review.decisions import entry_on_period
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in, size_of, without
+from dq_hb.survey.store.entries import CUT_OFF
 from dq_hb.survey.store.schema import DECISIONS
 
 

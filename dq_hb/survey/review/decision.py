@@ -10,8 +10,9 @@ from pydantic import Field
 
 from dq_hb.engine.model import Converted, Model
 from dq_hb.errors import ReviewError
-from dq_hb.survey.archive.entries import MISSING, Action, spell
+from dq_hb.survey.archive.entries import MISSING, spell
 from dq_hb.survey.archive.who import whoami
+from dq_hb.survey.store.entries import Action
 
 _ActionWord = Literal["confirm", "correct", "withdraw", "closed", "late"]
 # A spreadsheet keeps 15 digits, so numbers that agree this closely count as the same.

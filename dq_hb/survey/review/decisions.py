@@ -4,22 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import polars as pl
+
 from dq_hb.errors import ReviewError
-from dq_hb.survey.archive.entries import (
-    ACCEPT,
-    ON_WHOLE_PERIOD,
-    Action,
-    Cell,
-    Entry,
-    brought_up_to_date,
-    cells_of,
-    cite,
-)
-from dq_hb.survey.archive.fates import replacements
+from dq_hb.survey.archive.entries import Cell, brought_up_to_date, cite
+from dq_hb.survey.archive.placing import place
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.proposals import DecisionValidator, Proposal
 from dq_hb.survey.review.rechecking import Revision
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import ACCEPT, Action, Entries, Entry
 from dq_hb.survey.store.schema import DECISIONS
 
 # The route of decisions from a review sheet, which may be old by the time that it is handed back.
@@ -134,15 +128,16 @@ def _refuse_hard_failures(
 def _new_entries(
     review: Review,
     proposals: Sequence[Proposal],
-    on_record: Sequence[Entry],
+    on_record: Entries,
     route: str,
     refusals: _Refusals,
 ) -> list[dict[str, Any]]:
     """The proposals that say something new, each with the numbers of what it replaces."""
     # Only a decision on the very same value can be about a proposal's cell.
-    values = {proposal.entry["old"] for proposal in proposals}
-    earlier_by_cell = _by_cell([entry for entry in on_record if entry.old in values], review)
-    replaced = replacements(on_record) if any(one.settles for one in proposals) else {}
+    values = pl.Series([proposal.entry["old"] for proposal in proposals], dtype=pl.String)
+    on_values = on_record.where(pl.col("old").is_in(values.implode(), nulls_equal=True))
+    earlier_by_cell = _by_cell(on_values, review, {proposal.cell for proposal in proposals})
+    replaced = on_record.replaced if any(one.settles for one in proposals) else {}
     new_entries = []
     for proposal in proposals:
         with refusals.catching(proposal.decision):
@@ -160,15 +155,13 @@ def _new_entries(
     return new_entries
 
 
-def _by_cell(entries: Sequence[Entry], review: Review) -> dict[Cell, list[Entry]]:
-    """The decisions and withdrawals on each cell's present value, oldest first."""
-    entries = [entry for entry in entries if entry.action not in ON_WHOLE_PERIOD]
-    cells = cells_of(entries, review.units, review.survey)
-    lapsed = {lapse.entry.id for lapse in review.fates.lapsed}
+def _by_cell(entries: Entries, review: Review, cells: set[Cell | None]) -> dict[Cell, list[Entry]]:
+    """The decisions and withdrawals on some cells' present values, oldest first."""
+    entries = entries.without([lapse.entry.id for lapse in review.fates.lapsed])
+    placed = place(entries, review.units, review.survey).on_rows([one.row for one in cells if one])
     by_cell: dict[Cell, list[Entry]] = {}
-    for entry in entries:
-        if entry.id in cells and entry.id not in lapsed:
-            by_cell.setdefault(cells[entry.id], []).append(entry)
+    for entry, cell in zip(placed.entries, placed.cells().values(), strict=True):
+        by_cell.setdefault(cell, []).append(entry)
     return by_cell
 
 
@@ -266,6 +259,6 @@ def accept(review: Review, note: str, route: str, who: str | None = None) -> Rev
         acceptances = record.rows(DECISIONS, period=review.period, action=ACCEPT)
         if all(earlier.old != entry["old"] for earlier in acceptances):
             record.add(DECISIONS, entry)
-    accepted = Review(review.archive, review.period)
+    accepted = review.with_latest_decisions()
     accepted.record()
     return accepted

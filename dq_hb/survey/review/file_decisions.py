@@ -1,6 +1,5 @@
 """Decisions on a file that belongs to no survey."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -10,10 +9,12 @@ import polars as pl
 
 from dq_hb.data.table import unit_name, unit_names
 from dq_hb.reading.reader import Sheet
-from dq_hb.survey.archive.entries import Cell, Entry, basis_of, spell
-from dq_hb.survey.archive.fates import Fates, Lapse, in_force, replacements
+from dq_hb.survey.archive.entries import Cell, basis_of, spell
+from dq_hb.survey.archive.fates import Fates, Lapse
+from dq_hb.survey.archive.placing import Placed
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.decisions import is_news
+from dq_hb.survey.store.entries import Entries, Entry
 from dq_hb.survey.store.record import Record, sqlite_in
 from dq_hb.survey.store.schema import DECISIONS
 
@@ -59,20 +60,21 @@ class FileDecisions:
         """The number of the latest decision, or 0."""
         return self.record.last_number(DECISIONS, self._filed_as)
 
-    def trail(self) -> list[Entry]:
+    def trail(self) -> Entries:
         """Every decision, oldest first."""
-        return self.record.rows(DECISIONS, period=self._filed_as)
+        return self.record.decisions(self._filed_as)
 
-    def fates(self, trail: Sequence[Entry]) -> Fates:
+    def fates(self, trail: Entries) -> Fates:
         """Which of the decisions stand, were replaced, or fit the file no more."""
         standing = {}
         lapsed = []
-        for entry in in_force(trail):
+        for entry in trail.in_force:
             if cell := self._cell_of(entry):
-                standing[cell] = entry
+                standing[cell] = entry.id
             else:
                 lapsed.append(Lapse(entry, "no cell has that value as the file is now read"))
-        return Fates(standing, lapsed, replacements(trail))
+        cells = {number: cell for cell, number in standing.items()}
+        return Fates(Placed.of(trail, cells), lapsed, trail.replaced)
 
     def add(self, decision: Decision, cell: Cell, *, route: str, edit: str) -> None:
         """Record a decision on a cell, unless it is on record already."""
@@ -82,7 +84,7 @@ class FileDecisions:
         basis = {"file": self.digest, "row": self.sheet.rows[cell.row]}
         entry |= {"route": route, "edits": [edit], "basis": basis}
         with self.record.transaction() as record:
-            on_column = record.rows(DECISIONS, period=self._filed_as, column=cell.column)
+            on_column = record.decisions(self._filed_as).where(column=cell.column)
             on_cell = [earlier for earlier in on_column if self._cell_of(earlier) == cell]
             if is_news(entry, decision.replaces, on_cell):
                 replaced = [on_cell[-1].id] if on_cell else []

@@ -15,7 +15,7 @@ from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
 from dq_hb.survey.archive.stored_tables import rebuild, remedy, with_published
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.contents import contents_digest
-from dq_hb.survey.store.schema import DECISIONS, TABLES
+from dq_hb.survey.store.schema import TABLES
 
 
 class NotReadyError(ReviewError):
@@ -169,7 +169,7 @@ def _new_final(review: Review, who: str) -> Version:
         imputed_cells = archive.store.put(pl.from_pandas(imputation.cells))
     basis = asdict(review.inputs) | {
         "awaited": review.baselines.awaited,
-        "decisions": sorted(entry.id for entry in review.decisions.values()),
+        "decisions": review.decisions.entries.numbers.tolist(),
         "imputed": imputed_cells,
     }
     final = Version(
@@ -209,9 +209,8 @@ def _without_empty_absent_units(table: pl.DataFrame, review: Review) -> pl.DataF
     """An absent unit is in the final only if a reviewer or imputation gave it a value."""
     respondents = len(review.reported)
     is_kept = np.arange(len(table)) < respondents
-    for cell, entry in review.decisions.items():
-        if entry.new is not None:
-            is_kept[cell.row] = True
+    decisions = review.decisions
+    is_kept[decisions.rows[decisions.entries.table["new"].is_not_null().to_numpy()]] = True
     if review.imputation:
         for is_imputed in review.imputation.imputed.values():
             is_kept |= is_imputed
@@ -227,7 +226,7 @@ def _commit(review: Review, final: Version) -> Version | None:
     archive.keep()
     with archive.record.transaction() as record:
         responses = record.rows(TABLES, period=period, kind="responses")[-1]
-        decision = max((entry.id for entry in record.rows(DECISIONS, period=period)), default=0)
+        decision = record.decisions(period, since=inputs.decision).last_number
         if responses.version != inputs.responses or decision != inputs.decision:
             return None
         finals = record.rows(TABLES, period=period, kind="final")

@@ -7,8 +7,8 @@ import polars as pl
 
 from dq_hb.data.table import unit_name
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.archive.resolving import for_latest_finals
+from dq_hb.survey.store.entries import Action
 from dq_hb.survey.store.schema import CHECKS, DECISIONS
 
 

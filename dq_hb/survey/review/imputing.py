@@ -10,9 +10,9 @@ from dq_hb.engine.suite import SuiteResult
 from dq_hb.imputation.chain import Chain
 from dq_hb.imputation.result import Imputation
 from dq_hb.stats import Mask
-from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.review.settling import unsettled_cells
 from dq_hb.survey.review.snapshot import Snapshot
+from dq_hb.survey.store.entries import Action
 
 
 def impute(snapshot: Snapshot, result: SuiteResult, chain: Chain) -> Imputation:
@@ -45,13 +45,15 @@ def _cells_in_doubt(result: SuiteResult, size: int) -> dict[str, Mask]:
 
 def _locked_cells(snapshot: Snapshot) -> dict[str, Mask]:
     locked = _no_cells(len(snapshot.units))
-    for cell, entry in snapshot.fates.standing.items():
-        if entry.action == Action.CLOSED:
-            for column in snapshot.units.columns:
-                locked[column][cell.row] = True
-        # To say that a value is late, or to correct it to missing, is to ask for one.
-        elif entry.action == Action.CONFIRM or entry.new is not None:
-            locked[cell.column][cell.row] = True
+    standing = snapshot.fates.standing
+    if closures := standing.by_action[Action.CLOSED]:
+        for column in snapshot.units.columns:
+            locked[column][closures.rows] = True
+    # To say that a value is late, or to correct it to missing, is to ask for one.
+    has_value = standing.entries.table["new"].is_not_null().to_numpy()
+    given = standing.only(standing.has_action(Action.CONFIRM) | has_value)
+    for column, rows in given.rows_by_column().items():
+        locked[column][rows] = True
     return locked
 
 

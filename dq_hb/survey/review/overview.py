@@ -12,12 +12,13 @@ from dq_hb.data import provenance
 from dq_hb.data.table import Table, unit_name
 from dq_hb.errors import DataError, DqHbError
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import ON_WHOLE_PERIOD, Entry, rows_of
+from dq_hb.survey.archive.entries import rows_of
 from dq_hb.survey.archive.fates import STANDS
 from dq_hb.survey.archive.holdings import IMPUTED_CELLS, Version
 from dq_hb.survey.archive.resolving import for_latest_finals
 from dq_hb.survey.review.finalising import current_final, lineage
 from dq_hb.survey.review.status import PeriodState, PeriodStatus, period_status
+from dq_hb.survey.store.entries import ON_WHOLE_PERIOD, Entry
 from dq_hb.survey.store.record import Row
 from dq_hb.survey.store.schema import CHECKS, DECISIONS, TABLES
 
@@ -76,7 +77,7 @@ def _events(archive: Archive, period: str | None = None) -> pl.DataFrame:
     """The audit trail, without what has become of the decisions."""
     where = {"period": period} if period else {}
     tables = archive.record.rows(TABLES, **where)
-    entries = archive.record.rows(DECISIONS, **where)
+    entries = archive.record.decisions(period) if period else archive.record.all_decisions()
     events = [
         _table_event(row)
         for row in tables

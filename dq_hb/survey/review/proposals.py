@@ -14,10 +14,11 @@ from dq_hb.data.table import Table, unit_name, unit_names
 from dq_hb.edits.rules.edit import RulesEdit
 from dq_hb.errors import ReviewError, listing, suggest
 from dq_hb.reading.header import folded
-from dq_hb.survey.archive.entries import MISSING, Action, Cell, Unit, column_like, rows_of, spell
+from dq_hb.survey.archive.entries import MISSING, Cell, Unit, column_like, rows_of, spell
 from dq_hb.survey.archive.fates import Lapse
 from dq_hb.survey.review.decision import Decision, is_same, value_of
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import Action
 
 # One unit's flags: by the name of each check that flags it, the columns that the check suspects.
 _Flags = dict[str, list[str]]
@@ -157,9 +158,8 @@ class DecisionValidator:
     def _decided_columns(self) -> dict[int, set[str]]:
         """For the rows that the decisions name, the columns on which a decision stands."""
         columns: dict[int, set[str]] = {}
-        for row, column in self.review.decisions:
-            if row in self.flags:
-                columns.setdefault(row, set()).add(column)
+        for row, column in self.review.decisions.on_rows(list(self.flags)):
+            columns.setdefault(row, set()).add(column)
         return columns
 
     def _columns_in_question(self, action: Action, row: int) -> set[str]:

@@ -4,16 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dq_hb.data.table import unit_name
-from dq_hb.survey.archive.entries import (
-    Action,
-    Cell,
-    cite,
-    column_like,
-    describe_entry,
-    rows_of,
-)
+from dq_hb.survey.archive.entries import Cell, cite, column_like, describe_entry, rows_of
 from dq_hb.survey.review.decision import Decision
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import Action
 
 
 def receipt(
@@ -26,7 +20,8 @@ def receipt(
         decisions: What `decide` was given.
         recorded: What it returned.
     """
-    by_number = {entry.id: entry for entry in after.entries}
+    numbers = [number for new in recorded for number in new["replaces"]]
+    by_number = {entry.id: entry for entry in after.entries.numbered(numbers)}
     for new in recorded:
         replaced = [by_number[number] for number in new["replaces"]]
         instead = "".join(

@@ -1,6 +1,6 @@
 """One period as it stands: its findings, and the decisions that settle them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,24 +10,26 @@ from dq_hb.data.table import Table, unit_names
 from dq_hb.edits.large_changes import LargeChanges
 from dq_hb.engine.check import Finding, Outcome
 from dq_hb.engine.selective import Selection
+from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import counted, listing
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.cut_offs import covered_by
-from dq_hb.survey.archive.entries import Entry, day_of
+from dq_hb.survey.archive.entries import day_of
 from dq_hb.survey.archive.fates import describe_blocking
 from dq_hb.survey.archive.resolving import for_period
 from dq_hb.survey.review.checking import Blocker, CheckedPeriod, check_snapshot
 from dq_hb.survey.review.settling import (
     rows_in,
+    settled_by,
     settled_cells,
-    settled_rows,
     size_of,
     unsettled_cells,
     unsettled_in,
     without,
 )
 from dq_hb.survey.review.snapshot import Snapshot
+from dq_hb.survey.store.entries import Entry
 from dq_hb.survey.store.schema import CHECKS
 
 # How many lapsed decisions a period's notes name. Its report has a table of them all.
@@ -98,6 +100,15 @@ class Review:
         self.result = checked.result
         self.imputation = checked.imputation
         self._imputation_fault = checked.imputation_fault
+        if self.cut_off:
+            findings = self.result.findings.items()
+            self.result = SuiteResult({name: self._under_cut_off(one) for name, one in findings})
+
+    def _under_cut_off(self, finding: Finding) -> Finding:
+        """A finding that says so if the cut-off has closed the last of its flags."""
+        if self.rows_below_cut_off(finding).size and not self.open_rows(finding).size:
+            return replace(finding, below_cut_off=True)
+        return finding
 
     def with_latest_decisions(self) -> "Review":
         """A review of the same delivery and baselines, with the decisions now on record.
@@ -125,7 +136,24 @@ class Review:
         Args:
             finding: One of the findings in `result`.
         """
-        return dict(settled_rows(finding))
+        if not finding.result:
+            return {}
+        numbers = settled_by(finding)
+        entries = {entry.id: entry for entry in self.entries.numbered(numbers)}
+        pairs = zip(finding.result.flagged_rows.tolist(), numbers.tolist(), strict=True)
+        return {row: entries[number] for row, number in pairs if number}
+
+    def answered_by(self, finding: Finding) -> Ints:
+        """For each flagged row, the number of the decision or cut-off that closed it, or else 0.
+
+        Args:
+            finding: One of the findings in `result`.
+        """
+        numbers = settled_by(finding)
+        if not (finding.result and self.cut_off):
+            return numbers
+        is_below = np.isin(finding.result.flagged_rows, self.rows_below_cut_off(finding))
+        return np.where(is_below, self.cut_off.id, numbers)
 
     def open_rows(self, finding: Finding) -> Ints:
         """The rows of the undecided flags of a check, if it has failed and asks for review.
@@ -135,8 +163,7 @@ class Review:
         """
         if not finding.result or not _awaits_review(finding):
             return np.zeros(0, np.intp)
-        rows = finding.result.flagged_rows
-        return rows[~np.isin(rows, [*settled_rows(finding), *self.rows_below_cut_off(finding)])]
+        return finding.result.flagged_rows[np.flatnonzero(self.answered_by(finding) == 0)]
 
     def rows_below_cut_off(self, finding: Finding) -> Ints:
         """The rows of a check's flags that nobody has decided, and that the cut-off lets pass.
@@ -156,11 +183,10 @@ class Review:
             rows: The rows of `units` to rank, if not all of them.
         """
         findings = self.result.findings.values()
-        on_values = self._snapshot.standing.on_values
-        decided = {column: list(by_row) for column, by_row in on_values.items()}
+        decided = self.decisions.rows_by_column()
         for finding in findings:
             for column, settled in settled_cells(finding).items():
-                decided.setdefault(column, []).extend(settled)
+                decided[column] = np.append(decided.get(column, settled), settled)
         survey = self.survey
         return Selection(findings, survey.weight, survey.domains, rows=rows, decided=decided)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,54 +11,27 @@ from dq_hb.engine.check import Finding
 from dq_hb.engine.reasons import is_accepted
 from dq_hb.engine.result import Result
 from dq_hb.stats import Ints
-from dq_hb.survey.archive.entries import Action, Cell, Entry
-
-# By column and row, a decision.
-Decided = Mapping[str, Mapping[int, Entry]]
-
-
-@dataclass(frozen=True)
-class Standing:
-    """The decisions that stand, arranged once so that each check need look only at its own flags.
-
-    Attributes:
-        on_values: Every one of them.
-        corrections: By row, each corrected column with its decision.
-        closures: By row, the decision that the unit has closed.
-    """
-
-    on_values: dict[str, dict[int, Entry]] = field(default_factory=dict)
-    corrections: dict[int, list[tuple[str, Entry]]] = field(default_factory=dict)
-    closures: dict[int, Entry] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, decisions: Mapping[Cell, Entry]) -> Self:
-        standing = cls()
-        for (row, column), entry in decisions.items():
-            standing.on_values.setdefault(column, {})[row] = entry
-            action = entry.action
-            if action == Action.CORRECT:
-                standing.corrections.setdefault(row, []).append((column, entry))
-            elif action == Action.CLOSED:
-                standing.closures[row] = entry
-        return standing
+from dq_hb.survey.archive.placing import Placed
+from dq_hb.survey.store.entries import Action
 
 
 @dataclass(frozen=True)
 class SettledFinding(Finding):
-    """A finding, with the decision that settles each of some of its flagged values.
+    """A finding, with what the decisions have settled.
 
     Attributes:
-        settled_rows: By row, the latest decision on each flag whose suspects are all settled.
+        settled_cells: For each column, the flagged rows whose value is settled.
+        settled_by: For each flagged row, the number of its latest decision if its suspects are all
+            settled, and else 0.
         rerun: What the edit makes of the corrected values, if that had to be found out.
     """
 
-    settlements: Decided = field(default_factory=dict, repr=False)
-    settled_rows: Mapping[int, Entry] = field(default_factory=dict, repr=False)
+    settled_cells: Mapping[str, Ints] = field(kw_only=True, repr=False)
+    settled_by: Ints = field(kw_only=True, repr=False, compare=False)
     rerun: Result | None = field(default=None, repr=False)
 
 
-def settle(finding: Finding, standing: Standing, corrected: pl.DataFrame) -> Finding:
+def settle(finding: Finding, standing: Placed, corrected: pl.DataFrame) -> Finding:
     """A finding as it is once the decisions are taken into account.
 
     A flagged value is settled by a decision on it, by a correction of another of the unit's values
@@ -66,54 +39,42 @@ def settle(finding: Finding, standing: Standing, corrected: pl.DataFrame) -> Fin
     of a hard edit. The finding may have been settled before, by earlier decisions.
     """
     result = finding.result
-    if not result or not standing.on_values or finding.check.hard:
+    if not result or not standing or finding.check.hard:
         return Finding(finding.check, result, finding.error, accepted=finding.accepted)
-    settlements: dict[str, dict[int, Entry]] = {}
-    undecided = []
-    for column, rows in _suspect_cells(result).items():
-        decided = standing.on_values.get(column, {})
-        flagged = rows.tolist()
-        settlements[column] = {row: decided[row] for row in flagged if row in decided}
-        undecided += [(row, column) for row in flagged if row not in decided]
+    # Each array has a place for each flagged row. Decisions go by their numbers, with 0 for none.
+    rows = result.flagged_rows
+    suspects = result.suspects(rows)
+    on_values = {column: standing.numbers_at(rows, column) for column in suspects}
+    is_undecided = np.zeros(rows.size, bool)
+    for column, is_suspect in suspects.items():
+        is_undecided |= is_suspect & (on_values[column] == 0)
 
-    read = set(finding.check.edit.value_columns)
-    corrections = {
-        row: entry
-        for row, _ in undecided
-        for column, entry in standing.corrections.get(row, ())
-        if column in read
-    }
-    rerun = _rerun(finding, result, corrected) if corrections else None
-    whole_units = dict(standing.closures)
+    corrections = np.zeros(rows.size, np.intp)
+    for column in finding.check.edit.value_columns:
+        on_column = standing.by_action[Action.CORRECT].numbers_at(rows, column)
+        corrections = np.maximum(corrections, on_column)
+    rerun = _rerun(finding, result, corrected) if corrections[is_undecided].any() else None
+    on_unit = standing.by_action[Action.CLOSED].numbers_at(rows)
     if rerun:
-        accepted = is_accepted(rerun.judgement.reasons)
-        whole_units |= {row: entry for row, entry in corrections.items() if accepted[row]}
-    still_open = set()
-    for row, column in undecided:
-        if row in whole_units:
-            settlements[column][row] = whole_units[row]
-        else:
-            still_open.add(row)
+        is_mended = (corrections > 0) & is_accepted(rerun.judgement.reasons[rows])
+        on_unit = np.where(is_mended, corrections, on_unit)
 
-    settled = _latest_by_row(settlements, still_open)
+    settled_cells = {}
+    settled_by = np.zeros(rows.size, np.intp)
+    for column, is_suspect in suspects.items():
+        numbers = np.where(on_values[column] > 0, on_values[column], on_unit) * is_suspect
+        settled_cells[column] = rows[numbers > 0]
+        settled_by = np.maximum(settled_by, numbers)
+    settled_by[is_undecided & (on_unit == 0)] = 0
     return SettledFinding(
         finding.check,
         result,
-        decided=len(settled),
+        decided=int(np.count_nonzero(settled_by)),
         accepted=finding.accepted,
-        settlements=settlements,
-        settled_rows=settled,
+        settled_cells=settled_cells,
+        settled_by=settled_by,
         rerun=rerun,
     )
-
-
-def _latest_by_row(settlements: Decided, still_open: set[int]) -> dict[int, Entry]:
-    latest: dict[int, Entry] = {}
-    for by_row in settlements.values():
-        for row, entry in by_row.items():
-            if row not in latest or entry.id > latest[row].id:
-                latest[row] = entry
-    return {row: latest[row] for row in sorted(latest) if row not in still_open}
 
 
 def _rerun(finding: Finding, result: Result, corrected: pl.DataFrame) -> Result | None:
@@ -124,14 +85,16 @@ def _rerun(finding: Finding, result: Result, corrected: pl.DataFrame) -> Result 
     return finding.check.attempt(result.panel.revised(corrected)).result
 
 
-def settled_cells(finding: Finding) -> Decided:
-    """The decision that settles each flagged value, for those that have one."""
-    return finding.settlements if isinstance(finding, SettledFinding) else {}
+def settled_cells(finding: Finding) -> Mapping[str, Ints]:
+    """For each column, the rows in which a check flags it and a decision settles that."""
+    return finding.settled_cells if isinstance(finding, SettledFinding) else {}
 
 
-def settled_rows(finding: Finding) -> Mapping[int, Entry]:
-    """By row, the latest decision on each flag whose suspect values are all settled."""
-    return finding.settled_rows if isinstance(finding, SettledFinding) else {}
+def settled_by(finding: Finding) -> Ints:
+    """For each flagged row, the number of the decision that settled the last of it, or else 0."""
+    if isinstance(finding, SettledFinding):
+        return finding.settled_by
+    return np.zeros(finding.result.flagged_rows.size if finding.result else 0, np.intp)
 
 
 def unsettled_cells(finding: Finding) -> dict[str, Ints]:
@@ -140,7 +103,7 @@ def unsettled_cells(finding: Finding) -> dict[str, Ints]:
         return {}
     settled = settled_cells(finding)
     return {
-        column: rows[~np.isin(rows, list(settled[column]))] if settled.get(column) else rows
+        column: rows[~np.isin(rows, settled[column])] if column in settled else rows
         for column, rows in _suspect_cells(finding.result).items()
     }
 

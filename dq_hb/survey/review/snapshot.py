@@ -10,11 +10,12 @@ from dq_hb.data.panel import Panel
 from dq_hb.survey.archive.absent import decided_absent
 from dq_hb.survey.archive.archive import Archive, Inputs
 from dq_hb.survey.archive.baselines import Baselines
-from dq_hb.survey.archive.entries import ACCEPT, CUT_OFF, Entry, brought_up_to_date, corrected
+from dq_hb.survey.archive.entries import brought_up_to_date
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.placing import NOTHING_PLACED, corrected
 from dq_hb.survey.archive.respondents import with_absent
-from dq_hb.survey.review.settling import Standing
+from dq_hb.survey.store.entries import ACCEPT, CUT_OFF, Entries, Entry
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Snapshot:
     panel: Panel
     fates: Fates
     corrected: pl.DataFrame
-    entries: list[Entry]
+    entries: Entries
 
     @classmethod
     def take(cls, archive: Archive, period: str) -> Self:
@@ -47,7 +48,7 @@ class Snapshot:
         responses = archive.responses(period)
         reported = archive.table(inputs.responses)
         baselines = Baselines.load(archive, period, inputs)
-        entries = [entry for entry in archive.decisions(period) if entry.id <= inputs.decision]
+        entries = archive.decisions(period).where(pl.col("id") <= inputs.decision)
         units, panel = with_absent(reported, baselines, entries)
         fates = archive.fates(period, entries, units)
         return cls(
@@ -67,18 +68,20 @@ class Snapshot:
     def with_latest_decisions(self) -> Self | None:
         """The same tables with the decisions now on record, unless those need other rows."""
         entries = brought_up_to_date(self.entries, self.archive.record, self.period)
-        fates = self.archive.fates(self.period, entries, self.units)
+        # A record that was restored from a backup may have given old numbers to new decisions.
+        known = self.fates.standing if entries.starts_with(self.entries) else NOTHING_PLACED
+        fates = self.archive.fates(self.period, entries, self.units, known)
         if self._frees_a_row(entries) or len(fates.lapsed) > len(self.fates.lapsed):
             return None
         return replace(
             self,
-            inputs=replace(self.inputs, decision=entries[-1].id if entries else 0),
+            inputs=replace(self.inputs, decision=entries.last_number),
             fates=fates,
             corrected=corrected(self.units, fates.standing),
             entries=entries,
         )
 
-    def _frees_a_row(self, entries: list[Entry]) -> bool:
+    def _frees_a_row(self, entries: Entries) -> bool:
         """Whether an absent unit, which may have its row only through a decision, now has none."""
         if len(self.units) == len(self.reported):
             return False
@@ -89,17 +92,12 @@ class Snapshot:
         return bool(before - now)
 
     @cached_property
-    def standing(self) -> Standing:
-        return Standing.of(self.fates.standing)
-
-    @cached_property
     def acceptance(self) -> Entry | None:
-        for entry in self.entries:
-            if entry.action == ACCEPT and entry.old == self.inputs.responses:
-                return entry
-        return None
+        acceptances = self.entries.where(action=ACCEPT, old=self.inputs.responses)
+        return acceptances[0] if acceptances else None
 
     @cached_property
     def cut_off(self) -> Entry | None:
         """Each cut-off takes the place of the one before."""
-        return next((entry for entry in reversed(self.entries) if entry.action == CUT_OFF), None)
+        cut_offs = self.entries.where(action=CUT_OFF)
+        return cut_offs[-1] if cut_offs else None

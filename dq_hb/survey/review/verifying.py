@@ -7,10 +7,12 @@ import polars as pl
 
 from dq_hb.errors import DqHbError
 from dq_hb.survey.archive.archive import Archive
-from dq_hb.survey.archive.entries import Entry, cells_of, cite, is_new_value
+from dq_hb.survey.archive.entries import cite
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.placing import place
 from dq_hb.survey.review.finalising import current_final
+from dq_hb.survey.store.entries import Entry
 from dq_hb.survey.store.schema import TABLES
 
 
@@ -65,9 +67,9 @@ def _lost_corrections(archive: Archive) -> Iterator[_Fault]:
 
 def _lacking_from_final(archive: Archive, period: str, fates: Fates) -> list[Entry]:
     # A value that was corrected to missing may have been imputed.
-    corrections = [entry for entry in fates.corrections if entry.new is not None]
+    corrections = fates.corrections.where(pl.col("new").is_not_null())
     final = current_final(archive, period) if corrections else None
     if not final:
         return []
-    cells = cells_of(corrections, archive.table(final.version), archive.survey, is_new_value)
-    return [entry for entry in corrections if entry.id not in cells]
+    found = place(corrections, archive.table(final.version), archive.survey, "new")
+    return list(corrections.without(found.entries.numbers))

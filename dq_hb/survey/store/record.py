@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from dq_hb.errors import StoreError
 from dq_hb.reading.database import explain, limit_lock_waits, make_engine
+from dq_hb.survey.store.entries import NO_ENTRIES, Entries
 from dq_hb.survey.store.files import writing
-from dq_hb.survey.store.schema import FORMAT, FORMAT_VERSION
+from dq_hb.survey.store.schema import DECISIONS, FORMAT, FORMAT_VERSION
 
 Row = sa.Row[Any]
 
@@ -26,12 +28,6 @@ _NO_FORMAT = 0
 def sqlite_in(folder: Path) -> sa.URL:
     """Where a store's record is, unless a definition names a database."""
     return sa.URL.create("sqlite", database=str(folder / "store.sqlite"))
-
-
-class AtLeast(NamedTuple):
-    """Among the values that rows are to have, this matches a number and all greater ones."""
-
-    number: int
 
 
 class _Answer:
@@ -61,6 +57,8 @@ class Record:
         self._format = _NO_FORMAT
         # For each log that is being read only once, the answers by their other conditions.
         self._answers: dict[sa.Table, dict[str, _Answer]] = {}
+        # Each period's decisions, while those are being read only once.
+        self._decisions: dict[str, Entries] | None = None
 
     @property
     def place(self) -> str:
@@ -138,6 +136,7 @@ class Record:
         # A writer goes on to learn of others' finals, and must know the decisions that are in them.
         for answers in self._answers.values():
             answers.clear()
+        self._decisions = None
 
     def _lock(self, connection: sa.Connection) -> None:
         if self._engine.name == "sqlite":
@@ -169,11 +168,39 @@ class Record:
         answer = answers[question]
         return answer.of(where["period"]) if "period" in where else list(answer.rows)
 
+    def decisions(self, period: str, *, since: int = 0) -> Entries:
+        """A period's decisions, from the one with a given number on."""
+        if DECISIONS not in self._answers:
+            return self._read_decisions(DECISIONS.c.id >= since, period=period)
+        entries = self.decisions_in([period])[period]
+        return entries.where(pl.col("id") >= since) if since else entries
+
+    def decisions_in(self, periods: list[str]) -> dict[str, Entries]:
+        """The decisions of each of some periods, by one query."""
+        if DECISIONS not in self._answers:
+            found = _by_period(self._read_decisions(period=periods))
+        elif self._decisions is None:
+            found = self._decisions = _by_period(self._read_decisions())
+        else:
+            found = self._decisions
+        return {period: found.get(period, NO_ENTRIES) for period in periods}
+
+    def all_decisions(self) -> Entries:
+        """The decisions of every period."""
+        return self._read_decisions()
+
+    def _read_decisions(self, *conditions: sa.ColumnElement[bool], **where: object) -> Entries:
+        if not self.exists():
+            return NO_ENTRIES
+        with self._connect() as connection:
+            query = self._select_all(connection, DECISIONS).where(*conditions)
+            return _entries(connection, query, where | {"survey": self.survey})
+
     @contextmanager
     def reading_once(self, *logs: sa.Table) -> Iterator[None]:
         """For a look at every period: in this block, one query of a log serves all periods.
 
-        So `rows` may miss what is added to those logs meanwhile, until the next transaction.
+        So answers may miss what is added to those logs meanwhile, until the next transaction.
         """
         before = self._answers
         self._answers = {log: {} for log in logs} | before
@@ -181,6 +208,8 @@ class Record:
             yield
         finally:
             self._answers = before
+            if DECISIONS not in before:
+                self._decisions = None
 
     def rows_of_any_survey(self, log: sa.Table, **where: object) -> list[Row]:
         """The rows that have the given values, whichever survey they are of, oldest first."""
@@ -189,13 +218,18 @@ class Record:
         with self._connect() as connection:
             return _matching(connection, log, self._select_all(connection, log), where)
 
-    def last_number(self, log: sa.Table, period: str | None = None) -> int:
-        """The number of the survey's latest row, or of a period's. It is 0 if there is none."""
+    def last_number(self, log: sa.Table, *periods: str) -> int:
+        """The number of the survey's latest row, or of some periods'. It is 0 if there is none."""
+        if periods and log is DECISIONS and log in self._answers:
+            # Asked afresh, it could name a decision that `decisions` lacks.
+            return max(self.decisions(period).last_number for period in periods)
         if not self.exists():
             return 0
         query = sa.select(sa.func.max(log.c.id)).where(log.c.survey == self.survey)
+        if periods:
+            query = query.where(log.c.period.in_(periods))
         with self._connect() as connection:
-            return connection.scalar(query.where(log.c.period == period) if period else query) or 0
+            return connection.scalar(query) or 0
 
     def periods_since(self, log: sa.Table, number: int, **where: object) -> list[str]:
         """In order, the periods of the rows after a `last_number` that have the given values."""
@@ -235,6 +269,11 @@ class Transaction:
         """The survey's rows that have the given values, oldest first."""
         return _matching(self._connection, log, sa.select(log), where | {"survey": self._survey})
 
+    def decisions(self, period: str, *, since: int = 0) -> Entries:
+        """A period's decisions, from the one with a given number on."""
+        query = sa.select(DECISIONS).where(DECISIONS.c.id >= since)
+        return _entries(self._connection, query, {"period": period, "survey": self._survey})
+
     def add(self, log: sa.Table, *rows: dict[str, Any]) -> None:
         """Append rows, stamped with the survey's name and the time."""
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
@@ -245,10 +284,28 @@ class Transaction:
 def _matching(
     connection: sa.Connection, log: sa.Table, query: sa.Select[Any], where: dict[str, object]
 ) -> list[Row]:
+    return list(connection.execute(_having(log, query, where).order_by(log.c.id)))
+
+
+def _having(log: sa.Table, query: sa.Select[Any], where: dict[str, object]) -> sa.Select[Any]:
     for name, value in where.items():
         column = log.c[name]
-        if isinstance(value, AtLeast):
-            query = query.where(column >= value.number)
-        else:
-            query = query.where(column.in_(value) if isinstance(value, list) else column == value)
-    return list(connection.execute(query.order_by(log.c.id)))
+        query = query.where(column.in_(value) if isinstance(value, list) else column == value)
+    return query
+
+
+def _entries(connection: sa.Connection, query: sa.Select[Any], where: dict[str, object]) -> Entries:
+    """Fetch each column as one JSON array, so that no Python object is made for any decision."""
+    to_array = sa.func.json_group_array if connection.engine.name == "sqlite" else sa.func.json_agg
+    columns = query.selected_columns
+    arrays = [to_array(column.cast(sa.Text)).cast(sa.Text) for column in columns]
+    texts = connection.execute(_having(DECISIONS, query, where).with_only_columns(*arrays)).one()
+    if texts[0] in (None, "[]"):
+        return NO_ENTRIES
+    values = pl.Series(texts).str.json_decode(pl.List(pl.String))
+    return Entries.parse(pl.DataFrame(dict(zip(columns.keys(), values, strict=True))))
+
+
+def _by_period(entries: Entries) -> dict[str, Entries]:
+    tables = entries.table.partition_by("period", as_dict=True)
+    return {period: Entries(table) for (period,), table in tables.items()}

@@ -10,11 +10,11 @@ import polars as pl
 from dq_hb.data import provenance
 from dq_hb.data.table import Table
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.survey.archive.entries import Action
 from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.publishing import for_publication
 from dq_hb.survey.review.finalising import damage, is_current
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import Action
 from dq_hb.survey.totals.sheet import Sheet, as_labels, find_rows, marked, taken
 
 # In how many earlier periods an absent unit's domain is looked for.
@@ -112,17 +112,12 @@ class Current:
     def decided(self, action: Action, column: str | None = None) -> Mask:
         """The rows of `review.units` with such a decision on a column, or on any."""
         decided = np.zeros(len(self.review.units), bool)
-        for (taken_action, name), rows in self._decided_rows.items():
-            if taken_action == action and column in (None, name):
-                decided[rows] = True
+        decisions = self.review.decisions.by_action[action]
+        if column is None:
+            decided[decisions.rows] = True
+        elif column in decisions.places_by_column:
+            decided[decisions.rows[decisions.places_by_column[column]]] = True
         return decided
-
-    @cached_property
-    def _decided_rows(self) -> dict[tuple[str, str], list[int]]:
-        rows: dict[tuple[str, str], list[int]] = {}
-        for cell, entry in self.review.decisions.items():
-            rows.setdefault((entry.action, cell.column), []).append(cell.row)
-        return rows
 
     @cached_property
     def closed(self) -> Mask:

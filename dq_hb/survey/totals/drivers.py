@@ -9,7 +9,7 @@ from dq_hb.data import provenance
 from dq_hb.data.provenance import Provenance
 from dq_hb.data.table import unit_names
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.archive.entries import Action
+from dq_hb.survey.store.entries import Action
 from dq_hb.survey.totals.change import Change, Role
 from dq_hb.survey.totals.current import Current
 from dq_hb.survey.totals.sheet import Sheet, marked

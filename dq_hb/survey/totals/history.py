@@ -1,6 +1,5 @@
 """The periods before the one under review: their rows, their totals and what became of units."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -15,9 +14,10 @@ from dq_hb.errors import DqHbError
 from dq_hb.stats import Floats, Ints
 from dq_hb.stats.groups import Groups
 from dq_hb.survey.archive.absent import with_decided_rows
-from dq_hb.survey.archive.entries import Entry, corrected
 from dq_hb.survey.archive.holdings import Version
+from dq_hb.survey.archive.placing import corrected
 from dq_hb.survey.review.review import Review
+from dq_hb.survey.store.entries import NO_ENTRIES, Entries
 from dq_hb.survey.totals.domains import Domains
 from dq_hb.survey.totals.sheet import Sheet, find_rows
 
@@ -98,7 +98,7 @@ class History:
         periods = archive.holdings.periods("responses") | archive.inbox.periods
         return periods.difference(map(archive.calendar.parse, archive.survey.gaps))
 
-    def _sheet(self, version: Version, lag: int, entries: Sequence[Entry] = ()) -> Sheet:
+    def _sheet(self, version: Version, lag: int, entries: Entries = NO_ENTRIES) -> Sheet:
         review = self.review
         archive, survey, period = review.archive, review.survey, version.period
         # The edits' table saves a reading, unless it has added up merged units, weights and all.

@@ -1,14 +1,20 @@
 """The work for one more decision does not include reading or placing the others one by one."""
 
 import shutil
+from pkgutil import resolve_name
 from unittest.mock import patch
 
 import polars as pl
 import pytest
 
 from dq_hb.errors import ReviewError
+from dq_hb.explorer.desk.open_period import OpenPeriod
+from dq_hb.explorer.desk.pages import page_of
+from dq_hb.explorer.desk.view import View
 from dq_hb.survey import Decision, decide
-from dq_hb.survey.store import record
+from dq_hb.survey.archive import lapsing
+from dq_hb.survey.review.recording import record_decisions
+from dq_hb.survey.store.entries import Entries
 from tests.surveys import Office
 
 PERIOD = "2024-02"
@@ -28,18 +34,38 @@ def office_with_decisions(folder, count):
 
 def test_the_decisions_that_a_review_holds_are_not_read_again(tmp_path):
     review = office_with_decisions(tmp_path, 50).review(PERIOD)
-    read, matching = [], record._matching
-
-    def counting(*arguments):
-        rows = matching(*arguments)
-        read.extend(rows)
-        return rows
-
-    with patch.object(record, "_matching", counting):
+    with patch.object(Entries, "parse", side_effect=Entries.parse) as parse:
         decide(review, [Decision("confirm", "U59", "Right")], "test")
         after = review.with_latest_decisions()
     assert len(after.decisions) == 51
-    assert len(read) < 10
+    assert 0 < sum(len(call.args[0]) for call in parse.call_args_list) < 10
+
+
+@pytest.mark.parametrize("made", ["store.entries._entry", "archive.placing.Cell._make"])
+def test_no_route_makes_an_object_for_each_decision(tmp_path, made):
+    def objects(count):
+        office = office_with_decisions(tmp_path / str(count), count)
+        name = f"dq_hb.survey.{made}"
+        with patch(name, side_effect=resolve_name(name)) as spy:
+            decisions = [Decision("confirm", "U59", "Right")]
+            recorded = record_decisions(office.archive, PERIOD, decisions, "test")
+            page_of(View(period=PERIOD, unit="U59"), OpenPeriod.of(recorded.review), {})
+            office.cli("confirm", PERIOD, "U58", "--note", "Right")
+        assert len(office.review(PERIOD).decisions) == count + 2
+        return spy.call_count
+
+    assert objects(50) == objects(5)
+
+
+def test_following_the_record_looks_only_for_the_new_decisions_cells(tmp_path):
+    office = office_with_decisions(tmp_path, 50)
+    review = office.review(PERIOD)
+    office.decide(PERIOD, "confirm", "U59")
+    office.decide(PERIOD, "withdraw", "U03")
+    with patch.object(lapsing, "place", side_effect=lapsing.place) as place:
+        after = review.with_latest_decisions()
+    assert [len(call.args[0]) for call in place.call_args_list] == [1]
+    assert list(after.decisions.items()) == list(office.review(PERIOD).decisions.items())
 
 
 def test_more_decisions_take_no_more_lookups_in_the_table(tmp_path):

@@ -7,7 +7,8 @@ import jinja2
 from htmltools import HTML
 
 from dq_hb.report.templates import FILTERS
-from dq_hb.survey.archive.entries import MISSING, Entry, day_of, describe_entry
+from dq_hb.survey.archive.entries import MISSING, day_of, describe_entry
+from dq_hb.survey.store.entries import Entry
 
 _NOTHING = "\N{EN DASH}"
 

@@ -15,10 +15,12 @@ from dq_hb.explorer.tuning.analysis import Analysis
 from dq_hb.explorer.tuning.state import State
 from dq_hb.explorer.tuning.survey_period import SurveyPeriod
 from dq_hb.explorer.tuning.widgets import Plotted, Problem, halves, plot_ui, problem_ui
-from dq_hb.survey.archive.entries import MISSING, Cell, Entry, cite, day_of, describe_entry, spell
+from dq_hb.survey.archive.entries import MISSING, Cell, cite, day_of, describe_entry, spell
+from dq_hb.survey.archive.placing import Placed
 from dq_hb.survey.archive.who import whoami
 from dq_hb.survey.review.cautions import CAUTION
 from dq_hb.survey.review.decision import Decision
+from dq_hb.survey.store.entries import Entry
 
 # The dialog has a button for each.
 _Action = Literal["confirm", "correct", "withdraw"]
@@ -32,7 +34,7 @@ class _OpenUnit:
 
     analysis: Analysis
     row: int
-    seen: dict[Cell, Entry]
+    seen: Placed
 
     def value(self, column: str) -> str:
         return spell(self.analysis.dataset.table[self.row, column]) or MISSING
@@ -83,7 +85,7 @@ def server(
         state.follow_decisions()
         analysis, row = unit().analysis, unit().row
         flags = analysis.dataset.suite_flags(row)
-        entries = [entry for cell, entry in analysis.dataset.decisions.items() if cell.row == row]
+        entries = analysis.dataset.decisions.on_rows([row]).entries
         return TagList(
             tags.p(analysis.sentence(row)),
             tables.folded(f"Flagged by {len(flags)} of the survey's checks", flags),
