@@ -1,15 +1,18 @@
 """A look at every period: its queries do not grow with the periods, and a tick ends in time."""
 
+from functools import cache
+from threading import Event
 from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 import sqlalchemy as sa
 
-from dq_hb.dagster import automation
+from dq_hb.dagster import automation, looking
 from dq_hb.errors import DataError
 from dq_hb.survey.source import Source
 from dq_hb.survey.store.schema import DECISIONS
+from tests.dagster import runs
 from tests.dagster.runs import Sensor
 from tests.surveys import Office, responses
 
@@ -34,7 +37,7 @@ def parsed(monkeypatch):
         return read(source, path, *args)
 
     monkeypatch.setattr(Source, "read", read_slowly)
-    monkeypatch.setattr(automation, "time", SimpleNamespace(monotonic=lambda: 12 * len(paths)))
+    monkeypatch.setattr(looking, "time", SimpleNamespace(monotonic=lambda: 12 * len(paths)))
     return paths
 
 
@@ -95,6 +98,12 @@ def test_a_log_is_read_again_after_a_transaction_and_after_the_block(tmp_path):
         with record.transaction():
             pass
         assert units(period=JAN) == ["U01", "U03", "U04"]
+    with record.reading_once(DECISIONS):
+        assert record.last_number(DECISIONS, JAN) == 4
+        correct(JAN, "U06")
+        # A review must not name a decision that it has not read.
+        assert record.last_number(DECISIONS, JAN) == record.decisions(JAN).last_number == 4
+    assert record.last_number(DECISIONS, JAN) == record.decisions(JAN).last_number == 5
     correct(FEB, "U05")
     assert units(period=FEB) == ["U02", "U05"]
 
@@ -129,6 +138,43 @@ def test_a_tick_stops_although_nothing_is_due_and_misses_no_change(tmp_path, ins
     assert "The next tick carries on" in sensor.last.skip_message
     office.deliver(JAN, U07=1000)  # which the look has passed
     assert [period for _ in range(3) for period in sensor.tick()] == [JAN]
+
+
+def test_a_tick_ends_while_a_file_is_still_being_read(tmp_path, instance, monkeypatch):
+    office = Office(tmp_path)
+    deliver(office, [JAN, FEB])
+    may_end, paths, read = Event(), [], Source.read
+
+    def read_endlessly(source, path, *args):
+        paths.append(path.stem)
+        assert may_end.wait(60)
+        return read(source, path, *args)
+
+    monkeypatch.setattr(Source, "read", read_endlessly)
+    # A code location loads its definitions once, and not at every tick.
+    monkeypatch.setattr(runs, "build_definitions", cache(runs.build_definitions))
+    sensor = Sensor(office, instance)
+    with monkeypatch.context() as impatient:
+        impatient.setattr(automation, "_SECONDS_TO_WAIT", 0.05)
+        assert sensor.tick() == sensor.tick() == []
+    assert "still being read" in sensor.last.skip_message
+    may_end.set()
+    assert sensor.tick() == [JAN, FEB]
+    assert paths == [JAN, FEB]
+    assert sensor.tick() == []
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "most"), [("_TICK_SECONDS", 0, 1), ("_MOST_RUNS", 3, 3)]
+)
+def test_requests_are_spread_over_ticks(tmp_path, instance, monkeypatch, limit, value, most):
+    office = Office(tmp_path)
+    deliver(office, MONTHS[:5])
+    monkeypatch.setattr(automation, limit, value)
+    sensor = Sensor(office, instance)
+    ticks = [sensor.tick() for _ in range(6)]
+    assert max(map(len, ticks)) == most
+    assert [period for tick in ticks for period in tick] == MONTHS[:5]
 
 
 def test_an_unreadable_file_does_not_trap_a_long_look(tmp_path, instance, parsed):
