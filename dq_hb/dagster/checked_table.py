@@ -10,7 +10,7 @@ import polars as pl
 
 from dq_hb.dagster.baselines import Partitions, Timeline, corresponding_key, needs_prior
 from dq_hb.dagster.frames import as_frame
-from dq_hb.dagster.metadata import check_result
+from dq_hb.dagster.metadata import TopFlags, check_result, top_flags
 from dq_hb.data.panel import Panel
 from dq_hb.data.table import Frame, Key
 from dq_hb.engine.check import Check, Finding
@@ -72,19 +72,22 @@ class CheckedTable:
 
     def results(self, selected: Collection[dg.AssetCheckKey]) -> list[dg.AssetCheckResult]:
         keys = {name: dg.AssetCheckKey(self.asset, name) for name in self.result.groups}
+        flags = top_flags(self.flags, self.result.groups)
         return [
-            self._result(key, self.result.groups[name])
+            self._result(key, self.result.groups[name], flags[name])
             for name, key in keys.items()
             if key in selected
         ]
 
-    def _result(self, key: dg.AssetCheckKey, group: GroupResult) -> dg.AssetCheckResult:
+    def _result(
+        self, key: dg.AssetCheckKey, group: GroupResult, flags: TopFlags
+    ) -> dg.AssetCheckResult:
         lags = group.group.entry.edit.lags
         loaded = [self.loaded[lag] for lag in lags if lag in self.loaded]
         baselines = {"baseline": ", ".join(loaded) or "none"}
         if lacking := [self.load_faults[lag] for lag in lags if lag in self.load_faults]:
             baselines["not loaded"] = listing(lacking)
-        return check_result(key, group, self.flags, plots_of(group), **baselines)
+        return check_result(key, group, flags, plots_of(group), **baselines)
 
 
 def _why_it_blocks(name: str, finding: Finding) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from dq_hb.dagster.metadata import check_result
+from dq_hb.dagster.metadata import check_result, top_flags
 from dq_hb.dagster.totals import totals_metadata
 from dq_hb.data.table import records
 from dq_hb.engine.check import Finding
@@ -30,7 +30,7 @@ def flags(
     review = report.review
     files = report.write()
     links = _report_links(report, files)
-    undecided = report.flags.filter(pl.col("decision").is_null())
+    undecided = top_flags(report.flags.filter(pl.col("decision").is_null()), review.result.groups)
     results = []
     for name, group in review.result.groups.items():
         if dg.AssetCheckKey(key, name) in checks:
@@ -38,7 +38,7 @@ def flags(
             result = check_result(
                 dg.AssetCheckKey(key, name),
                 group,
-                undecided,
+                undecided[name],
                 report.plots[name],
                 baseline=_baselines(review, worst),
                 explore=_explorer_link(review, edit=worst_name),

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 import polars as pl
@@ -35,10 +35,45 @@ def suite_specs(suite: Suite, asset: dg.AssetKey, **options: Any) -> list[dg.Ass
     ]
 
 
+class TopFlags(NamedTuple):
+    """How many undecided flags an entry of a suite has, and the first of them, spelt out."""
+
+    total: int
+    rows: list[dict[str, str]]
+
+
+def top_flags(flags: pl.DataFrame, groups: Mapping[str, GroupResult]) -> dict[str, TopFlags]:
+    """Each entry's share of some undecided flags, which come most important first.
+
+    Spelling numbers takes long to start, so it is done once for all of the entries.
+    """
+    entry_of = {edit: name for name, group in groups.items() for edit in group.findings}
+    top = {name: TopFlags(0, []) for name in groups}
+    if flags.is_empty():
+        return top
+    entry = pl.col("edit").cast(pl.String).replace_strict(entry_of, default=None)
+    first = (
+        flags.with_columns(entry=entry)
+        .with_columns(total=pl.len().over("entry"))
+        .filter(pl.col("entry").is_not_null(), pl.int_range(pl.len()).over("entry") < TOP_FLAGS)
+    )
+    shown = first.select(
+        *(name for name in ("unit", "name", "column", "reason") if name in flags.columns),
+        value=number(pl.col("value")),
+        reference=number(pl.col("reference")),
+        accepted=passing(),
+        score=number(pl.col("score"), 3),
+    )
+    rows = shown.fill_null("").to_dicts()
+    for name, total, row in zip(first["entry"], first["total"], rows, strict=True):
+        top[name] = TopFlags(total, [*top[name].rows, row])
+    return top
+
+
 def check_result(
     key: dg.AssetCheckKey,
     group: GroupResult,
-    flags: pl.DataFrame,
+    flags: TopFlags,
     plots: Mapping[str, str],
     **more: Any,
 ) -> dg.AssetCheckResult:
@@ -47,21 +82,20 @@ def check_result(
     Args:
         key: The check.
         group: What the entry found.
-        flags: Undecided flags with an `edit` column, most important first. Others' are ignored.
+        flags: Its undecided flags.
         plots: By check, the address of an image to show.
         **more: Further metadata.
     """
-    flags = flags.filter(pl.col("edit").is_in(list(group.findings)))
     is_wide = group.group.is_wide
     sentences = _wide_sentences(group) if is_wide else _sentences(*group.findings.values())
     metadata: dict[str, Any] = {"outcome": group.outcome.value}
     if any(finding.result for finding in group.findings.values()):
-        metadata |= _counts(group, undecided=len(flags))
+        metadata |= _counts(group, undecided=flags.total)
     if is_wide and group.failing:
         metadata["worst columns"] = _column_table(list(group.failing.values())[:TOP_FLAGS])
-    if len(flags):
-        metadata["top flags"] = _flag_table(flags.head(TOP_FLAGS), with_column=is_wide)
-    if len(flags) > TOP_FLAGS:
+    if flags.rows:
+        metadata["top flags"] = _flag_table(flags.rows, with_column=is_wide)
+    if flags.total > TOP_FLAGS:
         sentences.insert(1, f"The table shows the first {TOP_FLAGS}.")
     if plots:
         images = (f"![The edit's plots]({address})" for address in plots.values())
@@ -129,18 +163,9 @@ def _column_table(findings: Sequence[Finding]) -> dg.MetadataValue[Any]:
     return dg.MetadataValue.table([dg.TableRecord(row) for row in rows])
 
 
-def _flag_table(flags: pl.DataFrame, *, with_column: bool) -> dg.MetadataValue[Any]:
-    names = ["unit"]
-    if "name" in flags.columns and flags["name"].is_not_null().any():
-        names.append("name")
-    if with_column:
-        names.append("column")
-    shown = flags.select(
-        *names,
-        "reason",
-        value=number(pl.col("value")),
-        reference=number(pl.col("reference")),
-        accepted=passing(),
-        score=number(pl.col("score"), 3),
-    )
-    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown.fill_null("").to_dicts()])
+def _flag_table(rows: list[dict[str, str]], *, with_column: bool) -> dg.MetadataValue[Any]:
+    left_out = set() if with_column else {"column"}
+    if not any(row.get("name") for row in rows):
+        left_out.add("name")
+    shown = [{name: row[name] for name in row if name not in left_out} for row in rows]
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown])

@@ -150,7 +150,7 @@ def _plain_amounts(
     for position, name in enumerate(names):
         cells = [row[position] for row in rows if len(row) > position and row[position]]
         is_label = name in wanted and name not in layout.numbers
-        is_plain = all(_PLAIN_NUMBER.fullmatch(cell) for cell in cells)
+        is_plain = all(map(_PLAIN_NUMBER.fullmatch, cells))
         has_decimal_point = any(
             "." in cell and not _POINT_MAY_GROUP_THOUSANDS.fullmatch(cell) for cell in cells
         )

@@ -17,11 +17,17 @@ Headings = tuple[str, ...]
 _DEEPEST_GUESS = 4
 # Only so many of the rows that have a wanted name in them are tried as the header.
 _MOST_ROWS_TRIED = 20
+_SPACING = re.compile(r"[\s_\-\u200b\ufeff]+")
 
 
 def folded(name: str) -> str:
     """A name without the differences of case and spacing that creep in between periods."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", normalize("NFC", name)).casefold()
+    return _SPACING.sub("", normalize("NFC", name)).casefold()
+
+
+def _folded_cells(row: Row) -> list[str]:
+    """A row's cells, folded in one go, as a wide file has tens of thousands to search."""
+    return folded("\0".join(row)).split("\0")
 
 
 def respelling(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -70,7 +76,7 @@ def find_header(rows: Sequence[Row], layout: Layout, wanted: Sequence[str]) -> H
     ends = {likeliest_end}
     sought = _sought_names(layout, wanted)
     rows_with_names = [
-        index for index, row in enumerate(rows) if any(folded(cell) in sought for cell in row)
+        index for index, row in enumerate(rows) if not sought.isdisjoint(_folded_cells(row))
     ]
     for index in rows_with_names[:_MOST_ROWS_TRIED]:
         # The last row of a header has the wanted names, unless they are merged down from above.

@@ -1,7 +1,7 @@
 """A group of many columns' checks in a few words and plots, and as rows of a sheet."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
@@ -30,6 +30,16 @@ def worst_outcome(group: GroupResult) -> str:
     """The outcome of a group's worst column, in words."""
     worst_first = (group.failing or group.findings).values()
     return outcome_in_words(min(worst_first, key=lambda finding: finding.below_cut_off))
+
+
+def worst_first(groups: Mapping[str, GroupResult]) -> list[str]:
+    """The names of some groups: those that block, and then the rest, by their undecided flags."""
+
+    def rank(name: str) -> tuple[bool, int]:
+        group = groups[name]
+        return not group.blocks, group.decided - group.count(Status.FLAGGED)
+
+    return sorted(groups, key=rank)
 
 
 def column_counts(group: GroupResult) -> str:

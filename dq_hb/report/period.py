@@ -33,6 +33,8 @@ from dq_hb.survey.totals.totals import Totals
 MOST_CALLBACKS = 500
 MOST_EXITS = 20
 MOST_EXIT_COLUMNS = 3
+# How many entries of a suite are plotted. The desk plots any of them.
+MOST_CHARTED = 30
 # How many imputed totals, blockers or flags of one unit are spelt out.
 MOST_LINES = 10
 # A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
@@ -72,11 +74,16 @@ class Report:
 
     @cached_property
     def charts(self) -> dict[str, dict[str, Chart]]:
-        """By group and check, its chart. A wide group has only its worst few."""
-        return {
-            name: groups.charts_of(group, partial(reference_name, self.review))
-            for name, group in self.review.result.groups.items()
-        }
+        """By group and check, its chart. Of very many groups or columns, the worst have them."""
+        by_name = self.review.result.groups
+        charts: dict[str, dict[str, Chart]] = {name: {} for name in by_name}
+        charted = 0
+        for name in groups.worst_first(by_name):
+            charts[name] = groups.charts_of(by_name[name], partial(reference_name, self.review))
+            charted += bool(charts[name])
+            if charted == MOST_CHARTED:
+                break
+        return charts
 
     @cached_property
     def plots(self) -> dict[str, dict[str, str]]:
@@ -195,6 +202,7 @@ class Report:
             imputed_totals=self._imputed_totals(),
             most=MOST_CALLBACKS,
             most_lines=MOST_LINES,
+            most_charted=MOST_CHARTED,
             most_plots=groups.MOST_PLOTS,
             most_exits=MOST_EXITS,
             most_exit_columns=MOST_EXIT_COLUMNS,

@@ -52,6 +52,19 @@ def test_the_page_opens_to_the_failing_columns(office):
         assert "the 3 of 60 columns that lost the most" in page.inner_text("body")
 
 
+def test_of_many_entries_those_with_the_most_flags_are_plotted(tmp_path, monkeypatch):
+    checks = [Check(HB("revenue", c=c), name=f"at_{c}") for c in (500, 1, 50)]
+    office = Office(tmp_path, checks, start="2024-02")
+    office.deliver("2024-01")
+    office.deliver("2024-02", U07=1000, U08=5)
+    monkeypatch.setattr("dq_hb.report.period.MOST_CHARTED", 1)
+    report = Report(office.review("2024-02"))
+    assert [name for name, plots in report.plots.items() if plots] == ["at_1"]
+    page = report.write()["report.html"].read_text()
+    assert "Only the 1 edits with the most undecided flags are plotted" in page
+    assert page.count('<div class="plots">') == 1
+
+
 def test_the_workbook_folds_columns_under_their_group(office):
     files = Report(office.review("2024-02")).write()
     sheet = openpyxl.load_workbook(files["flags.xlsx"])["Summary"]

@@ -291,7 +291,8 @@ class Archive(Ledger):
             DataError: One of the columns is text.
         """
         for name in columns:
-            if name not in table.columns or table[name].dtype.is_numeric():
+            values = table.get_column(name, default=None)
+            if values is None or values.dtype.is_numeric():
                 continue
             if delivery := self._delivery(period, kind):
                 for header, problem in delivery.problems.items():

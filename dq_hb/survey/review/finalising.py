@@ -194,9 +194,10 @@ def _final_table(review: Review) -> pl.DataFrame:
     """The corrected and imputed values, with their marks."""
     imputation = review.imputation
     table = imputation.marked if imputation and imputation.methods else review.corrected
+    names = set(review.units.columns)
     # Replaced values are marked too: an estimate must not become the level that is expected.
     for column, rows in review.unreviewed_cells.items():
-        if column in review.units.columns:
+        if column in names:
             has_value = review.units[column].gather(rows).is_not_null().to_numpy()
             rows = rows[has_value]
         if rows.size:

@@ -188,7 +188,11 @@ class Entries(Sequence[Entry]):
         return self.in_force.where(pl.col("basis") != "null", action=Action.CORRECT.value)
 
 
-NO_ENTRIES = Entries.parse(pl.DataFrame(schema=dict.fromkeys(Entry._fields, pl.String)))
+# Not by `parse`: a query on import would start Polars' threads, and a forked process would hang.
+_TYPES: dict[str, pl.DataType] = {"id": pl.Int64(), "unit": pl.List(pl.String)}
+NO_ENTRIES = Entries(
+    pl.DataFrame(schema={name: _TYPES.get(name, pl.String) for name in Entry._fields})
+)
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:
