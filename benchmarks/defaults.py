@@ -18,7 +18,7 @@ from benchmarks import accidents
 from benchmarks.accuracy import MIXES as EVERY_MIX
 from benchmarks.agencies import ROOT, data
 from benchmarks.edits import heading, row
-from dq_hb.cli import app
+from dq_hb.cli.commands import app
 from dq_hb.data.table import joined
 from dq_hb.evaluation import KINDS, plant
 from dq_hb.survey import Archive, Survey

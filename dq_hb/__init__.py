@@ -1,111 +1,10 @@
 """Statistical data editing for data pipelines."""
 
 from importlib import import_module
-from types import ModuleType
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from dq_hb.data.id_map import remap
-from dq_hb.data.panel import Panel
-from dq_hb.edits.accumulation import Accumulation
-from dq_hb.edits.adaptive_hb.edit import AdaptiveHB
-from dq_hb.edits.delivery.edit import Delivery
-from dq_hb.edits.detectors.bacon import Bacon
-from dq_hb.edits.detectors.epidemic import Epidemic
-from dq_hb.edits.detectors.trained import SOM, Neighbours
-from dq_hb.edits.detectors.trc import TRC
-from dq_hb.edits.detectors.waid import WAID
-from dq_hb.edits.hb.edit import HB
-from dq_hb.edits.learned.edit import Learned
-from dq_hb.edits.mean_hb import MeanHB
-from dq_hb.edits.quartile import Quartile
-from dq_hb.edits.range import Range
-from dq_hb.edits.ratio import Ratio
-from dq_hb.edits.regression.forward_search import ForwardSearch
-from dq_hb.edits.regression.robust import Regression
-from dq_hb.edits.response import Response
-from dq_hb.edits.rolling_range import RollingRange
-from dq_hb.edits.sigma_gap import SigmaGap
-from dq_hb.edits.thousand import Thousand
-from dq_hb.engine.binding import using
-from dq_hb.engine.check import Check, Finding, Outcome, Severity
-from dq_hb.engine.edit import ColumnEdit, ColumnsEdit, Edit
-from dq_hb.engine.judgement import Judgement
-from dq_hb.engine.result import Result
-from dq_hb.engine.selective import select
-from dq_hb.engine.suite import Suite, SuiteResult
-from dq_hb.engine.summary import Summary
-from dq_hb.errors import (
-    BaselineError,
-    DataError,
-    DefinitionError,
-    DqHbError,
-    ReviewError,
-    StoreError,
-    UncheckedWarning,
-)
-from dq_hb.rules import Rules
-
-__all__ = [
-    "HB",
-    "SOM",
-    "TRC",
-    "WAID",
-    "Accumulation",
-    "AdaptiveHB",
-    "Bacon",
-    "BaselineError",
-    "Check",
-    "ColumnEdit",
-    "ColumnsEdit",
-    "DataError",
-    "DefinitionError",
-    "Delivery",
-    "DqHbError",
-    "Edit",
-    "Epidemic",
-    "Finding",
-    "ForwardSearch",
-    "Judgement",
-    "Learned",
-    "MeanHB",
-    "Neighbours",
-    "Outcome",
-    "Panel",
-    "Quartile",
-    "Range",
-    "Ratio",
-    "Regression",
-    "Response",
-    "Result",
-    "ReviewError",
-    "RollingRange",
-    "Rules",
-    "Severity",
-    "SigmaGap",
-    "StoreError",
-    "Suite",
-    "SuiteResult",
-    "Summary",
-    "Thousand",
-    "UncheckedWarning",
-    "remap",
-    "select",
-    "using",
-]
-
-
-# The hosts take seconds to import, so each of these loads on first use.
-_LAZY_MODULES = (
-    "dagster",
-    "evaluation",
-    "gx",
-    "imputation",
-    "pandera",
-    "report",
-    "spark",
-    "survey",
-)
-
+# Everything loads on first use. The hosts take seconds to import, and a command needs few edits.
 if TYPE_CHECKING:
     from dq_hb import dagster as dagster
     from dq_hb import evaluation as evaluation
@@ -115,9 +14,17 @@ if TYPE_CHECKING:
     from dq_hb import report as report
     from dq_hb import spark as spark
     from dq_hb import survey as survey
+    from dq_hb.public import *  # noqa: F403
 else:
     # Type checkers must not see this, or they would accept any misspelt name.
-    def __getattr__(name: str) -> ModuleType:
-        if name in _LAZY_MODULES:
+    def __getattr__(name: str) -> object:
+        if name.isidentifier() and find_spec(f"{__name__}.{name}"):
             return import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        public = import_module(f"{__name__}.public")
+        if name not in ["__all__", *public.__all__]:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(public, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

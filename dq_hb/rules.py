@@ -1,5 +1,7 @@
 """`Rules` joins an edit to the imputers, and so stands above both."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from dq_hb.edits.rules.edit import F, RulesEdit
@@ -37,3 +39,9 @@ class Rules(RulesEdit):
 
         repaired: F = Chain(REPAIR, seed=seed).run(table, rules=self).table
         return repaired
+
+
+def read_rules(paths: Sequence[Path]) -> Rules:
+    """The rules of several files as one set, so that errors are located against all at once."""
+    rules = [rule for path in paths for rule in Rules.load(path).rules]
+    return Rules(list(dict.fromkeys(rules)))

@@ -22,8 +22,6 @@ from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.check import Check, Severity
 from dq_hb.engine.suite import Suite, SuiteResult
 from dq_hb.errors import DefinitionError, listing
-from dq_hb.rules import Rules
-from dq_hb.survey.period_files import read_rules
 
 # The columns of a result that are worth their room in a terminal.
 _TABLE_COLUMNS = (
@@ -116,6 +114,8 @@ def check(
     elif suite:
         checks = Suite.load(*suite)
     else:
+        from dq_hb.rules import read_rules
+
         checks = Suite([Check(read_rules(rules or []), severity=severity)])
 
     panel = options.period_files(context, current, prior, key).panel_for(checks)
@@ -133,6 +133,8 @@ def check(
 
 
 def _name_redundant_rules(suite: Suite) -> None:
+    from dq_hb.rules import Rules
+
     edits = [edit for edit in suite.edits if isinstance(edit, Rules)]
     with working("Looking for redundant rules"):
         found = [pair for edit in edits for pair in edit.redundant().items()]

@@ -19,7 +19,7 @@ from dq_hb.engine.suite import Suite, SuiteResult
 from dq_hb.engine.unreviewed import lags_to_load, mark_earlier_flags
 from dq_hb.errors import BaselineError, DefinitionError, describe, listing
 from dq_hb.report.flags import explained
-from dq_hb.report.groups import plots_of
+from dq_hb.report.plots import plots_of
 
 # Gives the table for a partition key, which is None if the asset has no partitions.
 Loader = Callable[[Any], Frame]

@@ -16,6 +16,7 @@ ENTRY_POINT_GROUP = "dq_hb.plugins"
 @cache
 def load_installed_plugins() -> None:
     """Import each module that an installed package names in the entry-point group."""
+    import_module("dq_hb.public")  # first the built-in edits, whose kinds no plugin may take
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         _import(entry_point.module)
 

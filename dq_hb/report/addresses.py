@@ -7,8 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
-from dq_hb.survey.paths import expand
-
 if TYPE_CHECKING:  # the command line imports this module as it starts
     from dq_hb.survey.definition import Survey
 
@@ -64,4 +62,6 @@ def report_address(survey: "Survey", file: str) -> str | None:
 
 
 def _expanded(url: str) -> str:
+    from dq_hb.survey.paths import expand  # not at the start, as it loads the file systems
+
     return expand(url).rstrip("/")

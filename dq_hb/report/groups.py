@@ -1,7 +1,7 @@
-"""A group of many columns' checks in a few words and plots, and as rows of a sheet."""
+"""A group of many columns' checks in a few words, and as rows of a sheet."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -10,11 +10,8 @@ from dq_hb.engine.groups import GroupResult
 from dq_hb.engine.reasons import Status
 from dq_hb.engine.suite import SuiteResult
 from dq_hb.errors import counted
-from dq_hb.report import svg
-from dq_hb.report.charts import Chart, chart
 
 SUMMARY_SHEET = "Summary"
-MOST_PLOTS = 3
 
 
 def outcome_in_words(finding: Finding) -> str:
@@ -52,32 +49,6 @@ def column_counts(group: GroupResult) -> str:
 def notes_of(finding: Finding) -> tuple[str, ...]:
     """What a check has to say about the data, or why it could not run."""
     return finding.result.summary.notes if finding.result else (str(finding.error),)
-
-
-def charts_of(
-    group: GroupResult, reference_name: Callable[[Finding], str] | None = None
-) -> dict[str, Chart]:
-    """By check, its chart. A wide group has only those of its worst few columns."""
-    findings = group.findings
-    if group.group.is_wide:
-        findings = {
-            name: finding
-            for name, finding in group.failing.items()
-            if finding.result and finding.result.flagged_rows.size
-        }
-    charts = {}
-    for name, finding in list(findings.items())[:MOST_PLOTS]:
-        reference = reference_name(finding) if reference_name else None
-        if finding.result and (drawn := chart(finding.result, reference)):
-            charts[name] = drawn
-    return charts
-
-
-def plots_of(
-    group: GroupResult, reference_name: Callable[[Finding], str] | None = None
-) -> dict[str, str]:
-    """By check, its chart as the address of an embedded image."""
-    return svg.images(charts_of(group, reference_name))
 
 
 def summary_rows(result: SuiteResult) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from dq_hb.report.charts import Chart
 from dq_hb.report.exits import Exits
 from dq_hb.report.flags import callbacks, flag_table, for_export, reference_name
 from dq_hb.report.imputed_files import imputed_cells
+from dq_hb.report.plots import MOST_PLOTS, charts_of
 from dq_hb.report.review_sheet import REVIEW_SHEET, review_rows
 from dq_hb.report.state import PAGE, Lead, period_folder
 from dq_hb.report.templates import template
@@ -79,7 +80,7 @@ class Report:
         charts: dict[str, dict[str, Chart]] = {name: {} for name in by_name}
         charted = 0
         for name in groups.worst_first(by_name):
-            charts[name] = groups.charts_of(by_name[name], partial(reference_name, self.review))
+            charts[name] = charts_of(by_name[name], partial(reference_name, self.review))
             charted += bool(charts[name])
             if charted == MOST_CHARTED:
                 break
@@ -203,7 +204,7 @@ class Report:
             most=MOST_CALLBACKS,
             most_lines=MOST_LINES,
             most_charted=MOST_CHARTED,
-            most_plots=groups.MOST_PLOTS,
+            most_plots=MOST_PLOTS,
             most_exits=MOST_EXITS,
             most_exit_columns=MOST_EXIT_COLUMNS,
             panels=svg.panels,

@@ -12,7 +12,8 @@ from dq_hb.engine.suite import Suite
 from dq_hb.errors import DefinitionError, located
 from dq_hb.imputation.chain import Chain, suspects
 from dq_hb.imputation.result import Imputation
-from dq_hb.survey.period_files import PeriodFiles, read_rules
+from dq_hb.rules import read_rules
+from dq_hb.survey.period_files import PeriodFiles
 
 
 def read_chain(written: str) -> Chain:

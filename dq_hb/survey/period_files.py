@@ -13,7 +13,6 @@ from dq_hb.errors import BaselineError, DefinitionError
 from dq_hb.reading.header import respelling
 from dq_hb.reading.layout import Layout
 from dq_hb.reading.reader import read_table
-from dq_hb.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -94,9 +93,3 @@ class PeriodFiles:
             earlier = {lag: read_earlier(path) for lag, path in priors.by_lag.items()}
             names = {lag: str(path) for lag, path in priors.by_lag.items()}
         return Panel(table, earlier, self.key, name=str(self.current), prior_names=names)
-
-
-def read_rules(paths: Sequence[Path]) -> Rules:
-    """The rules of several files as one set, so that errors are located against all at once."""
-    rules = [rule for path in paths for rule in Rules.load(path).rules]
-    return Rules(list(dict.fromkeys(rules)))

@@ -18,6 +18,7 @@ from dq_hb.explorer.desk.view import View
 from dq_hb.report import groups
 from dq_hb.report.addresses import breakdown_named
 from dq_hb.report.flags import reference_name
+from dq_hb.report.plots import plots_of
 from dq_hb.survey.totals.totals import Against
 
 _PAGE_OF_UNITS = 50
@@ -58,7 +59,7 @@ def _queue(view: View, period: OpenPeriod, colleagues: Mapping[str, str]) -> HTM
         step=_PAGE_OF_UNITS,
         first=next_unit(period, period, view, colleagues),
         edit=edit,
-        plots=groups.plots_of(edit, partial(reference_name, period.review)) if edit else {},
+        plots=plots_of(edit, partial(reference_name, period.review)) if edit else {},
         tunable=next((name for name, one in findings.items() if type(one.check.edit) is HB), None),
         words=groups,
     )
