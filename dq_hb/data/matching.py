@@ -1,5 +1,6 @@
 """Find each unit's row in an earlier period, exactly, by its key."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -49,20 +50,49 @@ def _hashes(keys: pl.DataFrame) -> Ints:
 def match(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Positions:
     """For each current row, the prior row with the same key, or -1. Repeated keys are refused.
 
-    Sorting hashes is several times as fast as a hash join, whose table outgrows the cache.
-    Hashes only propose pairs and the keys decide, so the answer is exact whatever they do.
     `names` are what messages call the two tables.
     """
     _require_keys(current, names[0])
     _require_keys(prior, names[1])
-    current, prior = _comparable(current, prior)
+
+    def look_up_once(current: pl.DataFrame, prior: pl.DataFrame) -> Positions:
+        _refuse_repeats(current, names[0])
+        _refuse_repeats(prior, names[1])
+        return look_up(current, prior)
+
+    return _pair(*_comparable(current, prior), look_up_once)
+
+
+def first_matches(current: pl.DataFrame, prior: pl.DataFrame) -> Positions:
+    """What `look_up` gives, but sooner if few of the keys are repeated."""
+    return _pair(current, prior, look_up)
+
+
+def look_up(sought: pl.DataFrame, labels: pl.DataFrame) -> Positions:
+    """For each sought row, the first row of `labels` that is the same, or -1."""
+    # A name that is longer than any column's cannot be one of them.
+    row = "row of " + "".join(labels.columns)
+    first = labels.with_row_index(row).unique(labels.columns, keep="first")
+    found = sought.join(first, labels.columns, "left", nulls_equal=True, maintain_order="left")
+    return found[row].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _pair(
+    current: pl.DataFrame,
+    prior: pl.DataFrame,
+    join: Callable[[pl.DataFrame, pl.DataFrame], Positions],
+) -> Positions:
+    """Sorting hashes is several times as fast as a hash join, whose table outgrows the cache.
+
+    Hashes only propose pairs and the keys decide, so the answer is exact whatever they do.
+    """
     prior_rows, crowded = _propose_pairs(_sorted_entries(current, prior), len(current))
     if len(prior):
         by_blocks(partial(_drop_false_pairs, current, prior, prior_rows), len(current))
     if crowded.size:  # collisions or repeated keys: few rows, left to a plain join
         in_current = crowded[crowded < len(current)]
         in_prior = crowded[crowded >= len(current)] - len(current)
-        pairs = _join(current[in_current], prior[in_prior], names)
+        pairs = join(current[in_current], prior[in_prior])
         prior_rows[in_current] = np.append(in_prior, -1)[pairs]
     return prior_rows
 
@@ -125,18 +155,6 @@ def _drop_false_pairs(
     proposed = prior[np.maximum(prior_rows[block], 0).astype(np.uint32)]
     for now, before in zip(current[block], proposed, strict=True):
         prior_rows[block][now.ne_missing(before).arg_true().to_numpy()] = -1
-
-
-def _join(current: pl.DataFrame, prior: pl.DataFrame, names: tuple[str, str]) -> Ints:
-    _refuse_repeats(current, names[0])
-    _refuse_repeats(prior, names[1])
-    # A name that is longer than any key column's cannot be one of them.
-    row = "row of " + "".join(prior.columns)
-    numbered = prior.with_columns(pl.int_range(pl.len()).alias(row))
-    pairs = current.join(
-        numbered, on=current.columns, how="left", nulls_equal=True, maintain_order="left"
-    )
-    return pairs[row].fill_null(-1).to_numpy()
 
 
 def _comparable(current: pl.DataFrame, prior: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

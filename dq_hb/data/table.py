@@ -30,6 +30,9 @@ def key_columns(key: Key) -> tuple[str, ...]:
 class Table:
     """A user's pandas or Polars table, and what to call it in messages."""
 
+    # Polars copies a column with blanks each time that its numbers are asked for.
+    _keeps_numbers = True
+
     def __init__(self, frame: Frame, name: str) -> None:
         if isinstance(frame, pl.LazyFrame):
             frame = frame.collect()
@@ -41,6 +44,7 @@ class Table:
         self._found: dict[str, pd.Series[Any] | pl.Series] = {}
         self._labels: dict[str, pl.Series] = {}
         self._has_numbers: dict[str, bool] = {}
+        self._numbers: dict[str, Floats] = {}
         self._widened: dict[str, pl.Series] = {}
         # What provenance has made of the marker columns, which every edit asks about.
         self.marks: dict[str, Mask] = {}
@@ -133,6 +137,15 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN for missing. Text that is no number is refused."""
+        if name not in self._numbers:
+            numbers = self._as_numbers(name)
+            if not (self._keeps_numbers and isinstance(self.frame, pl.DataFrame)):
+                return numbers
+            numbers.flags.writeable = False
+            self._numbers[name] = numbers
+        return self._numbers[name]
+
+    def _as_numbers(self, name: str) -> Floats:
         column = self._column(name)
         if _is_float32(column):
             if name not in self._widened:

@@ -30,6 +30,7 @@ from dq_hb.engine.reasons import (
 )
 from dq_hb.errors import DefinitionError
 from dq_hb.stats import Floats, Ints, Mask
+from dq_hb.stats.blocks import by_blocks
 from dq_hb.stats.groups import distinct
 from dq_hb.stats.unit_errors import probable_factor
 
@@ -41,6 +42,8 @@ Boundary = Callable[[Floats, Rows], Floats]
 ON_BOUND = 1e-11
 # The score of a flag whose edit has no measure of how far out it is.
 UNGRADED_SCORE = 2.0
+# Roughly how many numbers a step of scoring holds for each row, which sizes the blocks.
+_NUMBERS_PER_ROW = 4
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,12 @@ class Judgement:
                 columns[name] = np.where(excluded, np.nan, columns[name])
         columns["score"] = np.where(has_reason(reasons, Reason.INFINITE), np.inf, columns["score"])
         return columns
+
+
+def in_blocks(columns_of: Callable[[slice], Columns], rows: int) -> Columns:
+    """The columns of so many rows, worked out a block at a time."""
+    parts = by_blocks(columns_of, rows, _NUMBERS_PER_ROW)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @lru_cache

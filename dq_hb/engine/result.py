@@ -13,12 +13,12 @@ from dq_hb.data.table import ALL, Rows
 from dq_hb.engine.base_result import BaseResult, Overlap
 from dq_hb.engine.blanks import Blanks, blanks
 from dq_hb.engine.declaration import Declaration
-from dq_hb.engine.judgement import Columns, Judgement
+from dq_hb.engine.judgement import Columns, Judgement, in_blocks
 from dq_hb.engine.reasons import CODES, Reason, is_accepted, is_flagged
 from dq_hb.engine.result_tables import JudgedRows, ranked_flags, stacked_figures, units_table
 from dq_hb.engine.summary import Counts, Summary
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.blocks import by_blocks, descending
+from dq_hb.stats.blocks import descending
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,10 +139,9 @@ class Result(BaseResult):
     def scores(self, rows: Rows = ALL) -> Columns:
         """At least the value, the expected value and the score of some rows."""
         positions = self._positions(rows)
-        parts = by_blocks(
+        return in_blocks(
             lambda block: self.judgement.score_figures(positions[block]), positions.size
         )
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def with_note(self, note: str) -> "Result":
         """A copy whose summary has one more note, ahead of the edit's."""
@@ -171,7 +170,7 @@ class Result(BaseResult):
         return effect
 
     def _positions(self, rows: Rows) -> Ints:
-        return np.arange(len(self.panel))[rows] if isinstance(rows, slice) else rows
+        return np.arange(*rows.indices(len(self.panel))) if isinstance(rows, slice) else rows
 
     @cached_property
     def _baseline(self) -> Baseline | None:

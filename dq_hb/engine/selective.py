@@ -13,7 +13,7 @@ from dq_hb.data.pandas_versions import text_array
 from dq_hb.data.table import key_columns
 from dq_hb.engine.check import Check, Finding
 from dq_hb.engine.edit import Edit
-from dq_hb.engine.judgement import Columns
+from dq_hb.engine.judgement import Columns, in_blocks
 from dq_hb.engine.result import Result
 from dq_hb.engine.result_tables import require_free_names
 from dq_hb.engine.suite import SuiteResult
@@ -87,12 +87,12 @@ class ExpectedErrors(NamedTuple):
 
 
 class _Opinion(NamedTuple):
-    """What one check makes of some units.
+    """What one check makes of the units.
 
     Attributes:
         check: The check.
         error: The error that it expects in each unit.
-        flags: The places of the flags that have an expected value.
+        flags: The rows of the flags that have an expected value.
         expected: Those values.
         fields: The column that it has in mind in each unit, if that differs between them.
     """
@@ -104,23 +104,28 @@ class _Opinion(NamedTuple):
     fields: "pd.Categorical[Any] | None"
 
     @classmethod
-    def of(cls, check: Check, result: Result, rows: Ints) -> "_Opinion":
-        if not np.array_equal(rows, np.arange(len(result.panel))):
-            return cls._formed(check, result, rows)
-        # A review ranks all units again after each decision, by the same results.
+    def of(cls, check: Check, result: Result) -> "_Opinion":
+        """The opinion of every unit. It is kept, as a review ranks again after each decision."""
         name = (cls, check.hard)
         if name not in result._memo:
-            result._memo[name] = cls._formed(check, result, rows)
+            result._memo[name] = cls._formed(check, result)
         opinion: _Opinion = result._memo[name]
         return opinion
 
     @classmethod
-    def _formed(cls, check: Check, result: Result, rows: Ints) -> "_Opinion":
-        scores = result.scores(rows)
-        flags = np.flatnonzero((scores["score"] > 1) & np.isfinite(scores["expected"]))
-        fields = pd.Categorical(scores["field"]) if "field" in scores else None
-        error = _expected_error(check, result, scores)
-        return cls(check, error, flags, scores["expected"][flags], fields)
+    def _formed(cls, check: Check, result: Result) -> "_Opinion":
+        def form(rows: slice) -> Columns:
+            scores = result.judgement.score_figures(np.arange(rows.start, rows.stop))
+            flags = np.flatnonzero((scores["score"] > 1) & np.isfinite(scores["expected"]))
+            return {
+                "error": _expected_error(check, result, scores),
+                "flags": flags + rows.start,
+                "expected": scores["expected"][flags],
+            } | ({"field": scores["field"]} if "field" in scores else {})
+
+        whole = in_blocks(form, len(result.panel))
+        fields = pd.Categorical(whole["field"]) if "field" in whole else None
+        return cls(check, whole["error"], whole["flags"], whole["expected"], fields)
 
     def is_about(self, column: str) -> Mask:
         if self.fields is None:
@@ -178,7 +183,7 @@ class Selection:
         by_column: dict[str, list[_Opinion]] = {}
         with np.errstate(all="ignore"):
             for opinion in in_threads(
-                lambda pair: _Opinion.of(*pair, self.rows), self._results, self.rows.size
+                lambda pair: _Opinion.of(*pair), self._results, len(self.panel)
             ):
                 edit = opinion.check.edit
                 for column in edit.subjects:
@@ -192,18 +197,20 @@ class Selection:
         if not opinions:
             return None
         values = self.panel.table.numbers(column).copy()
-        errors = []
+        mean_error, voices = np.zeros((2, self.rows.size))
         for opinion in opinions:
             in_column = opinion.is_about(column)
-            is_open = in_column & self._is_open(opinion.check, column)
-            errors.append(np.where(is_open, opinion.error, 0))
+            error = opinion.error[self.rows]
+            error[~(in_column[self.rows] & self._is_open(opinion.check, column))] = 0
+            mean_error += error
+            # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
+            voices += error != 0
             # Flags count at their expected values, or one huge error would dwarf all others.
             chosen = in_column[opinion.flags]
-            values[self.rows[opinion.flags[chosen]]] = opinion.expected[chosen]
+            values[opinion.flags[chosen]] = opinion.expected[chosen]
         weights = self._weights(opinions)
         with np.errstate(all="ignore"):
-            # An edit that sees no gap, as a range does not in a value that it accepts, has no say.
-            mean_error = np.sum(errors, axis=0) / np.count_nonzero(errors, axis=0)
+            mean_error /= voices
             mean_error *= weights[self.rows]
             sizes = np.where(np.isfinite(values), np.abs(values), 0) * weights
         return ExpectedErrors(np.fmax(mean_error, 0), sizes)

@@ -147,3 +147,10 @@ def descending(scores: NDArray[np.float64]) -> NDArray[np.intp]:
     close = np.union1d(close, close + 1)
     order[close] = order[close][np.argsort(-scores[order[close]], kind="stable")]
     return order
+
+
+def highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """The first `count` of `descending`, without ordering the rest."""
+    least = np.partition(scores, -count)[-count] if 0 < count < scores.size else 0
+    places = np.flatnonzero(scores >= least)
+    return places[descending(scores[places])[:count]]

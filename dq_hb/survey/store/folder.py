@@ -73,11 +73,12 @@ class Store:
         """A table. If its file is missing or has changed, `DamageError` is raised."""
         # The stored file comes first, so that the order of the rows is always the same.
         try:
-            return pl.read_parquet(self._read(version))
+            data = self._read(version)
         except DamageError:
             if version not in self._new_tables:
                 raise
-            return pl.read_parquet(self._new_tables[version])
+            data = self._new_tables[version]
+        return pl.read_parquet(data).rechunk()  # or each use of a column's numbers would copy them
 
     def damage(self, version: str) -> str | None:
         """What is wrong with a table's file, if anything is."""

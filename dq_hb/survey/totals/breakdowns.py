@@ -37,8 +37,13 @@ def _classifying_columns(review: Review) -> Iterator[str]:
     for name in dict.fromkeys([*survey.key, *texts]):
         if name not in table.columns or name in others:
             continue
-        if 1 < table[name].drop_nulls().n_unique() <= most and _lasts(review, name):
+        if _has_few_values(table[name].drop_nulls(), most) and _lasts(review, name):
             yield name
+
+
+def _has_few_values(column: pl.Series, most: int) -> bool:
+    # The first rows are enough to rule out ids and names, which are slow to count.
+    return column.head(2 * most).n_unique() <= most and 1 < column.n_unique() <= most
 
 
 def _lasts(review: Review, column: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dq_hb.data import provenance
+from dq_hb.data.matching import first_matches
 from dq_hb.data.table import Table
 from dq_hb.stats import Floats, Ints, Mask
 from dq_hb.survey.archive.holdings import Version
@@ -15,7 +16,7 @@ from dq_hb.survey.archive.publishing import for_publication
 from dq_hb.survey.review.finalising import damage, is_current
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.entries import Action
-from dq_hb.survey.totals.sheet import Sheet, as_labels, find_rows, marked, taken
+from dq_hb.survey.totals.sheet import Sheet, as_labels, marked, taken
 
 # In how many earlier periods an absent unit's domain is looked for.
 _PERIODS_RECALLED = 3
@@ -136,7 +137,9 @@ class Current:
         key = self.review.survey.key
         keys = self.sheet.labels(key)[rows]
         for _, earlier in sorted(self.review.baselines.tables.items())[:_PERIODS_RECALLED]:
-            places = pl.Series(find_rows(as_labels(earlier.select(key)), keys)).replace(-1, None)
+            places = pl.Series(first_matches(keys, as_labels(earlier.select(key)))).replace(
+                -1, None
+            )
             for known in as_labels(earlier.select(name for name in by if name in earlier)):
                 column_now = labels[known.name].clone()
                 filled = column_now.gather(rows).fill_null(known.gather(places))
@@ -150,7 +153,7 @@ def _units_of_final(review: Review, final: Version) -> tuple[pl.DataFrame, Ints]
     key = review.survey.key
     if set(key) - set(table.columns):
         return table, np.full(len(table), -1)
-    rows = find_rows(as_labels(review.units.select(key)), as_labels(table.select(key)))
+    rows = first_matches(as_labels(table.select(key)), as_labels(review.units.select(key)))
     left_out = np.flatnonzero(~np.isin(np.arange(len(review.units)), rows))
     blanks = review.units[left_out].drop(review.archive.figures, strict=False)
     return for_publication(table, blanks, {}), np.append(rows, left_out)

@@ -7,9 +7,9 @@ from typing import Self
 
 import polars as pl
 
+from dq_hb.data.matching import look_up
 from dq_hb.data.table import unit_names
 from dq_hb.stats.groups import Groups
-from dq_hb.survey.totals.sheet import find_rows
 
 BLANK = "(blank)"
 
@@ -37,9 +37,7 @@ class Domains:
         texts = [pl.nth(place) for place in range(len(by))]
         order = [part for text in texts for part in (text.cast(float, strict=False), text)]
         labels = labels.sort(order, nulls_last=True)
-        return cls(by, labels), [
-            Groups(find_rows(labels, table), len(labels)) for table, _ in tables
-        ]
+        return cls(by, labels), [Groups(look_up(table, labels), len(labels)) for table, _ in tables]
 
     @property
     def count(self) -> int:

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dq_hb.data import provenance
 from dq_hb.data.provenance import Provenance
 from dq_hb.data.table import unit_names
 from dq_hb.stats import Floats, Ints
+from dq_hb.stats.blocks import highest
 from dq_hb.survey.store.entries import Action
 from dq_hb.survey.totals.change import Change, Role
 from dq_hb.survey.totals.current import Current
@@ -44,8 +46,9 @@ def drivers(change: Change, column: str, domain: int | None, most: int) -> pl.Da
 
 
 def _largest(amounts: Floats, most: int) -> Ints:
+    """The rows of the largest amounts that are not zero. Ties keep their order."""
     rows = np.flatnonzero(amounts)
-    return rows[np.argsort(-np.abs(amounts[rows]), kind="stable")[:most]]
+    return rows[highest(np.fmax(np.abs(amounts[rows]), 0), most)]
 
 
 def _present(change: Change, column: str, rows: Ints) -> dict[str, Any]:
@@ -69,7 +72,7 @@ def _present(change: Change, column: str, rows: Ints) -> dict[str, Any]:
         "value": figure.value[rows],
         "previous": np.where(np.isin(rows, change.successors[known]), previous, np.nan),
         "kind": np.select(list(kinds.values()), list(kinds), "continuing"),
-        "status": _statuses(current, column)[rows],
+        "status": provenance.in_words(_sources(current, column)[rows]),
     }
 
 
@@ -96,7 +99,7 @@ def _names(sheet: Sheet, rows: Ints) -> dict[str, Any]:
     }
 
 
-def _statuses(current: Current, column: str) -> pl.Series:
+def _sources(current: Current, column: str) -> NDArray[np.uint8]:
     """Where each value comes from, as the final says or would say."""
     sources = provenance.of(current.sheet.table, column)
     undecided = np.zeros(len(current.review.units), bool)
@@ -108,4 +111,4 @@ def _statuses(current: Current, column: str) -> pl.Series:
         Provenance.UNDECIDED: undecided,
     }.items():
         sources[marked(rows, current.rows) & (sources < Provenance.IMPUTED)] = source
-    return provenance.in_words(sources)
+    return sources

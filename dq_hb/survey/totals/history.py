@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from dq_hb.data.id_map import with_new_ids
+from dq_hb.data.matching import first_matches, look_up
 from dq_hb.data.panel import Panel
 from dq_hb.errors import DqHbError
 from dq_hb.stats import Floats, Ints
@@ -19,7 +20,7 @@ from dq_hb.survey.archive.placing import corrected
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.store.entries import NO_ENTRIES, Entries
 from dq_hb.survey.totals.domains import Domains
-from dq_hb.survey.totals.sheet import Sheet, find_rows
+from dq_hb.survey.totals.sheet import Sheet
 
 # A day is compared with the same day of the week.
 PERIODS_IN_YEAR = {"daily": 364, "weekly": 52, "monthly": 12, "quarterly": 4, "annual": 1}
@@ -123,7 +124,7 @@ class History:
             keys = before.labels(key)
             for new_ids in self.review.archive.id_changes(earlier.period, self.review.period):
                 keys = with_new_ids(keys, new_ids)
-            known = keys_now, find_rows(keys_now, _with_role(keys, before))
+            known = keys_now, first_matches(_with_role(keys, before), keys_now)
             self._kept.successors[earlier.period] = known
         return known[1]
 
@@ -145,7 +146,7 @@ def _totals_of(sheet: Sheet | None, domains: Domains, columns: list[str]) -> Flo
     groups = Groups.single(len(sheet))
     if domains.by:
         # One more group takes the rows of domains that are no longer there.
-        codes = find_rows(domains.labels, sheet.labels(domains.by))
+        codes = look_up(sheet.labels(domains.by), domains.labels)
         groups = Groups(np.where(codes < 0, domains.count, codes), domains.count + 1)
     for place, column in enumerate(columns):
         if sheet.has_total(column):

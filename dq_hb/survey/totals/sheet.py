@@ -1,7 +1,7 @@
 """The rows that count in one period's totals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -30,7 +30,6 @@ class Sheet:
     survey: Survey
     table: Table
     units: int
-    _values: dict[str, Floats] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -72,9 +71,7 @@ class Sheet:
 
     def values(self, column: str) -> Floats:
         """Each row's number, or NaN."""
-        if column not in self._values:
-            self._values[column] = self.table.numbers(column)
-        return self._values[column]
+        return self.table.numbers(column)
 
     def weighted(self, values: Floats) -> Floats:
         """What each row adds to a total of some values. A blank adds nothing."""
@@ -95,20 +92,6 @@ class Sheet:
 
 def as_labels(columns: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([as_text(column) for column in columns])
-
-
-def find_rows(labels: pl.DataFrame, sought: pl.DataFrame) -> Ints:
-    """For each sought row, the first row of `labels` that is the same, or -1.
-
-    Unlike the edits' matching this allows repeats, which adjustments and merged units have.
-    """
-    names = [str(place) for place in range(labels.width)]
-    labels, sought = (
-        frame.rename(dict(zip(frame.columns, names, strict=True))) for frame in (labels, sought)
-    )
-    first = labels.with_row_index("row").unique(names, keep="first")
-    found = sought.join(first, names, "left", nulls_equal=True, maintain_order="left")
-    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def taken(values: Floats, rows: Ints) -> Floats:

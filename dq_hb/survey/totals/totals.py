@@ -10,6 +10,7 @@ import polars as pl
 from dq_hb.data.table import key_columns
 from dq_hb.errors import DataError, DefinitionError, counted, listing, suggest
 from dq_hb.stats import Floats
+from dq_hb.stats.blocks import in_threads
 from dq_hb.stats.groups import Groups
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.totals import drivers, unusual
@@ -117,10 +118,13 @@ class Totals:
         breakdown = self._breakdown(key_columns(by))
         domains = breakdown.domains
         numbers = {name: np.full((len(names), domains.count), np.nan) for name in _NUMBERS}
+
+        def fill(place: int) -> None:
+            for name, values in self._numbers(names[place], breakdown, against).items():
+                numbers[name][place] = values
+
         with np.errstate(all="ignore"):
-            for place, column in enumerate(names):
-                for name, values in self._numbers(column, breakdown, against).items():
-                    numbers[name][place] = values
+            in_threads(fill, range(len(names)), breakdown.groups.codes.size)
         places = np.tile(np.arange(domains.count), len(names))
         table = pl.DataFrame(
             [
