@@ -1,35 +1,51 @@
 """A figure's earlier values for each unit, with what is known of where they come from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
 from dq_hb.data.table import ALL, Rows
-from dq_hb.stats.levels import Claims
+from dq_hb.stats import Floats, Ints
+from dq_hb.stats.levels import Claims, doubtful_units
 
+T = TypeVar("T")
 # Up to this size a history takes little room, and lining it up again would be much of the work.
 _MOST_UNITS_KEPT = 10_000
 
 
 class Histories:
-    """Some figures' earlier values. Those of a small survey are kept, for its edits to share."""
+    """Some figures' earlier values. What takes little room is kept, for edits to share."""
 
     def __init__(self, panel: Panel, baselines: Mapping[int, Baseline]) -> None:
         self.lags = tuple(baselines)
         self._baselines = baselines.values()
         self._panel = panel
-        self._kept: dict[str, Claims] = {}
+        self._kept: list[object] = []
 
     def claims(self, column: str, units: Rows = ALL) -> Claims:
         """What `claims_of` gives for these baselines. It must not be changed."""
         line_up = partial(claims_of, self._baselines, column)
         if len(self._panel) > _MOST_UNITS_KEPT:
             return line_up(units)
-        self._kept[column] = self._panel.shared.once((Claims, column, self.lags), line_up)
-        return self._kept[column].take(units)
+        return self._once(Claims, column, line_up).take(units)
+
+    def values(self, column: str) -> Floats:
+        """The values of all units' claims, as an array that may be changed."""
+        values = self.claims(column).values
+        return values if values.flags.owndata else values.copy()
+
+    def doubtful(self, column: str) -> Ints:
+        """A column's `doubtful_units`."""
+        return self._once(doubtful_units, column, lambda: doubtful_units(self.claims(column)))
+
+    def _once(self, kind: Hashable, column: str, work: Callable[[], T]) -> T:
+        result = self._panel.shared.once((kind, column, self.lags), work)
+        self._kept.append(result)
+        return result
 
 
 def claims_of(baselines: Collection[Baseline], column: str, units: Rows = ALL) -> Claims:
@@ -47,11 +63,9 @@ def claims_of(baselines: Collection[Baseline], column: str, units: Rows = ALL) -
         if not table.has(column):
             claims.values[place] = np.nan
             continue
-        values = baseline.take(provenance.claimed(table, column), units, np.nan)
-        values[np.isinf(values)] = np.nan
-        claims.values[place] = values
-        if (undecided := provenance.undecided(table, column)).any():
-            claims.undecided[place] = baseline.take(undecided, units, False)
-        if (decided := provenance.decided(table, column)).any():
-            claims.decided[place] = baseline.take(decided, units, False)
+        claims.values[place] = baseline.take(provenance.claimed(table, column), units, np.nan)
+        if provenance.has_verdicts(table, column):
+            claims.undecided[place] = baseline.take(provenance.undecided(table, column), units, 0)
+            claims.decided[place] = baseline.take(provenance.decided(table, column), units, 0)
+    claims.values[np.isinf(claims.values)] = np.nan
     return claims

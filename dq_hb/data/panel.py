@@ -260,13 +260,12 @@ class Panel:
 
     def history(self, lags: Iterable[int]) -> dict[int, Baseline]:
         """By lag, those of some earlier periods that were given, matched and nearest first."""
-        history = {}
-        for lag, slot in self._slots(lags).items():
-            if slot not in self._baselines:
-                self._baselines[slot] = self._match(slot)
-            if baseline := self._baselines[slot]:
-                history[lag] = baseline
-        return history
+        slots = self._slots(lags)
+        # The tables may be loaded as they are asked for, which is left to the caller's thread.
+        new = {slot: self._table(slot) for slot in slots.values() if slot not in self._baselines}
+        matched = in_threads(self._match, list(new.values()), len(self) * _NUMBERS_PER_LABEL)
+        self._baselines.update(zip(new, matched, strict=True))
+        return {lag: found for lag, slot in slots.items() if (found := self._baselines[slot])}
 
     def history_of(self, units: Ints, lags: Iterable[int]) -> dict[int, Baseline]:
         """The `history` of a few of the units, in which only they have `rows`.
@@ -279,7 +278,7 @@ class Panel:
         for lag, slot in self._slots(lags).items():
             if slot not in self._baselines and slot not in self._searched:
                 self._searched.add(slot)
-                if found := self._match(slot, units):
+                if found := self._match(self._table(slot), units):
                     history[lag] = found
             elif whole := self.history([lag]).get(lag):
                 history[lag] = Baseline(whole.table, whole.keys, keys, whole.rows[units], NO_ROWS)
@@ -370,8 +369,7 @@ class Panel:
             return EarlierTable(provenance.respondents(table.frame), table.name)
         return table
 
-    def _match(self, slot: Slot, units: Rows = ALL) -> Baseline | None:
-        earlier = self._table(slot)
+    def _match(self, earlier: EarlierTable | None, units: Rows = ALL) -> Baseline | None:
         if not earlier:
             return None
         if not self.key:

@@ -71,6 +71,11 @@ def decided(table: Table, column: str) -> Mask:
     return _is_set(table, column + _DECIDED)
 
 
+def has_verdicts(table: Table, column: str) -> bool:
+    """Whether any of a column's values may be marked as undecided or as decided."""
+    return table.has(column + _UNDECIDED) or table.has(column + _DECIDED)
+
+
 def confirmed(table: Table, column: str) -> Mask:
     """The values, and the blanks, that a reviewer said are right."""
     if not table.has(column + _DECIDED):

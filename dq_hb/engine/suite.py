@@ -193,7 +193,9 @@ class Suite:
         for edit in self.edits:
             with suppress(DqHbError):  # the checks that it concerns will report it
                 panel.prepare(edit.lags if edit.matches_units else (), edit.label_columns)
-        findings = in_threads(lambda check: find(check, panel), [*self.checks.values()], len(panel))
+        checks = list(self.checks.values())
+        with panel.shared.among_several():
+            findings = in_threads(lambda check: find(check, panel), checks, len(panel))
         return SuiteResult(dict(zip(self.checks, findings, strict=True)))
 
 

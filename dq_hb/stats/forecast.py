@@ -40,7 +40,8 @@ _MOST_DIVERGENCE = 0.3
 # The sum of squared changes at which a unit's own slope counts as much as a slope of 1.
 _SLOPE_SHRINKAGE = 0.05
 # Roughly how many numbers a step of the work holds for each unit, which sizes the blocks.
-_FORECAST_WIDTH = 32
+_FORECAST_WIDTH = 20
+_HUGE = 1e300
 
 
 @dataclass(frozen=True)
@@ -149,9 +150,10 @@ def _blend(
         total, total_weight = np.zeros((2, trials + 1, actual.shape[1]))
         for expected, usual in zip(past.simple_forecasts(season, trials), usual_gaps, strict=True):
             weight = 1 / _volatility(actual - expected[1:], usual, trial_weights) ** 2
-            known = ~np.isnan(expected)
-            total += weight * np.where(known, expected, 0)
-            total_weight += weight * known
+            weights = np.where(np.isnan(expected), 0, weight)
+            total_weight += weights
+            weights *= _nan_as(-_HUGE, expected)
+            total += weights
         blended = total / total_weight
         volatility = _volatility(actual - blended[1:], min(usual_gaps), trial_weights)
         return np.array([blended[0], volatility])
@@ -238,12 +240,13 @@ class _Past(NamedTuple):
         gaps = np.isnan(carried)
         for lag in reversed(range(len(carried) - 1)):
             np.copyto(carried[lag], carried[lag + 1], where=gaps[lag])
-        has_begun = ~np.isnan(carried)
-        smoothed = carried.copy()
+        not_begun = np.isnan(carried)
+        smoothed = np.empty(carried.shape)
+        smoothed[-1] = carried[-1]
         for lag in reversed(range(len(carried) - 1)):
             older = smoothed[lag + 1]
-            step = _SMOOTHING * (carried[lag] - older)
-            np.add(older, step, out=smoothed[lag], where=has_begun[lag + 1])
+            np.add(older, _SMOOTHING * (carried[lag] - older), out=smoothed[lag])
+            np.copyto(smoothed[lag], carried[lag], where=not_begun[lag + 1])
         return cls(history, _rows(carried, 0, trials + 3), _rows(smoothed, 0, trials + 1))
 
     def simple_forecasts(self, season: int | None, trials: int) -> Iterator[Floats]:
@@ -290,11 +293,20 @@ def _median_of_three(series: Floats) -> Floats:
     return middle
 
 
+def _nan_as(least: float, values: Floats) -> Floats:
+    """The values, with a number that is below all of them in place of NaN."""
+    # This is several times as fast as a mask, and twice as fast with a row as with a number.
+    filled: Floats = np.fmax(values, np.full(values.shape[1], least))
+    return filled
+
+
 def _volatility(gaps: Floats, usual: float, trial_weights: Floats) -> Floats:
-    """Each unit's typical gap, with the survey's `usual` one counting as one more period."""
+    """Each unit's typical gap, with the survey's `usual` one counting as one more period.
+
+    The gaps are overwritten.
+    """
     known = ~np.isnan(gaps)
-    sizes = np.abs(gaps)
-    sizes[~known] = 1e-300  # too small to count
-    powers = trial_weights @ sizes**_POWER
+    sizes = _nan_as(1 / _HUGE, np.abs(gaps, out=gaps))  # too small to count
+    powers = trial_weights @ np.power(sizes, _POWER, out=sizes)
     typical: Floats = ((powers + usual**_POWER) / (trial_weights @ known + 1)) ** (1 / _POWER)
     return typical

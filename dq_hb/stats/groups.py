@@ -102,13 +102,14 @@ class Sorted(Ranked):
 
 def median(values: Floats) -> float:
     """The median of the values that are not NaN, or NaN if there are none."""
-    known = values[~np.isnan(values)]
-    if not known.size:
+    known = values.size - np.count_nonzero(np.isnan(values))
+    if not known:
         return np.nan
-    middle = known.size // 2
-    known.partition(middle)
-    below = known[middle] if known.size % 2 else known[:middle].max()
-    return float(below + known[middle]) / 2
+    middle = known // 2
+    parted = np.fmin(values.ravel(), np.inf)  # NaN as infinity, which is quicker to put last
+    parted.partition(middle)
+    below = parted[middle] if known % 2 else parted[:middle].max()
+    return float(below + parted[middle]) / 2
 
 
 def distinct(marks: Mask) -> tuple[Mask, Ints]:

@@ -3,7 +3,7 @@
 Arrays have a row per earlier period, nearest first, and a column per unit.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,13 +52,7 @@ class Claims:
         return np.where(self.undecided, np.nan, self.values)
 
 
-def believed(
-    claims: Claims,
-    related: Sequence[Callable[[Ints], Claims]] = (),
-    *,
-    guess: Floats | None = None,
-    years: Sequence[tuple[int, int]] = (),
-) -> Floats:
+def believed(claims: Claims) -> Floats:
     """The values, with NaN for those that must not be the unit's reference.
 
     An undecided value is believed if it is a small step, or once its level has held for two
@@ -66,38 +60,47 @@ def believed(
     that came back a year later, and a restless unit's that is no unit error. A value that nobody
     flagged is believed unless it is off the unit's usual ones as a unit error is, by a hundred
     times or more.
-
-    Args:
-        claims: The figure's own history.
-        related: For each column that moves with it, a way to get some units' histories.
-        guess: For a unit with no trusted value, the size to tell a unit error by.
-        years: The pairs of rows that are a year apart.
     """
-    least = np.fmin.reduce(claims.values, where=claims.values > 0, initial=np.inf)
-    wide_range = np.fmax.reduce(claims.values) > _NARROW_RANGE * least
-    doubtful = np.flatnonzero(claims.undecided.any(axis=0) | wide_range)
-    if not doubtful.size:
-        return claims.values
+    units = doubtful_units(claims)
     values = claims.values.copy()
-    values[:, doubtful] = _believe_in_turn(
-        claims.take(doubtful),
-        [history_of(doubtful) for history_of in related],
-        np.nan if guess is None else guess[doubtful],
-        years,
-    )
+    values[:, units] = believed_of_doubtful(claims.take(units))
     return values
+
+
+def doubtful_units(claims: Claims) -> Ints:
+    """The units that may have a value which is not to be believed. They are usually few."""
+    least = np.fmin.reduce(claims.values)
+    others = np.flatnonzero(least <= 0)
+    values = claims.values[:, others]
+    least[others] = np.where(values > 0, values, np.inf).min(axis=0)
+    wide_range = np.fmax.reduce(claims.values) > _NARROW_RANGE * least
+    return np.flatnonzero(claims.undecided.any(axis=0) | wide_range)
 
 
 def latest(values: Floats) -> Floats:
     """Each unit's nearest value that is not NaN."""
-    nearest: Floats = values[np.isnan(values).argmin(axis=0), np.arange(values.shape[1])]
+    nearest: Floats = values[0].copy()
+    lacking = np.flatnonzero(np.isnan(nearest))
+    nearest[lacking] = values[np.isnan(values[:, lacking]).argmin(axis=0), lacking]
     return nearest
 
 
-def _believe_in_turn(
-    claims: Claims, related: list[Claims], guess: Floats | float, years: Sequence[tuple[int, int]]
+def believed_of_doubtful(
+    claims: Claims,
+    related: Sequence[Claims] = (),
+    guess: Floats | float = np.nan,
+    years: Sequence[tuple[int, int]] = (),
 ) -> Floats:
-    """Go from the oldest period to the newest, keeping each unit's last believed level."""
+    """What `believed` gives for `doubtful_units`, going from the oldest period to the newest.
+
+    Args:
+        claims: The figure's own history.
+        related: The histories of the columns that move with it.
+        guess: For a unit with no trusted value, the size to tell a unit error by.
+        years: The pairs of rows that are a year apart.
+    """
+    if not claims.values.size:
+        return claims.values
     usual = _lower_median(np.where(claims.trusted > 0, claims.values, np.nan))
     partner, leeway = _steadiest_partner(claims, related)
     recurs = _recurs_yearly(claims, years)
@@ -161,7 +164,7 @@ def _recurs_yearly(claims: Claims, years: Sequence[tuple[int, int]]) -> Mask:
     return recurs
 
 
-def _steadiest_partner(claims: Claims, related: list[Claims]) -> tuple[Claims, Floats]:
+def _steadiest_partner(claims: Claims, related: Sequence[Claims]) -> tuple[Claims, Floats]:
     """For each unit, the related column to which its ratio is steadiest, and the ratio's leeway."""
     if not related or len(claims.values) < 2:
         nothing = np.full(claims.values.shape, np.nan)

@@ -1,6 +1,8 @@
 """Work that several edits need, done once and kept only while one of them holds it."""
 
-from collections.abc import Callable, Hashable
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from threading import Lock
 from typing import Any, TypeVar
@@ -10,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+# Related edits stand together in a suite, and each reads a few columns.
+_MOST_LINGERING = 6
 
 
 class SharedWork:
@@ -19,6 +23,7 @@ class SharedWork:
         self._results: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
         self._locks: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
         self._lock_of_locks = Lock()
+        self._latest: deque[object] = deque(maxlen=0)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """A copy for another process starts empty, since locks cannot be sent."""
@@ -33,6 +38,19 @@ class SharedWork:
             if result is None:
                 result = self._results[key] = work()
             return result
+
+    def linger(self, result: object) -> None:
+        """Keep a large result for the next edits, if more are to come."""
+        self._latest.append(result)
+
+    @contextmanager
+    def among_several(self) -> Iterator[None]:
+        """While several edits run, the latest few results that they ask to keep are kept."""
+        self._latest = deque(maxlen=_MOST_LINGERING)
+        try:
+            yield
+        finally:
+            self._latest = deque(maxlen=0)
 
 
 def fingerprint(values: NDArray[Any]) -> bytes:

@@ -11,12 +11,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_hb.stats.blocks import by_blocks
+from dq_hb.stats.blocks import by_blocks, in_threads
 from dq_hb.stats.groups import Groups
 
 T = TypeVar("T")
@@ -82,11 +83,14 @@ def overall(compute: Callable[..., T], *arrays: NDArray[Any] | Groups) -> T:
     return figure
 
 
-def side_by_side(*steps: Callable[[], Any]) -> list[Any]:
-    """The results of steps that do not need each other's, so a part asks for all at once."""
+def side_by_side(*steps: Callable[[], Any], numbers: int = 0) -> list[Any]:
+    """The results of steps that do not need each other's, so a part asks for all at once.
+
+    On one machine, steps that work on many `numbers` run in threads.
+    """
     progress = _progress.get()
     if progress is None:
-        return [step() for step in steps]
+        return in_threads(call, steps, numbers)
     place = progress.next_place()
     results, questions = [], []
     for number, step in enumerate(steps):

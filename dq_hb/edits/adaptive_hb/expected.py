@@ -14,7 +14,7 @@ from dq_hb.edits.adaptive_hb.settings import AdaptiveSettings
 from dq_hb.engine.reasons import Reason, Reasons, mark, screen
 from dq_hb.stats import Floats, Mask
 from dq_hb.stats.groups import Groups, median
-from dq_hb.stats.levels import believed, latest
+from dq_hb.stats.levels import believed_of_doubtful, latest
 from dq_hb.stats.rivals import Forecaster, LogSeries, RivalForecasts
 from dq_hb.stats.sharing import fingerprint
 from dq_hb.stats.suspicion import repeat_suspicion
@@ -49,6 +49,7 @@ class ExpectedValues:
         strata, subject, *related = side_by_side(
             partial(_strata, panel, edit.by),
             *(partial(_figure, edit, panel, histories, name) for name in edit.earlier_columns),
+            numbers=len(panel),
         )
         forecaster = Forecaster(strata, edit.season, panel.shared)
         rivals, suspicion_of_repeat = side_by_side(
@@ -135,15 +136,26 @@ def _figure(edit: AdaptiveSettings, panel: Panel, histories: Histories, column: 
     if others:
         partner = panel.values(others[0])
         guess = partner * overall(median, current / partner)
-    related = [partial(histories.claims, other) for other in others]
-    years = _rows_a_year_apart(lags, edit.season)
-    earlier = believed(histories.claims(column), related, guess=guess, years=years)
+    units = histories.doubtful(column)
+    of_doubtful = believed_of_doubtful(
+        histories.claims(column, units),
+        [histories.claims(other, units) for other in others],
+        np.nan if guess is None else guess[units],
+        _rows_a_year_apart(lags, edit.season),
+    )
+
+    def mirrored() -> _Mirrored:
+        earlier = histories.values(column)
+        earlier[:, units] = of_doubtful
+        return _Mirrored.of(current, earlier, lags, in_scope, key)
 
     in_scope = np.ones(len(panel), bool) if panel.scope is None else panel.scope
     # The earlier tables are fixed, so which of their values are left out says all about them.
-    contents = current, in_scope, np.packbits(np.isnan(earlier))
+    contents = current, in_scope, np.packbits(np.isnan(of_doubtful))
     key = _Mirrored, column, lags, *map(fingerprint, contents)
-    return panel.shared.once(key, partial(_Mirrored.of, current, earlier, lags, in_scope, key))
+    series = panel.shared.once(key, mirrored)
+    panel.shared.linger(series)
+    return series
 
 
 def _rows_a_year_apart(lags: Sequence[int], season: int | None) -> list[tuple[int, int]]:
