@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from dq_hb.data import provenance
 from dq_hb.data.table import unit_names
 from dq_hb.engine.check import Finding, Severity
 from dq_hb.engine.comparison import Comparison
@@ -93,7 +94,8 @@ def _sentence_details(result: Result, rows: Ints, columns: Columns) -> dict[str,
     edit = result.edit
     details = {name: _as_series(columns[name]) for name in DETAILS if name in columns}
     if isinstance(edit, Comparison) and (baselines := result.panel.baselines(edit.lags)):
-        details["stand_in"] = pl.Series(np.isnan(baselines[0].values(edit.column)[rows]))
+        trusted = provenance.trusted(baselines[0].table, edit.column)
+        details["stand_in"] = pl.Series(np.isnan(baselines[0].take(trusted, rows, np.nan)))
     if "field" not in details:
         details["field"] = _repeated(edit.subject, rows.size)
     return details

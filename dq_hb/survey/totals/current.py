@@ -102,7 +102,9 @@ class Current:
     @cached_property
     def _stages(self) -> tuple[Table, Table]:
         review = self.review
-        return Table(review.units, review.period), Table(review.corrected, review.period)
+        reported = Table(review.units, review.period)
+        is_same = review.corrected is review.units
+        return reported, reported if is_same else Table(review.corrected, review.period)
 
     def _values_in(self, table: Table, column: str) -> Floats:
         values = self.sheet.values(column)
