@@ -1,13 +1,13 @@
 """Whether a delivery's values belong to its period, its columns and its units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dq_hb.edits.delivery.inspection import Inspection, Objection
+from dq_hb.edits.delivery.inspection import Inspection, Limit, Objection
 from dq_hb.edits.delivery.period_pair import LEAST_UNITS, PeriodPair
 from dq_hb.stats import Floats, precedent
 from dq_hb.stats.groups import median
@@ -38,7 +38,7 @@ _NEAR = _Departure(factor=1.7, always_allowed=0.2)
 
 def repeated(delivery: Inspection) -> Iterator[Objection]:
     """Object if a column repeats an earlier period's values more than it usually does."""
-    lags = list(delivery.history)
+    lags = delivery.lags
     columns_judged = 0
     without_precedent = []
     for name, series in delivery.sampled_series.items():
@@ -56,7 +56,7 @@ def repeated(delivery: Inspection) -> Iterator[Objection]:
         if shares[most_alike] > limit:
             sentence = (
                 f"{shares[most_alike]:.0%} of the values of {name} are exactly those of "
-                f"{delivery.panel.title(lags[most_alike])}: was that period sent again?"
+                f"{delivery.title(lags[most_alike])}: was that period sent again?"
             )
             objection = Objection(name, shares[most_alike] / limit, sentence)
             if precedents:
@@ -128,34 +128,51 @@ def _scatter(values: Floats) -> float:
     return median(np.abs(values - median(values)))
 
 
-def changed_sign(delivery: Inspection) -> Iterator[Objection]:
+def changed_sign(delivery: Inspection) -> Iterable[Objection]:
     """Object if too many of a column's values have changed sign."""
-    for name in delivery.columns:
-        yield from delivery.over_limit(
+    limits = [
+        Limit(
             partial(PeriodPair.changed_sign, column=name),
             always_allowed=_CHANGED_SIGN,
             what=f"the values of {name} have changed sign since {delivery.prior_title}",
             column=name,
         )
+        for name in delivery.columns
+    ]
+    return delivery.over_limits(limits).values()
 
 
 def out_of_line(delivery: Inspection) -> Iterator[Objection]:
     """Object if too many of a column's values moved far from how the typical one did."""
     # With no precedent, a survey may be one whose units simply move by the lesser factor.
-    departures = [_FAR, _NEAR] if len(delivery.history) > 1 else [_FAR]
+    departures = [_FAR, _NEAR] if len(delivery.lags) > 1 else [_FAR]
     prior = delivery.prior_title
+    limits = {
+        (name, factor): Limit(
+            partial(PeriodPair.out_of_line, column=name, factor=factor),
+            always_allowed=always_allowed,
+            what=f"the values of {name} part from {prior}'s by over a factor of {factor}",
+            column=name,
+            about_typical=True,
+        )
+        for name in delivery.columns
+        for factor, always_allowed in departures
+    }
+    objections = delivery.over_limits(list(limits.values()))
     for name in delivery.columns:
-        for factor, always_allowed in departures:
-            objections = delivery.over_limit(
-                partial(PeriodPair.out_of_line, column=name, factor=factor),
-                always_allowed=always_allowed,
-                what=f"the values of {name} part from {prior}'s by over a factor of {factor}",
-                column=name,
-            )
-            if objection := next(objections, None):
-                cause = _likely_cause(delivery.latest_pair.log_ratios(name), factor)
+        for factor, _ in departures:
+            if objection := objections.get(limits[name, factor]):
+                cause = _cause_in(delivery, name, factor)
                 yield replace(objection, sentence=f"{objection.sentence} {cause}")
                 break
+
+
+def _cause_in(delivery: Inspection, column: str, factor: float) -> str:
+    [cause] = delivery.parts.ask(
+        lambda part: [part.latest_pair.log_ratios(column)],
+        lambda log_ratios: _likely_cause(np.concatenate(log_ratios), factor),
+    )
+    return cause
 
 
 def _likely_cause(log_ratios: Floats, factor: float) -> str:

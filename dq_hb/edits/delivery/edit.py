@@ -1,5 +1,6 @@
 """Is this the delivery that was expected?"""
 
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -9,12 +10,15 @@ from dq_hb.data.panel import Panel
 from dq_hb.data.table import Rows
 from dq_hb.edits.delivery import alignment, coverage, movement
 from dq_hb.edits.delivery.inspection import Inspection, Objection
+from dq_hb.edits.delivery.parts import DeliveryPart, OnePart, Parts
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.judgement import Columns, Judgement
 from dq_hb.engine.model import EMPTY, Several
 from dq_hb.engine.reasons import Reason
 from dq_hb.errors import counted, listing
 
+# The name under which `Panel.overall` has what is wrong with the delivery.
+FAILURE = "failure"
 # Without a season, as much history is read as a monthly survey needs.
 _USUAL_SEASON = 12
 # Units that are absent or new do not account for a fault in the values of the others.
@@ -112,8 +116,17 @@ class Delivery(Edit):
 
         if not history:
             return Judgement(reasons, no_figures)
-        sentences = _what_is_wrong(Inspection(panel, history, self.columns, self.season))
-        return Judgement(reasons, no_figures, failure=" ".join(sentences) or None)
+        lags = list(history)
+        parts = OnePart(DeliveryPart(panel, lags))
+        failure = panel.overall(FAILURE, lambda: self.failure_of(parts, lags, panel.title))
+        return Judgement(reasons, no_figures, failure=failure)
+
+    def failure_of(
+        self, parts: Parts, lags: Sequence[int], title: Callable[[int], str]
+    ) -> str | None:
+        """What is wrong with a delivery that has earlier periods at some lags, if anything is."""
+        inspection = Inspection(parts, lags, title, self.columns, self.season)
+        return " ".join(_what_is_wrong(inspection)) or None
 
 
 def _what_is_wrong(delivery: Inspection) -> list[str]:

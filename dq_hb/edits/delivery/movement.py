@@ -1,15 +1,14 @@
 """Whether a delivery's medians and totals moved more than history and season make likely."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from dq_hb.data.table import unit_names
-from dq_hb.edits.delivery.inspection import SAMPLE_UNITS, Inspection, Objection
-from dq_hb.edits.delivery.period_pair import LEAST_UNITS
-from dq_hb.stats import Floats, precedent
-from dq_hb.stats.groups import median
+from dq_hb.edits.delivery.inspection import SAMPLE_UNITS, Inspection, Objection, typical_change
+from dq_hb.edits.delivery.parts import DeliveryPart
+from dq_hb.edits.delivery.shares import largest_of, positions
+from dq_hb.stats import Floats, Ints, precedent
 
 # In a total's change, no unit weighs more than the one of this rank by size, and none counts as
 # further from the typical change than this.
@@ -19,30 +18,49 @@ _WIDEST_GAP = np.log(2)
 
 def moved(delivery: Inspection) -> Iterator[Objection]:
     """Object if a figure's typical unit, or else its total, moved too far."""
+    for_totals = _series_for_totals(delivery)
     for name, sample in delivery.sampled_series.items():
         typical = _movement(delivery, sample, _typical_change)
         if typical.excess > 1:
             yield _objection(delivery, f"The typical unit's {name}", name, typical)
             continue
-        total = _movement(delivery, _series_for_total(delivery, name), _total_change)
+        total = _movement(delivery, for_totals[name], _total_change)
         if total.excess > 1:
             yield _objection(delivery, f"Total {name}", name, total)
 
 
-def _series_for_total(delivery: Inspection, column: str) -> Floats:
-    """The series of all respondents or, if they are too many, of the largest."""
-    sample = delivery.sampled_series[column]
-    if sample.shape[1] == np.count_nonzero(delivery.latest_pair.responded):
-        return sample
-    sizes = np.nan_to_num(np.abs(delivery.latest_pair.before(column)))
-    return delivery.series(column, np.argpartition(-sizes, SAMPLE_UNITS)[:SAMPLE_UNITS])
+def _series_for_totals(delivery: Inspection) -> dict[str, Floats]:
+    """Each figure's series of all respondents or, if they are too many, of the largest."""
+    samples, columns = delivery.sampled_series, delivery.columns
+    if all(sample.shape[1] == delivery.respondents for sample in samples.values()):
+        return samples
+
+    def sizes(part: DeliveryPart) -> Iterator[tuple[Ints, Floats]]:
+        for name in columns:
+            yield positions(part.panel.table), np.nan_to_num(np.abs(part.latest_pair.before(name)))
+
+    largest = delivery.parts.ask(sizes, _positions_of_largest)
+
+    def series(part: DeliveryPart) -> Iterator[Floats]:
+        for name, chosen in zip(columns, largest, strict=True):
+            yield part.series(name, np.flatnonzero(np.isin(positions(part.panel.table), chosen)))
+
+    return dict(zip(columns, delivery.parts.ask(series, np.hstack), strict=True))
+
+
+def _positions_of_largest(parts: Sequence[tuple[Ints, Floats]]) -> Ints:
+    places, sizes = map(np.concatenate, zip(*parts, strict=True))
+    # Which of some equal units are taken depends on their order, so that is the table's.
+    order = np.argsort(places, kind="stable")
+    largest: Ints = places[order[np.argpartition(-sizes[order], SAMPLE_UNITS)[:SAMPLE_UNITS]]]
+    return largest
 
 
 def _movement(
     delivery: Inspection, series: Floats, log_change: Callable[[Floats, Floats], float]
 ) -> precedent.Movement:
     """Chain the changes between periods into levels, and compare the last with its forecast."""
-    lags = list(delivery.history)
+    lags = delivery.lags
     changes = [log_change(later, earlier) for later, earlier in pairwise(series)]
     levels = np.full(lags[-1] + 1, np.nan)
     levels[[0, *lags]] = -np.cumsum([0, *changes])
@@ -50,9 +68,7 @@ def _movement(
 
 
 def _typical_change(later: Floats, earlier: Floats) -> float:
-    changes = np.log(later / earlier)
-    changes = changes[np.isfinite(changes)]
-    return median(changes) if changes.size >= LEAST_UNITS else np.nan
+    return typical_change(np.log(later / earlier))
 
 
 def _total_change(later: Floats, earlier: Floats) -> float:
@@ -74,10 +90,10 @@ def _objection(
     low = np.exp(movement.expected - movement.leeway)
     high = np.exp(movement.expected + movement.leeway)
     times = float(f"{np.exp(movement.change):.3g}")
-    changes = np.abs(delivery.latest_pair.now(column) - delivery.latest_pair.before(column))
-    largest_mover = unit_names(delivery.panel.keys[int(np.nanargmax(changes))])[0]
+    [mover] = delivery.parts.ask(lambda part: [part.latest_pair.largest_mover(column)], largest_of)
+    largest_change = f"; the largest change is in {mover.name}" if mover else ""
     sentence = (
         f"{what} is {times:,g} times that of {delivery.prior_title}, where {low:.2g} to "
-        f"{high:.2g} is likely; the largest change is in {largest_mover}."
+        f"{high:.2g} is likely{largest_change}."
     )
     return Objection(column, movement.excess, sentence)

@@ -1,57 +1,18 @@
-"""What became of one period's units and values in a later one, as shares."""
+"""What became of one period's units and values in a later one, as tallies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.data.panel import Baseline, Panel
-from dq_hb.data.table import unit_names
+from dq_hb.edits.delivery.shares import Tally, Unit
 from dq_hb.stats import Floats, Ints, Mask
-from dq_hb.stats.groups import median
 
-# The largest few units of a fault are not counted, since other edits flag those one by one.
-_UNITS_SPARED = 2
 # A ratio needs this many units for its median to mean something.
 LEAST_UNITS = 10
-
-
-class Share(NamedTuple):
-    """Some units as a share of all, either by count or by their part of a total.
-
-    Attributes:
-        whole: The share that they all make up.
-        without_largest: The share without the largest few, which is what a limit applies to.
-        largest_unit: The name of the unit that adds most to it.
-    """
-
-    whole: float
-    without_largest: float
-    largest_unit: str
-
-
-_NO_SHARE = Share(0, 0, "")
-
-
-def _share(keys: pl.DataFrame, sizes: Floats, chosen: Mask | Ints, *, by_count: bool) -> Share:
-    """The chosen units' share of all those whose size is not NaN."""
-    rows = np.arange(sizes.size)[chosen]
-    rows = rows[~np.isnan(sizes[rows])]
-    if rows.size == 0:
-        return _NO_SHARE
-    total = np.count_nonzero(~np.isnan(sizes)) if by_count else np.nansum(sizes)
-    if total == 0:
-        return _NO_SHARE
-    amounts = np.ones(rows.size) if by_count else np.sort(sizes[rows])
-    largest_row = int(rows[sizes[rows].argmax()])
-    return Share(
-        whole=amounts.sum() / total,
-        without_largest=amounts[:-_UNITS_SPARED].sum() / total,
-        largest_unit=unit_names(keys[largest_row])[0],
-    )
 
 
 def _sizes(values: Floats) -> Floats:
@@ -61,10 +22,15 @@ def _sizes(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class PeriodPair:
-    """A period, and the earlier one that it is compared with."""
+    """A period, and the earlier one that it is compared with.
+
+    Attributes:
+        older_lags: The periods before that. A unit that is back from one of them is not new.
+    """
 
     panel: Panel
     baseline: Baseline
+    older_lags: Sequence[int] = ()
 
     @cached_property
     def responded(self) -> Mask:
@@ -89,40 +55,53 @@ class PeriodPair:
         ratios = np.log(self.now(column) / self.before(column))
         return np.where(np.isfinite(ratios), ratios, np.nan)
 
-    def absent(self, column: str, *, by_count: bool) -> Share:
+    def absent(self, column: str, *, by_count: bool) -> Tally:
         """The earlier units that have no row now. Without a column, they can only be counted."""
         table = self.baseline.table
         sizes = np.zeros(len(table))
         if self.baseline.has_numbers(column):
             sizes = np.nan_to_num(_sizes(table.observed(column)))
         sizes[provenance.absent(table)] = np.nan
-        return _share(self.baseline.keys, sizes, self.baseline.exits, by_count=by_count)
+        return Tally.of(table, self.baseline.keys, sizes, self.baseline.exits, by_count=by_count)
 
-    def new(self, column: str, *, by_count: bool, rows: Ints | None = None) -> Share:
-        """The units that the earlier period lacks, or just those of them that are in `rows`."""
-        rows = self.baseline.entries if rows is None else rows
+    def new(self, column: str, *, by_count: bool) -> Tally:
+        """The units that the earlier periods lack."""
         sizes = np.where(self.responded, np.nan_to_num(_sizes(self.now(column))), np.nan)
-        return _share(self.panel.keys, sizes, rows, by_count=by_count)
+        return self._tally(sizes, self._never_seen, by_count=by_count)
 
-    def blank(self, column: str, *, by_count: bool) -> Share:
+    def blank(self, column: str, *, by_count: bool) -> Tally:
         """The units that had an amount, and now have none."""
         sizes = _sizes(self.before(column))
-        return _share(self.panel.keys, sizes, np.isnan(self.now(column)), by_count=by_count)
+        return self._tally(sizes, np.isnan(self.now(column)), by_count=by_count)
 
-    def zero(self, column: str, *, by_count: bool) -> Share:
+    def zero(self, column: str, *, by_count: bool) -> Tally:
         """The units that had an amount, and now have zero."""
         sizes = _sizes(self.before(column))
-        return _share(self.panel.keys, sizes, self.now(column) == 0, by_count=by_count)
+        return self._tally(sizes, self.now(column) == 0, by_count=by_count)
 
-    def changed_sign(self, column: str) -> Share:
+    def changed_sign(self, column: str) -> Tally:
         before = self.before(column)
-        return _share(self.panel.keys, _sizes(before), self.now(column) * before < 0, by_count=True)
+        return self._tally(_sizes(before), self.now(column) * before < 0, by_count=True)
 
-    def out_of_line(self, column: str, factor: float) -> Share:
+    def out_of_line(self, column: str, factor: float, typical: float) -> Tally:
         """The units that moved over `factor` times as much, or as little, as the typical one."""
         ratios = self.log_ratios(column)
-        if np.count_nonzero(~np.isnan(ratios)) < LEAST_UNITS:
-            return _NO_SHARE
         sizes = np.where(np.isnan(ratios), np.nan, np.abs(self.before(column)))
-        is_far = np.abs(ratios - median(ratios)) > np.log(factor)
-        return _share(self.panel.keys, sizes, is_far, by_count=True)
+        return self._tally(sizes, np.abs(ratios - typical) > np.log(factor), by_count=True)
+
+    def largest_mover(self, column: str) -> Unit | None:
+        """The unit whose value changed by the largest amount."""
+        changes = np.abs(self.now(column) - self.before(column))
+        known = np.flatnonzero(~np.isnan(changes))
+        return Unit.largest_in(self.panel.table, self.panel.keys, changes, known)
+
+    @cached_property
+    def _never_seen(self) -> Ints:
+        rows = self.baseline.entries
+        for baseline in self.panel.baselines(self.older_lags):
+            rows = rows[baseline.rows[rows] < 0]
+        return rows
+
+    def _tally(self, sizes: Floats, chosen: Mask | Ints, *, by_count: bool) -> Tally:
+        keys = self.baseline.current_keys
+        return Tally.of(self.panel.table, keys, sizes, chosen, by_count=by_count)
