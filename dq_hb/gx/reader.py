@@ -97,7 +97,7 @@ def _with_markers(columns: Iterable[str], present: Sequence[str]) -> list[str]:
 
 
 def _collect(frame: Any, columns: Iterable[str]) -> pd.DataFrame:
-    from dq_hb.spark.matched import column  # PySpark is an extra
+    from dq_hb.spark.periods import column  # PySpark is an extra
 
     chosen = frame.select(*map(column, _with_markers(columns, frame.columns)))
     table: pd.DataFrame = chosen.toArrow().to_pandas()

@@ -15,7 +15,7 @@ from dq_hb.engine.blanks import Blanks
 from dq_hb.engine.check import Check
 from dq_hb.engine.result import Result
 from dq_hb.engine.summary import Counts, Summary
-from dq_hb.spark.matched import SparkPrior, column
+from dq_hb.spark.periods import SparkPrior, column
 from dq_hb.spark.result import SparkResult
 
 

@@ -1,37 +1,33 @@
-"""A period joined with its earlier periods on the cluster, and the way back to a panel."""
+"""A period lined up with its earlier ones on the cluster, and the way back to a panel."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from operator import and_
-from typing import Any, Self, TypeAlias
-from uuid import uuid4
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import polars as pl
-import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from dq_hb.data import matching, provenance
+from dq_hb.data import matching
 from dq_hb.data.panel import LONE, Panel, Slot
-from dq_hb.data.table import Frame, Key, Table, key_columns
-from dq_hb.edits.rules.blame import MOST_LAGS
+from dq_hb.data.table import Table
+from dq_hb.edits.delivery.parts import baseline_at
+from dq_hb.edits.delivery.shares import POSITION
+from dq_hb.edits.hb.edit import HB
 from dq_hb.engine.base_result import Overlap
 from dq_hb.engine.check import Check
 from dq_hb.engine.suite import Suite
-from dq_hb.errors import DataError, DefinitionError, suggest
+from dq_hb.spark.periods import Part, Periods, lags_to_read
+from dq_hb.spark.spread import DRIVER, Packets, Spread, Tasks, by_hash
 
-SparkPrior: TypeAlias = DataFrame | Frame | Mapping[int, DataFrame | Frame] | None
+T = TypeVar("T")
+Figures = Mapping[str, Any]
+# The keys of the units that have entered, and of those that have gone.
+_Unmatched = tuple[pl.DataFrame, pl.DataFrame]
 
+# The addresses of what stays on the executors. The units may take several, from theirs on.
+_UNMATCHED, _UNITS = 1, 2
 _PRESENT = "present"
-_RUN = "__run"
-_FRACTIONAL = ("float", "double", "decimal")
-
-
-def column(name: str) -> Column:
-    """A column by its exact name. Spark would read a dot in it as a path."""
-    return sql.col("`" + name.replace("`", "``") + "`")
 
 
 def _earlier(slot: Slot, name: str) -> str:
@@ -39,197 +35,207 @@ def _earlier(slot: Slot, name: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    """What an executor needs to turn joined rows into a panel.
+class Units:
+    """Some units, each on one row with its earlier values.
 
     Attributes:
-        lags: For each lag that can be served, the slot under which its table was joined.
+        slots: The earlier periods that the rows have.
     """
 
+    rows: pl.DataFrame
     key: tuple[str, ...]
-    lags: dict[int, Slot]
+    slots: tuple[Slot, ...]
 
-    def panel(self, rows: pa.Table, overall: Mapping[str, Any] | None) -> Panel:
-        frame = pl.DataFrame(rows)
+    def panel(self, overall: Figures | None) -> Panel:
+        """The units as part of a survey with some figures or, with None, as all of it."""
         earlier = {}
-        for slot in set(self.lags.values()):
-            prefix = _earlier(slot, "=")
-            names = {
-                name: name.removeprefix(prefix) for name in frame.columns if name.startswith(prefix)
-            }
-            present = frame[_earlier(slot, _PRESENT)].is_not_null().to_numpy()
-            earlier[slot] = frame.select(list(names)).rename(names), present
-        return Panel.part(frame, earlier, self.key, overall)
+        for slot, names in self._earlier_columns().items():
+            present = self.rows[_earlier(slot, _PRESENT)].to_numpy()
+            earlier[slot] = self.rows.select(list(names)).rename(names), present
+        return Panel.part(self.only(()).rows, earlier, self.key, overall)
+
+    def only(self, slots: Sequence[Slot]) -> "Units":
+        """The units with just some of their earlier periods."""
+        unwanted = tuple(_earlier(slot, "") for slot in self.slots if slot not in slots)
+        names = [name for name in self.rows.columns if not name.startswith(unwanted)]
+        return Units(self.rows[names], self.key, tuple(slots))
+
+    def pieces(self, by: Sequence[str], tasks: int) -> Iterator[tuple[int, pl.DataFrame]]:
+        """The rows in pieces, each addressed to the task that is to have its strata whole."""
+        if not by:
+            return iter([(0, self.rows)])
+        return by_hash(self.rows, Table(self.rows, "the current table").labels(by), tasks)
+
+    def with_pieces(self, pieces: Sequence[pl.DataFrame]) -> "Units":
+        """These units and some more."""
+        return replace(self, rows=pl.concat([self.rows, *pieces], rechunk=True))
+
+    def _earlier_columns(self) -> dict[Slot, dict[str, str]]:
+        """By period, what its columns are called here and in its own table."""
+        names = self.rows.columns
+        prefixes = {slot: _earlier(slot, "=") for slot in self.slots}
+        return {
+            slot: {name: name.removeprefix(prefix) for name in names if name.startswith(prefix)}
+            for slot, prefix in prefixes.items()
+        }
+
+
+class Turnover(NamedTuple):
+    """How many of the units are in an earlier period, and how many of its own have gone."""
+
+    matched: int
+    exits: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One way to share the units out among tasks.
+
+    Attributes:
+        no_units: The same columns with no rows, on which the driver can try any work.
+    """
+
+    parts: Spread[Units]
+    no_units: Units
+
+    def map(self, work: Callable[[Panel], T], overall: Figures | None) -> Spread[T]:
+        return self.parts.map(lambda units: work(units.panel(overall)))
 
 
 @dataclass
 class Matched:
-    """One join of a period with its earlier ones, which all of a suite's checks share.
+    """One matching of a period with its earlier ones, which all of a suite's checks share.
 
     Attributes:
-        figures: The figures of the whole survey that every check on this join may ask for.
+        cut_by: The strata by which the cached units are already cut into pieces.
+        by_key: The units, in parts of about one size.
+        turnover: For each earlier period.
+        figures: The figures of the whole survey that every check on these units may ask for.
     """
 
-    cached: DataFrame
-    baselines: dict[Slot, DataFrame]
-    recipe: _Recipe
+    periods: Periods
+    cached: Packets
+    cut_by: tuple[str, ...]
+    by_key: Layout
+    turnover: dict[Slot, Turnover]
     figures: dict[str, Any] = field(default_factory=dict)
+    _mismatches: dict[Slot, str | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, suite: Suite, current: DataFrame, prior: SparkPrior, key: Key) -> Self:
-        key = key_columns(key)
-        if not key:
-            raise DefinitionError("on Spark an edit needs key, as rows have no order there")
-        frame = _select(current, key, suite.columns, "the current table")
-        slots = _slots(suite, prior)
-        baselines = {}
-        for slot in dict.fromkeys(slots.values()):
-            given = prior.get(slot) if isinstance(prior, Mapping) and slot != LONE else prior
-            if given is None or isinstance(given, Mapping):
-                continue
-            table, names = _on_cluster(current.sparkSession, given, key, suite)
-            if not table.isEmpty():
-                baselines[slot] = _select(table, key, names, "the prior table")
-                frame = _join(frame, baselines[slot], slot, key, names)
-        served = {lag: slot for lag, slot in slots.items() if slot in baselines}
-        # Spark serves cached rows to any equal query, even if its files have since been rewritten.
-        # A value that no other run has keeps this join, and all that is built on it, to this run.
-        cached = frame.withColumn(_RUN, sql.lit(uuid4().hex)).persist()
-        return cls(cached, baselines, _Recipe(key, served))
+    def of(cls, suite: Suite, periods: Periods, kept: ExitStack) -> Self:
+        """Match the units and cache them, until `kept` is closed."""
+        slots = list(periods.no_units.earlier)
+        baselines = {_baseline_slot(check, slots) for check in suite.checks.values()}
+        cut_by, count = _common_strata(suite), len(periods.tasks)
+
+        def match(part: Part) -> Iterator[tuple[int, Any]]:
+            units, turnover, unmatched = _match(part, baselines)
+            yield DRIVER, turnover
+            yield _UNMATCHED, unmatched
+            yield from ((_UNITS + task, piece) for task, piece in units.pieces(cut_by, count))
+
+        cached = periods.parts.flat_map(match).packed().persist(kept)
+        counted = cached.collect()
+        turnover = {
+            slot: Turnover(*np.sum([part[slot] for part in counted], axis=0).tolist())
+            for slot in slots
+        }
+        no_units, _, _ = _match(periods.no_units, baselines)
+        parts = cached.from_address(_UNITS).undelivered().map(no_units.with_pieces)
+        return cls(periods, cached, cut_by, Layout(parts, no_units), turnover)
+
+    @property
+    def tasks(self) -> Tasks:
+        return self.periods.tasks
 
     @property
     def lags(self) -> set[int]:
         """The lags that have a table of their own. A lone table has none."""
-        return {lag for lag, slot in self.recipe.lags.items() if slot != LONE}
+        return {slot for slot in self.turnover if slot != LONE}
 
-    @cached_property
-    def frame(self) -> DataFrame:
-        return self.cached.drop(_RUN)
+    def history(self, check: Check) -> list[int]:
+        """Those of a check's lags that are at hand."""
+        return list(self.by_key.no_units.panel(None).history(check.edit.lags))
 
-    def unpersist(self) -> None:
-        """Free the cluster's copy of the join."""
-        self.cached.unpersist()
+    def by_strata(self, by: tuple[str, ...], checks: Sequence[Check]) -> Layout:
+        """The units in parts that have whole strata, with the periods that some checks read."""
+        if by != self.cut_by:
+            return self._regrouped(by, self.tasks, checks)
+        no_units = self.by_key.no_units
+        delivered = self.cached.from_address(_UNITS).deliver(self.tasks)
+        return Layout(delivered.map(no_units.with_pieces), no_units)
+
+    def in_one_task(self, checks: Sequence[Check]) -> Layout:
+        """All units together, with the periods that some checks read."""
+        one_task = Tasks.of(self.cached.table.sparkSession, 1)
+        return self._regrouped((), one_task, checks)
+
+    def _regrouped(self, by: Sequence[str], tasks: Tasks, checks: Sequence[Check]) -> Layout:
+        slots = list(self.turnover)
+        if self.lags:
+            # Even an edit that reads no earlier period learns from the nearest about blanks.
+            slots = sorted({min(self.lags), *lags_to_read(Suite(checks), list(self.lags))})
+        no_units, count = self.by_key.no_units.only(slots), len(tasks)
+        pieces = self.by_key.parts.flat_map(lambda units: units.only(slots).pieces(by, count))
+        return Layout(pieces.packed().deliver(tasks).map(no_units.with_pieces), no_units)
 
     def overlap(self, check: Check) -> Overlap | None:
         """How many units match the check's nearest baseline, and how many that has."""
-        for lag in check.edit.lags:
-            if slot := self.recipe.lags.get(lag):
-                matched = self.frame.filter(column(_earlier(slot, _PRESENT))).count()
-                return Overlap(matched, self.baselines[slot].count())
-        return None
+        slot = _baseline_slot(check, list(self.turnover))
+        return Overlap(self.turnover[slot].matched, self.periods.sizes[slot]) if slot else None
 
-    def apply(
-        self,
-        work: Callable[[Panel], pl.DataFrame],
-        overall: Mapping[str, Any] | None,
-        by: Sequence[str] = (),
-    ) -> DataFrame:
-        """`work` on the executors: on each stratum whole, or with no `by`, on any batch of rows.
+    def exits(self, check: Check) -> int:
+        """How many units of the check's nearest baseline have gone."""
+        slot = _baseline_slot(check, list(self.turnover))
+        return self.turnover[slot].exits if slot else 0
 
-        With no `overall` figures, one executor takes the whole survey.
-        """
-        # The functions below are sent to the executors, so they must not hold `self`.
-        recipe = self.recipe
-        names = self.frame.columns
-        overall = None if overall is None else {**self.figures, **overall}
-        nothing = to_arrow_schema(self.frame.schema).empty_table()
-        schema = from_arrow_schema(work(recipe.panel(nothing, overall)).to_arrow().schema)
-        expected = to_arrow_schema(schema)
+    def key_mismatch(self, check: Check) -> str | None:
+        """A sentence on why entries and exits may be the same units, if they seem to be."""
+        slot = _baseline_slot(check, list(self.turnover))
+        if slot is None or not self.exits(check):
+            return None
 
-        def on_table(rows: pa.Table) -> pa.Table:
-            return work(recipe.panel(rows.rename_columns(names), overall)).to_arrow().cast(expected)
+        def explain(parts: list[_Unmatched]) -> str | None:
+            entries, exits = map(pl.concat, zip(*parts, strict=True))
+            return matching.likely_mismatch(entries, exits) if len(entries) else None
 
-        def on_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                yield from on_table(pa.Table.from_batches([batch])).to_batches()
-
-        # These two methods cannot take a column whose name has a dot in it.
-        frame = self.frame.toDF(*(f"c{n}" for n in range(len(names))))
-        if overall is None:
-            return frame.groupBy(sql.lit(True)).applyInArrow(on_table, schema)
-        if by:
-            strata = frame.groupBy(*(f"c{names.index(name)}" for name in by))
-            return strata.applyInArrow(on_table, schema)
-        return frame.mapInArrow(on_batches, schema)
+        if slot not in self._mismatches:
+            unmatched = self.cached.at(_UNMATCHED).map(lambda by_slot: (slot, by_slot[slot]))
+            self._mismatches |= self.tasks.combine(unmatched, explain)
+        return self._mismatches[slot]
 
 
-def _helpful_columns(suite: Suite) -> list[str]:
-    return [name for edit in suite.edits for name in edit.helped_by]
+def _common_strata(suite: Suite) -> tuple[str, ...]:
+    """The strata that all of a suite's edits need whole, if there are such."""
+    strata = {edit.by if isinstance(edit, HB) else () for edit in suite.edits}
+    return strata.pop() if len(strata) == 1 else ()
 
 
-def _slots(suite: Suite, prior: SparkPrior) -> dict[int, Slot]:
-    """The lags to join, each with the slot of its table."""
-    is_helped = bool(_helpful_columns(suite))
-    if isinstance(prior, Mapping):
-        nearest = sorted(prior)[:MOST_LAGS] if is_helped else []
-        return {lag: lag for lag in sorted({*suite.reserve_lags, *nearest})}
-    if suite.lags:
-        return dict.fromkeys(suite.lags, LONE)
-    return {1: LONE} if is_helped else {}
+def _baseline_slot(check: Check, slots: Sequence[Slot]) -> Slot | None:
+    """Which of the earlier tables is the nearest that a check reads."""
+    if LONE in slots and check.edit.lags:
+        return LONE
+    return next((lag for lag in check.edit.lags if lag in slots), None)
 
 
-def _on_cluster(
-    session: SparkSession, table: DataFrame | Frame, key: Sequence[str], suite: Suite
-) -> tuple[DataFrame, list[str]]:
-    """An earlier period's respondents, and those of its columns that the suite can use."""
-
-    def usable(present: Sequence[str]) -> list[str]:
-        needed, helpful = suite.earlier_columns, _helpful_columns(suite)
-        optional = [*helpful, *provenance.markers([*needed, *helpful])]
-        return list(dict.fromkeys([*needed, *(name for name in optional if name in present)]))
-
-    if isinstance(table, DataFrame):
-        marker = provenance.exclusion_marker()
-        if marker in table.columns:
-            table = table.filter(column(marker).isNull())
-        return table, usable(table.columns)
-    local = Table(provenance.respondents(table), "the prior table")
-    names = usable(local.columns)
-    return session.createDataFrame(local.labels([*key, *names]).to_arrow()), names
-
-
-def _select(table: DataFrame, key: Sequence[str], others: Sequence[str], place: str) -> DataFrame:
-    """The key and some other columns, once the table is known to have one row for each key."""
-    names = list(dict.fromkeys([*key, *others]))
-    for name in names:
-        if name not in table.columns:
-            raise DataError(f"{place} has no column {name!r}. {suggest(name, table.columns)}")
-    keys = [column(name) for name in key]
-    blank = reduce(and_, (part.isNull() for part in keys))
-    counts = table.groupBy(*keys).agg(sql.count("*").alias("__rows"))
-    faulty = counts.filter((sql.col("__rows") > 1) | blank).drop("__rows").limit(10).toArrow()
-    if len(faulty):
-        repeated = pl.DataFrame(faulty).filter(~pl.all_horizontal(pl.all().is_null()))
-        # Doubling them makes the local check word the error.
-        matching.require_unique(pl.concat([repeated, repeated]), place)
-        raise DataError(f"{place} has rows with no {'/'.join(key)}")
-    return table.select(*map(column, names))
-
-
-def _join(
-    frame: DataFrame, table: DataFrame, slot: Slot, key: Sequence[str], names: Sequence[str]
-) -> DataFrame:
-    earlier_key = {name: _earlier(slot, f"key {name}") for name in key}
-    earlier = table.select(
-        *(column(name).alias(alias) for name, alias in earlier_key.items()),
-        *(column(name).alias(_earlier(slot, f"={name}")) for name in names),
-        sql.lit(True).alias(_earlier(slot, _PRESENT)),
-    )
-    types = dict(frame.dtypes) | dict(earlier.dtypes)
-
-    def same(left: str, right: str) -> Column:
-        if types[left] == types[right]:
-            return column(left).eqNullSafe(column(right))
-        return _as_text(left, types[left]).eqNullSafe(_as_text(right, types[right]))
-
-    on = reduce(and_, (same(name, alias) for name, alias in earlier_key.items()))
-    return frame.join(earlier, on, "left").drop(*map(column, earlier_key.values()))
-
-
-def _as_text(name: str, kind: str) -> Column:
-    """So that 123, 123.0 and " 123" are one unit."""
-    text = sql.trim(column(name).cast("string"))
-    if not kind.startswith(_FRACTIONAL):
-        return text
-    whole = column(name).try_cast("decimal(38,0)")
-    return sql.when(whole == column(name), whole.cast("string")).otherwise(text)
+def _match(
+    part: Part, baselines: set[Slot | None]
+) -> tuple[Units, dict[Slot, Turnover], dict[Slot, _Unmatched]]:
+    """A part's units, its turnover, and the keys that some `baselines` leave unmatched."""
+    panel = part.panel()
+    columns = part.current.drop(POSITION, strict=False).get_columns()
+    turnover, unmatched = {}, {}
+    for slot, table in part.earlier.items():
+        baseline = baseline_at(panel, 1 if slot == LONE else slot)
+        present = baseline.rows >= 0
+        rows = pl.Series(baseline.rows).set(pl.Series(~present), None)
+        columns.append(pl.Series(_earlier(slot, _PRESENT), present))
+        columns += [
+            values.gather(rows).alias(_earlier(slot, f"={values.name}"))
+            for values in table.drop(*part.key, POSITION, strict=False)
+        ]
+        turnover[slot] = Turnover(baseline.matched, baseline.exits.size)
+        if slot in baselines:
+            unmatched[slot] = panel.keys[baseline.entries], table[list(part.key)][baseline.exits]
+    panel.require_unique_keys()
+    return Units(pl.DataFrame(columns), part.key, tuple(part.earlier)), turnover, unmatched

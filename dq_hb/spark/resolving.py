@@ -10,7 +10,7 @@ from dq_hb.data.panel import Panel
 from dq_hb.data.table import Frame, Key, Table
 from dq_hb.engine.patterns import SAMPLE_ROWS, Unmatched, fits
 from dq_hb.engine.suite import Suite
-from dq_hb.spark.matched import SparkPrior
+from dq_hb.spark.periods import SparkPrior
 
 
 def resolved(

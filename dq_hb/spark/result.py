@@ -13,6 +13,8 @@ from dq_hb.engine.check import Check, Outcome
 from dq_hb.engine.reasons import Status
 from dq_hb.engine.summary import Summary
 
+_FLAGS_PER_TASK = 500_000
+
 
 class SparkResult(BaseResult):
     """One edit's verdicts. Its tables are Spark DataFrames with the columns of a `Result`'s."""
@@ -29,12 +31,15 @@ class SparkResult(BaseResult):
     @property
     def flags(self) -> DataFrame:
         """The flagged units, highest score first."""
-        flagged = self.units.filter(sql.col("status") == Status.FLAGGED.value)
-        return flagged.orderBy(sql.desc("score"))
+        return _ranked(self._unordered_flags, self.count(Status.FLAGGED))
+
+    @property
+    def _unordered_flags(self) -> DataFrame:
+        return self.units.filter(sql.col("status") == Status.FLAGGED.value)
 
     @property
     def bounds(self) -> DataFrame | None:
-        """What was fitted, a row per stratum, for HB and fitted ratios. Otherwise None."""
+        """What was fitted, for HB, AdaptiveHB and fitted ratios. Otherwise None."""
         return None
 
     @property
@@ -61,7 +66,7 @@ class SparkSuiteResult:
         return self.results[name]
 
     def unpersist(self) -> None:
-        """Free the cluster's copies of the join and of every check's `units`."""
+        """Free the cluster's copies of the matched units and of every check's flags."""
         for result in self.results.values():
             result.unpersist()
 
@@ -69,13 +74,13 @@ class SparkSuiteResult:
     def flags(self) -> DataFrame:
         """Every edit's flags, highest score first, with an `edit` column."""
         parts = [
-            result.flags.select(sql.lit(name).alias("edit"), "*")
+            result._unordered_flags.select(sql.lit(name).alias("edit"), "*")
             for name, result in self.results.items()
         ]
         stacked = reduce(
             lambda upper, lower: upper.unionByName(lower, allowMissingColumns=True), parts
         )
-        return stacked.orderBy(sql.desc("score"))
+        return _ranked(stacked, sum(one.count(Status.FLAGGED) for one in self.results.values()))
 
     @property
     def passed(self) -> bool:
@@ -87,3 +92,8 @@ class SparkSuiteResult:
         """A hard edit failed, or found its column mostly blank."""
         hard = [result for result in self.results.values() if result.check.hard]
         return any(result.outcome is Outcome.FAILED or result.blank for result in hard)
+
+
+def _ranked(flags: DataFrame, count: int) -> DataFrame:
+    """Some flags by score. Where one task will do, Spark need not sample and shuffle them."""
+    return flags.coalesce(count // _FLAGS_PER_TASK + 1).orderBy(sql.desc("score"))

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from pyspark.sql import DataFrame
 
 from dq_hb.data.table import Key
+from dq_hb.edits.delivery.edit import Delivery
 from dq_hb.engine.base_result import warn_of_unchecked
 from dq_hb.engine.edit import Edit
 from dq_hb.engine.suite import Suite
-from dq_hb.spark.distributed import DistributedResult
 from dq_hb.spark.gathered import GatheredResult
-from dq_hb.spark.matched import Matched, SparkPrior
+from dq_hb.spark.periods import SparkPrior
 from dq_hb.spark.resolving import resolved
 from dq_hb.spark.result import SparkResult, SparkSuiteResult
+from dq_hb.spark.verdicts import judge_on_executors
 
 
 def run(edit: Edit, current: DataFrame, prior: SparkPrior = None, *, key: Key) -> SparkResult:
@@ -33,7 +34,7 @@ def run(edit: Edit, current: DataFrame, prior: SparkPrior = None, *, key: Key) -
 def run_suite(
     suite: Suite, current: DataFrame, prior: SparkPrior = None, *, key: Key
 ) -> SparkSuiteResult:
-    """Run a suite on a Spark DataFrame, with one join for all of its edits.
+    """Run a suite on a Spark DataFrame, with one matching for all of its edits.
 
     Args:
         suite: The checks. GX's built-in expectations are refused.
@@ -51,12 +52,14 @@ def judge(suite: Suite, current: DataFrame, prior: SparkPrior, key: Key) -> dict
     """Each check's result, with no warnings."""
     if len(suite.nearest_lags) > 1 and not isinstance(prior, Mapping | None):
         prior = {suite.nearest_lags[0]: prior}  # last month must not pass for last year
-    joined = {name: check for name, check in suite.checks.items() if not check.edit.judges_blanks}
-    results: dict[str, SparkResult] = {}
-    if joined:
-        matched = Matched.of(Suite(joined.values()), current, prior, key)
-        results = {name: DistributedResult.of(check, matched) for name, check in joined.items()}
+    spread = {name: check for name, check in suite.checks.items() if not _is_gathered(check.edit)}
+    results = judge_on_executors(Suite(spread.values()), current, prior, key) if spread else {}
     return {
-        name: results[name] if name in joined else GatheredResult.of(check, current, prior, key)
+        name: results[name] if name in spread else GatheredResult.of(check, current, prior, key)
         for name, check in suite.checks.items()
     }
+
+
+def _is_gathered(edit: Edit) -> bool:
+    """Whether an edit needs the units that have left, and cannot look at them part by part."""
+    return edit.judges_blanks and type(edit) is not Delivery
