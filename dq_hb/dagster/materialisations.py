@@ -20,6 +20,8 @@ from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.review.finalising import lineage
 from dq_hb.survey.review.review import Review
 
+# The files of all flags that a report may have, the handiest first.
+_FLAG_FILES = ("flags.xlsx", "flags.csv", "flags.parquet")
 _TOP_CALLBACKS = 10
 
 
@@ -60,7 +62,7 @@ def flags(
         **links,
         "explore": _explorer_link(review),
         **totals_metadata(report.totals),
-        "all flags": dg.MetadataValue.path(str(files.get("flags.xlsx", files["flags.csv"]))),
+        "all flags": dg.MetadataValue.path(str(next(filter(None, map(files.get, _FLAG_FILES))))),
         "versions": dg.MetadataValue.json(report.versions),
     }
     version = dg.DataVersion(review.inputs.version)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from threading import Lock
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -107,8 +108,9 @@ class _Opinion(NamedTuple):
     def of(cls, check: Check, result: Result) -> "_Opinion":
         """The opinion of every unit. It is kept, as a review ranks again after each decision."""
         name = (cls, check.hard)
-        if name not in result._memo:
-            result._memo[name] = cls._formed(check, result)
+        with result._memo.setdefault((Lock, *name), Lock()):  # a report asks from two threads
+            if name not in result._memo:
+                result._memo[name] = cls._formed(check, result)
         opinion: _Opinion = result._memo[name]
         return opinion
 

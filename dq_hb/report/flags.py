@@ -15,7 +15,7 @@ from dq_hb.engine.comparison import Comparison
 from dq_hb.engine.judgement import Columns
 from dq_hb.engine.result import Result
 from dq_hb.report.recent import recent_reports
-from dq_hb.report.sentences import DETAILS, sentence
+from dq_hb.report.sentences import DETAILS, with_sentences
 from dq_hb.stats import Floats, Ints
 from dq_hb.survey.archive.entries import describe_entry
 from dq_hb.survey.review.review import Review
@@ -81,8 +81,7 @@ def _with_sentences(flags: pl.DataFrame) -> pl.DataFrame:
     """Flags of edits whose sentences have one form, with those in place of their makings."""
     details = {*DETAILS, "stand_in"}.intersection(flags.columns)
     return (
-        flags.lazy()
-        .with_columns(explanation=sentence(details, of_columns=bool(flags["of_columns"].any())))
+        with_sentences(flags.lazy(), details, of_columns=bool(flags["of_columns"].any()))
         .rename({"field": "column"})
         .drop(*details - {"field"}, "reference_name", "demand", "of_columns")
         .collect()

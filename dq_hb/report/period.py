@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ MOST_CHARTED = 30
 MOST_LINES = 10
 # A workbook takes about a second per 5,000 flags, so a larger one waits to be asked for.
 MOST_WORKBOOK_FLAGS = 5_000
+# No spreadsheet opens a longer file, and programs are better served by the Parquet one.
+MOST_CSV_FLAGS = spreadsheets.SHEET_ROWS
 _TOTALS = "totals.csv"
 # These also depend on finals that are no inputs of the check, such as the period's own.
 _REWRITTEN = (PAGE, _TOTALS)
@@ -122,8 +125,8 @@ class Report:
         Excel file is written however many flags there are.
         """
         lead = Lead.of(self.review.archive, self.review.period, self.review)
-        exported = for_export(self.review, self.flags)
-        every_total = all_totals(self.totals)
+        jobs = [lambda: all_totals(self.totals), lambda: for_export(self.review, self.flags)]
+        every_total, exported = in_threads(call, jobs, len(self.review.units))
         makers: dict[str, Callable[[], bytes]] = {
             "flags.parquet": lambda: self._parquet(exported),
             "flags.csv": lambda: text.csv(exported, byte_order_mark=True),  # for Excel
@@ -133,6 +136,8 @@ class Report:
         }
         if not workbook and len(exported) > MOST_WORKBOOK_FLAGS:
             del makers["flags.xlsx"]
+        if len(exported) > MOST_CSV_FLAGS:
+            del makers["flags.csv"]
         due = [name for name in makers if name in _REWRITTEN or not (self.folder / name).exists()]
 
         def write_file(name: str) -> None:
@@ -212,6 +217,7 @@ class Report:
             column_counts=groups.column_counts,
             notes_of=groups.notes_of,
             has_workbook=len(self.flags) <= MOST_WORKBOOK_FLAGS,
+            has_csv=len(self.flags) <= MOST_CSV_FLAGS,
             unit_name=unit_name,
             describe_entry=describe_entry,
             day_of=day_of,

@@ -84,13 +84,22 @@ def delivery_verdict(finding: Finding) -> str:
     return "The delivery is not known to be like earlier ones."
 
 
-def sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
-    """What was reported, what it was compared with, what would pass, and any unit error.
+def with_sentences(
+    flags: pl.LazyFrame, details: Collection[str], *, of_columns: bool
+) -> pl.LazyFrame:
+    """Flags with an `explanation`: the value, its reference, what would pass and any unit error.
 
     It reads a flag's figures, its `reference_name`, its edit's `demand`, and the `details`: those
     of `DETAILS` that the edit gives, and `stand_in` for a comparison with an earlier period. With
     `of_columns`, the reference is another column.
     """
+    # Polars would spell these again for each wording that has them.
+    spelt = {"spelt_value": number(_value), "spelt_reference": _reference_figure()}
+    explanation = _sentence(details, of_columns=of_columns)
+    return flags.with_columns(**spelt).with_columns(explanation=explanation).drop(*spelt)
+
+
+def _sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     parts = [
         pl.col("field"),
         _finding(details, of_columns=of_columns),
@@ -120,8 +129,8 @@ def sentence(details: Collection[str], *, of_columns: bool) -> pl.Expr:
 
 def _finding(details: Collection[str], *, of_columns: bool) -> pl.Expr:
     """The value, and what is the matter with it."""
-    value = pl.concat_str(" " + number(_value), ignore_nulls=True)
-    against = " " + _reference_name(details) + " (" + _reference_figure() + ")"
+    value = pl.concat_str(" " + pl.col("spelt_value"), ignore_nulls=True)
+    against = " " + _reference_name(details) + " (" + pl.col("spelt_reference") + ")"
     last = pl.concat_str("; it was last " + number(_reference), ignore_nulls=True)
     blank = pl.when(_value.is_null()).then(pl.lit(" is blank, and")).otherwise(value)
     is_blank = pl.col("blank").cast(pl.Boolean) if "blank" in details else pl.lit(False)
@@ -258,7 +267,8 @@ def _unit_error(*, of_columns: bool) -> pl.Expr:
 def _unreviewed_run() -> pl.Expr:
     """That the flag is not the unit's first, so that the reference may be far from its last."""
     periods = pl.col("unreviewed")
-    last = ". It was " + number(pl.col("last_reported")).fill_null("blank") + " the period before"
+    reported = pl.when(periods > 0).then("last_reported")  # the others need not be spelt
+    last = ". It was " + number(reported).fill_null("blank") + " the period before"
     run = ", and has been flagged and not reviewed for the last " + periods.cast(pl.String)
     return (
         pl.when(periods == 1)

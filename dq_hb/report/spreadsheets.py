@@ -17,7 +17,7 @@ from dq_hb.report.review_sheet import (
 )
 
 # As many rows as Excel has room for under a heading.
-_SHEET_ROWS = 1_048_575
+SHEET_ROWS = 1_048_575
 # How many rows under the review sheet's last have hints too, for reviewers to add their own.
 _SPARE_ROWS = 100
 _WIDTHS = {
@@ -58,7 +58,7 @@ def workbook(sheets: Mapping[str, pl.DataFrame]) -> bytes:
 
 def _sheet_sized(table: pl.DataFrame) -> list[pl.DataFrame]:
     """The table in parts that each fit on a sheet. An empty table still gets one."""
-    return list(table.iter_slices(_SHEET_ROWS)) or [table]
+    return list(table.iter_slices(SHEET_ROWS)) or [table]
 
 
 def _write_headings(sheet: Any, table: pl.DataFrame, style: Any) -> None:
@@ -71,7 +71,7 @@ def _write_headings(sheet: Any, table: pl.DataFrame, style: Any) -> None:
 
 def _prepare_for_entries(book: Any, sheet: Any, table: pl.DataFrame) -> None:
     """Tint the columns that a reviewer fills in, give each its hint, and list the decisions."""
-    last_row = min(len(table) + _SPARE_ROWS, _SHEET_ROWS)
+    last_row = min(len(table) + _SPARE_ROWS, SHEET_ROWS)
     for position, name in enumerate(table.columns):
         style: dict[str, object] = {"valign": "top", "text_wrap": name in ("why", "note")}
         if name in ("unit", "column", "other column", "note", "period"):

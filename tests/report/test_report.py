@@ -71,7 +71,7 @@ def test_text_stays_text_in_every_format(office):
 def test_the_page_is_capped_and_says_so_and_the_files_are_not(tmp_path, monkeypatch):
     monkeypatch.setattr(period, "MOST_CALLBACKS", 100)
     monkeypatch.setattr(period, "MOST_WORKBOOK_FLAGS", 400)
-    monkeypatch.setattr(spreadsheets, "_SHEET_ROWS", 300)
+    monkeypatch.setattr(spreadsheets, "SHEET_ROWS", 300)
     office = Office(tmp_path, [dq_hb.Range("revenue", max=0)])
     office.deliver(FEB, responses(FEB, units=432))
     assert "--excel" in office.cli("run").err
