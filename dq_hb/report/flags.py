@@ -43,7 +43,10 @@ def explained(
     rows: Sequence[int] | None = None,
 ) -> pl.DataFrame:
     """One edit's flags, or some `rows`, each with its `row` in the table and its sentence."""
-    return _with_sentences(_table_of(_unexplained(result, reference_name, weights, rows)))
+    flags = _with_sentences(_table_of(_unexplained(result, reference_name, weights, rows)))
+    panel, chosen = result.panel, flags["row"]
+    units = unit_names(panel.keys[chosen]) if panel.key else chosen.cast(pl.String)
+    return flags.insert_column(1, units.alias("unit"))
 
 
 def _unexplained(
@@ -54,14 +57,13 @@ def _unexplained(
 ) -> _Columns:
     """The flags with all that their sentences are made from."""
     chosen = result.flagged_rows if rows is None else np.array(rows)
-    panel, judgement = result.panel, result.judgement
+    judgement = result.judgement
     columns = result.columns(chosen)
     columns |= recent_reports(result, chosen, columns)
     details = _sentence_details(result, chosen, columns)
     edit, size = result.edit, chosen.size
     return {
         "row": chosen,
-        "unit": unit_names(panel.keys[chosen]) if panel.key else pl.Series(chosen).cast(pl.String),
         "reason": judgement.reason_names[judgement.reasons[chosen]],
         **{name: columns[name] for name in _FIGURES},
         "effect_on_total": result.effect_on_total(chosen, columns, weights),
@@ -121,24 +123,17 @@ def reference_name(review: Review, finding: Finding) -> str:
 
 def flag_table(review: Review) -> pl.DataFrame:
     """A row per flag of every edit, with any decision, in the order of the callback list."""
-    label = review.survey.label
-    weights = review.weights()
-    names = review.units[label] if label else _repeated(None, len(review.units))
-    rank, priority = _priorities(review)
+    findings, weights = review.result.findings, review.weights()
     # Making sentences takes long to start, so those of one form are made together.
     by_form: dict[object, list[pl.DataFrame]] = defaultdict(list)
-    for edit_name, finding in review.result.findings.items():
+    for place, finding in enumerate(findings.values()):
         if not finding.result or not finding.result.flagged_rows.size:
             continue
         rows = finding.result.flagged_rows
         columns = _unexplained(finding.result, reference_name(review, finding), weights)
         columns |= {
             "answered_by": review.answered_by(finding),
-            "name": names.gather(rows),
-            "rank": rank[rows],
-            "priority": pl.Series(priority[rows]),
-            "edit": _repeated(edit_name, rows.size),
-            "severity": _repeated(finding.check.severity.value, rows.size),
+            "place": np.full(rows.size, place, np.uint32),
             "open": np.isin(rows, review.open_rows(finding)),
         }
         flags = _table_of(columns)
@@ -146,10 +141,20 @@ def flag_table(review: Review) -> pl.DataFrame:
     if not by_form:
         return pl.DataFrame(schema=_FLAG_TABLE_SCHEMA)
     flags = pl.concat(_with_sentences(pl.concat(alike)) for alike in by_form.values())
-    flags = flags.join(_answers(review, flags), "answered_by", "left", maintain_order="left")
-    in_suite = pl.col("edit").cast(pl.Enum(list(review.result.findings)))
-    order = ["rank", -pl.col("effect_on_total"), -pl.col("score"), in_suite]
-    return flags.sort(order, nulls_last=True).select(*_FLAG_TABLE_SCHEMA)
+
+    rank, priority = _priorities(review)
+    order = [pl.Series(rank[flags["row"].to_numpy()]), -flags["effect_on_total"], -flags["score"]]
+    flags = flags.sort([*order, flags["place"]], nulls_last=True)
+    # What is the same for a whole unit or edit is added last, so that it need not be sorted.
+    rows, places, label = flags["row"].to_numpy(), flags["place"], review.survey.label
+    return flags.with_columns(
+        *_answers(review, flags["answered_by"]),
+        unit=unit_names(review.units.select(review.survey.key)[rows]),
+        name=review.units[label][rows] if label else _repeated(None, rows.size),
+        edit=pl.Series(list(findings))[places],
+        severity=pl.Series([one.check.severity.value for one in findings.values()])[places],
+        priority=priority[rows],
+    ).select(*_FLAG_TABLE_SCHEMA)
 
 
 def _priorities(review: Review) -> tuple[Ints, Floats]:
@@ -163,12 +168,13 @@ def _priorities(review: Review) -> tuple[Ints, Floats]:
     return rank, priority
 
 
-def _answers(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
-    """What was decided, by whom and why, for each decision or cut-off that has closed a flag."""
-    entries = review.entries.where(pl.col("id").is_in(flags["answered_by"].implode())).table
+def _answers(review: Review, answered_by: pl.Series) -> pl.DataFrame:
+    """For each flag, what the decision or cut-off that has closed it says, by whom and why."""
+    entries = review.entries.where(pl.col("id").is_in(answered_by.unique().implode())).table
     said = entries.select("action", "column", "old", "new").iter_rows(named=True)
     decisions = pl.Series(list(map(describe_entry, said)), dtype=pl.String)
-    return entries.select("note", answered_by="id", decision=decisions, decided_by="who")
+    answers = entries.select("note", answered_by="id", decision=decisions, decided_by="who")
+    return answered_by.to_frame().join(answers, "answered_by", "left", maintain_order="left")
 
 
 def for_export(review: Review, flags: pl.DataFrame) -> pl.DataFrame:
