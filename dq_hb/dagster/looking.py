@@ -14,7 +14,6 @@ from dq_hb.dagster.runs import DAGSTER
 from dq_hb.errors import DataError, OutageError, UnsettledError, listing
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.digest import digest
-from dq_hb.survey.review.overview import last_check
 from dq_hb.survey.store.schema import CHECKS, DECISIONS
 
 # A look stops at the first chance after this, so that what it has found need not wait for the rest.
@@ -165,7 +164,7 @@ def _state(archive: Archive, period: str) -> str:
     """Something that changes whenever the period should run again."""
     try:
         final = archive.final(period)
-        check = last_check(archive, period)
+        check = archive.record.last_check(period)
         if not (final and check):
             return digest([asdict(archive.inputs(period)), final.version if final else None])
         # A change to the suite or the definition leaves final periods alone.

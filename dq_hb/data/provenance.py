@@ -198,8 +198,13 @@ def mark_imputed(table: pl.DataFrame, column: str, methods: pl.Series) -> pl.Dat
 
 
 def mark_undecided(table: pl.DataFrame, column: str, rows: Ints) -> pl.DataFrame:
-    marks = pl.repeat(False, len(table), eager=True).scatter(rows, True)
-    return table.with_columns(marks.alias(column + _UNDECIDED))
+    return table.with_columns(undecided_marks(column, rows, len(table)))
+
+
+def undecided_marks(column: str, rows: Ints, size: int) -> pl.Series:
+    marks = np.zeros(size, bool)
+    marks[rows] = True
+    return pl.Series(column + _UNDECIDED, marks)
 
 
 def mark_decided(table: pl.DataFrame, column: str, rows: dict[int, Provenance]) -> pl.DataFrame:

@@ -12,7 +12,6 @@ from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.publishing import for_publication
 from dq_hb.survey.archive.stored_tables import source_types
 from dq_hb.survey.definition import Survey
-from dq_hb.survey.review.overview import last_check
 from dq_hb.survey.review.review import Review
 
 
@@ -27,7 +26,7 @@ def responses(archive: Archive, period: str) -> pl.DataFrame | None:
 
 def flags(archive: Archive, period: str) -> pl.DataFrame | None:
     """The flags of the period's last check, with their decisions."""
-    check = last_check(archive, period)
+    check = archive.record.last_check(period)
     if not check:
         return None
     path = period_folder(archive, period) / digest(check.inputs) / "flags.parquet"
@@ -45,7 +44,7 @@ def report_flags(report: Report) -> pl.DataFrame:
 
 def imputed(archive: Archive, period: str) -> pl.DataFrame | None:
     """Each value that imputation gives the period as it stands."""
-    imputation = Review(archive, period).imputation if last_check(archive, period) else None
+    imputation = Review(archive, period).imputation if archive.record.last_check(period) else None
     return imputed_cells(imputation) if imputation else None
 
 

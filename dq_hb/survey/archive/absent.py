@@ -7,7 +7,7 @@ import polars as pl
 
 from dq_hb.data import provenance
 from dq_hb.data.table import unit_name
-from dq_hb.survey.archive.entries import Unit, key_now, rows_of
+from dq_hb.survey.archive.entries import Unit, columns_now, rows_of
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.store.entries import Entries
 
@@ -16,14 +16,16 @@ def decided_absent(table: pl.DataFrame, entries: Entries, survey: Survey) -> lis
     """The units that a decision in force is about, although the table has no row for them."""
     key = tuple(survey.key)
     current = entries.in_force
-    on_absent = np.flatnonzero(current.is_based_on("absent", True))
+    keys_then = {tuple(basis.get("key", key)) for basis in current.bases if basis.get("absent")}
+    is_under_key = np.zeros(len(current), bool)
+    for key_then in keys_then:
+        if columns_now(key_then, table, survey) == key:
+            is_under_key |= current.is_based_on("key", list(key_then), list(key))
+    on_absent = np.flatnonzero(is_under_key & current.is_based_on("absent", True))
     if not on_absent.size:
         return []
-    units = {
-        unit_name(entry.unit): tuple(entry.unit)
-        for entry in current[on_absent]
-        if key_now(entry, table, survey) == key
-    }
+    decided = current.table["unit"].gather(on_absent).to_list()
+    units = {unit_name(unit): tuple(unit) for unit in decided if len(unit) == len(key)}
     present = rows_of(table, key, list(units))
     return [unit for name, unit in units.items() if name not in present]
 

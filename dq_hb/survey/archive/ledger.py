@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -23,7 +25,6 @@ from dq_hb.survey.definition import Survey
 from dq_hb.survey.paths import locate
 from dq_hb.survey.source import HandedIn
 from dq_hb.survey.store.entries import Entries
-from dq_hb.survey.store.schema import CHECKS
 from dq_hb.survey.submission import Submission
 
 
@@ -224,17 +225,18 @@ class Ledger(OpenSurvey):
 
     def _earlier_reads(self, period: str, entries: Entries) -> list[ResponsesRead]:
         """The responses that each check and each decision was made on, oldest first."""
-        dated = [(check.at, check.inputs) for check in self.record.rows(CHECKS, period=period)]
-        dated += [(entry.at, entry.basis) for entry in entries if entry.basis]
-        dated.sort(key=lambda pair: pair[0])
-        return [ResponsesRead(basis["responses"], basis.get("reading")) for _, basis in dated]
+        dated = [tuple(check) for check in self.record.deliveries_checked(period)]
+        bases = zip(entries.table["at"].to_list(), entries.basis_of_each(), strict=True)
+        dated += [(at, basis["responses"], basis.get("reading")) for at, basis in bases if basis]
+        dated.sort(key=itemgetter(0))
+        return [ResponsesRead(*read) for read, _ in groupby(dated, itemgetter(1, 2))]
 
     @cached_property
     def _stopped(self) -> dict[str, set[str]]:
         """By period, the deliveries that their last check stopped. Those cannot serve as finals."""
         stopped: dict[str, set[str]] = {}
         if self.survey.final_source:
-            for check in self.record.rows(CHECKS):
+            for check in self.record.last_checks():
                 _note_stop(stopped, check.period, check.inputs["responses"], check.edits)
         return stopped
 

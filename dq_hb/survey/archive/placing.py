@@ -160,23 +160,23 @@ def place(entries: Entries, table: pl.DataFrame, survey: Survey, fit: Fit = "old
 def _rows_of_units(entries: Entries, table: pl.DataFrame, survey: Survey) -> tuple[Ints, Ints]:
     """Each decision's place with each row that has its unit, under the key that it was made by."""
     keys = {tuple(basis.get("key", survey.key)) for basis in entries.bases}
-    pairs = [pl.DataFrame(schema={"place": pl.get_index_type(), "row": pl.get_index_type()}).lazy()]
+    places, rows = np.zeros((2, 0), np.intp)
     for key_then in keys:
         if not (key := columns_now(key_then, table, survey)):
             continue
-        parts = [f"part {number}" for number in range(len(key))]
-        is_under_key = pl.Series(entries.is_based_on("key", list(key_then), list(survey.key)))
-        units = (
-            entries.table.lazy()
-            .with_row_index("place")
-            .filter(is_under_key, pl.col("unit").list.len() == len(key))
-            .select("place", **{part: pl.col("unit").list.get(n) for n, part in enumerate(parts)})
+        is_under_key = entries.is_based_on("key", list(key_then), list(survey.key))
+        units = entries.table["unit"]
+        chosen = np.flatnonzero(is_under_key & (units.list.len().to_numpy() == len(key)))
+        units = units.gather(chosen)
+        sought = pl.DataFrame({str(n): units.list.get(n) for n in range(len(key))})
+        present = pl.DataFrame([_spelt(table[name]) for name in key], sought.columns)
+        matched = sought.with_row_index("place").join(
+            present.with_row_index("row"), sought.columns, nulls_equal=True
         )
-        present = pl.DataFrame([_spelt(table[name]) for name in key], parts).lazy()
-        matched = units.join(present.with_row_index("row"), parts, nulls_equal=True)
-        pairs.append(matched.select("place", "row"))
-    places, rows = pl.concat(pairs).sort("place").collect()
-    return places.to_numpy().astype(np.intp), rows.to_numpy().astype(np.intp)
+        places = np.append(places, chosen[matched["place"].to_numpy()])
+        rows = np.append(rows, matched["row"].to_numpy())
+    order = np.argsort(places, kind="stable")
+    return places[order], rows[order]
 
 
 def _spelt(values: pl.Series) -> pl.Series:

@@ -195,13 +195,14 @@ def _final_table(review: Review) -> pl.DataFrame:
     imputation = review.imputation
     table = imputation.marked if imputation and imputation.methods else review.corrected
     names = set(review.units.columns)
-    # Replaced values are marked too: an estimate must not become the level that is expected.
+    marks = []
     for column, rows in review.unreviewed_cells.items():
-        if column in names:
-            has_value = review.units[column].gather(rows).is_not_null().to_numpy()
-            rows = rows[has_value]
+        if column in names and (values := review.units[column].gather(rows)).has_nulls():
+            rows = rows[values.is_not_null().to_numpy()]
         if rows.size:
-            table = provenance.mark_undecided(table, column, rows)
+            marks.append(provenance.undecided_marks(column, rows, len(table)))
+    # Replaced values are marked too: an estimate must not become the level that is expected.
+    table = table.with_columns(marks) if marks else table
     has_absent_units = review.units is not review.reported
     return _without_empty_absent_units(table, review) if has_absent_units else table
 

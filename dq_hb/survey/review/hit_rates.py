@@ -9,7 +9,7 @@ from dq_hb.data.table import unit_name
 from dq_hb.survey.archive.archive import Archive
 from dq_hb.survey.archive.resolving import for_latest_finals
 from dq_hb.survey.store.entries import Action
-from dq_hb.survey.store.schema import CHECKS, DECISIONS
+from dq_hb.survey.store.schema import DECISIONS
 
 
 class _Flag(NamedTuple):
@@ -28,7 +28,7 @@ def hit_rates(archive: Archive) -> pl.DataFrame:
         elif actions != {Action.WITHDRAW}:
             confirmed[flag.edit] += 1
     still_open: Counter[str] = Counter()
-    latest_checks = {check.period: check for check in archive.record.rows(CHECKS)}
+    latest_checks = {check.period: check for check in archive.record.last_checks()}
     for check in latest_checks.values():
         for edit, outcome in check.edits.items():
             still_open[edit] += outcome["open"]

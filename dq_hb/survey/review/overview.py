@@ -28,12 +28,6 @@ _TRAIL_COLUMNS = (
 )
 
 
-def last_check(archive: Archive, period: str) -> Row | None:
-    """The latest check of a period that is on record."""
-    checks = archive.record.rows(CHECKS, period=period)
-    return checks[-1] if checks else None
-
-
 def statuses(archive: Archive, periods: Iterable[str]) -> list[dict[str, object]]:
     """A row with the state and counts of each of some periods, which are given oldest first.
 

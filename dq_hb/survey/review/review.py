@@ -351,8 +351,8 @@ class Review:
         archive.note_outcomes(self.period, self.inputs.responses, self.outcomes)
         archive.keep()
         with archive.record.transaction() as record:
-            earlier = record.rows(CHECKS, period=self.period)
-            if earlier and earlier[-1].inputs == inputs and earlier[-1].edits == self.outcomes:
+            earlier = record.last_check(self.period)
+            if earlier and earlier.inputs == inputs and earlier.edits == self.outcomes:
                 return
             row = {"period": self.period, "inputs": inputs, "edits": self.outcomes}
             record.add(CHECKS, row | {"who": archive.who})

@@ -12,7 +12,6 @@ from dq_hb.survey.archive.holdings import Version
 from dq_hb.survey.archive.ledger import has_stop
 from dq_hb.survey.review.finalising import damage, is_current
 from dq_hb.survey.review.review import Review
-from dq_hb.survey.store.schema import CHECKS
 
 # How each check went, as `Review.outcomes` has it.
 _Outcomes = dict[str, dict[str, Any]]
@@ -94,16 +93,16 @@ def _status(
 
 def _outcomes(archive: Archive, period: str, inputs: Inputs) -> _Outcomes:
     """The recorded outcomes if they still hold or the period is final, and else a new check's."""
-    checks = archive.record.rows(CHECKS, period=period)
+    check = archive.record.last_check(period)
     final = archive.final(period)
-    if checks:
-        checked = checks[-1].inputs
+    if check:
+        checked = check.inputs
         judged_these_values = (
             checked["responses"] == inputs.responses and checked["decision"] == inputs.decision
         )
         is_final = final and is_current(final, inputs)
         if checked == asdict(inputs) or (judged_these_values and is_final):
-            return dict(checks[-1].edits)
+            return dict(check.edits)
     outcomes = Review(archive, period).outcomes
     archive.note_outcomes(period, inputs.responses, outcomes)
     return outcomes

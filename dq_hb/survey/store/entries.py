@@ -146,6 +146,11 @@ class Entries(Sequence[Entry]):
     def _basis_texts(self) -> pl.Series:
         return self.table["basis"].unique()
 
+    def basis_of_each(self) -> list[dict[str, Any]]:
+        """For each decision, the one of `bases` that is its own."""
+        by_text = dict(zip(self._basis_texts, self.bases, strict=True))
+        return [by_text[text] for text in self.table["basis"].to_list()]
+
     def is_based_on(self, name: str, value: object, default: object = None) -> Mask:
         """Which have a value for an item of their `basis`. One that lacks it has the default."""
         fits = [basis.get(name, default) == value for basis in self.bases]

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from dq_hb.errors import StoreError
 from dq_hb.reading.database import explain, limit_lock_waits, make_engine
-from dq_hb.survey.store.entries import NO_ENTRIES, Entries
+from dq_hb.survey.store.entries import NO_ENTRIES, Entries, Entry
 from dq_hb.survey.store.files import writing
-from dq_hb.survey.store.schema import DECISIONS, FORMAT, FORMAT_VERSION
+from dq_hb.survey.store.schema import CHECKS, DECISIONS, FORMAT, FORMAT_VERSION
 
 Row = sa.Row[Any]
 
@@ -23,6 +23,10 @@ Row = sa.Row[Any]
 _LOCK_NUMBER = 0x64715F6862
 # The format of a database that holds no record, or has not been looked at yet.
 _NO_FORMAT = 0
+_ARRAY_OF_TEXTS = {
+    "sqlite": "json_group_array(CAST({} AS TEXT))",
+    "postgresql": "CAST(json_agg(CAST({} AS TEXT)) AS TEXT)",
+}
 
 
 def sqlite_in(folder: Path) -> sa.URL:
@@ -171,7 +175,7 @@ class Record:
     def decisions(self, period: str, *, since: int = 0) -> Entries:
         """A period's decisions, from the one with a given number on."""
         if DECISIONS not in self._answers:
-            return self._read_decisions(DECISIONS.c.id >= since, period=period)
+            return self._read_decisions(since, period=period)
         entries = self.decisions_in([period])[period]
         return entries.where(pl.col("id") >= since) if since else entries
 
@@ -189,12 +193,44 @@ class Record:
         """The decisions of every period."""
         return self._read_decisions()
 
-    def _read_decisions(self, *conditions: sa.ColumnElement[bool], **where: object) -> Entries:
+    def _read_decisions(self, since: int = 0, **where: object) -> Entries:
         if not self.exists():
             return NO_ENTRIES
         with self._connect() as connection:
-            query = self._select_all(connection, DECISIONS).where(*conditions)
-            return _entries(connection, query, where | {"survey": self.survey})
+            stored = self._stored_columns(connection, DECISIONS)
+            return _entries(connection, stored, where | {"survey": self.survey}, since)
+
+    def last_check(self, period: str) -> Row | None:
+        """The latest check of a period. Each decision adds one, so the others are left unread."""
+        if CHECKS not in self._answers:
+            checks = self._checks(_is_last_check(self.survey, period))
+        else:
+            answers = self._answers[CHECKS]
+            if "last" not in answers:
+                answers["last"] = _Answer(self.last_checks())
+            checks = answers["last"].of(period)
+        return checks[-1] if checks else None
+
+    def last_checks(self) -> list[Row]:
+        """The latest check of each delivery of each period, oldest first."""
+        delivery = CHECKS.c.inputs["responses"].as_string()
+        numbers = sa.select(sa.func.max(CHECKS.c.id)).where(CHECKS.c.survey == self.survey)
+        return self._checks(CHECKS.c.id.in_(numbers.group_by(CHECKS.c.period, delivery)))
+
+    def deliveries_checked(self, period: str) -> list[Row]:
+        """For each check of a period: when it was, and its inputs' `responses` and `reading`."""
+        if not self.exists():
+            return []
+        inputs = [CHECKS.c.inputs[name].as_string() for name in ("responses", "reading")]
+        where: dict[str, object] = {"survey": self.survey, "period": period}
+        with self._connect() as connection:
+            return _matching(connection, CHECKS, sa.select(CHECKS.c.at, *inputs), where)
+
+    def _checks(self, condition: sa.ColumnElement[bool]) -> list[Row]:
+        if not self.exists():
+            return []
+        with self._connect() as connection:
+            return _matching(connection, CHECKS, sa.select(CHECKS).where(condition), {})
 
     @contextmanager
     def reading_once(self, *logs: sa.Table) -> Iterator[None]:
@@ -241,13 +277,16 @@ class Record:
 
     def _select_all(self, connection: sa.Connection, log: sa.Table) -> sa.Select[Any]:
         """A query for a log, with nulls for any columns that the stored format lacks."""
-        if self._format == FORMAT_VERSION:
-            return sa.select(log)
-        stored = {column["name"] for column in sa.inspect(connection).get_columns(log.name)}
+        stored = self._stored_columns(connection, log)
         columns = [
             column if column.name in stored else sa.null().label(column.name) for column in log.c
         ]
         return sa.select(*columns)
+
+    def _stored_columns(self, connection: sa.Connection, log: sa.Table) -> Collection[str]:
+        if self._format == FORMAT_VERSION:
+            return log.c.keys()
+        return {column["name"] for column in sa.inspect(connection).get_columns(log.name)}
 
     def damage(self) -> list[str]:
         """What SQLite finds wrong with its own file. A server looks after itself."""
@@ -271,8 +310,13 @@ class Transaction:
 
     def decisions(self, period: str, *, since: int = 0) -> Entries:
         """A period's decisions, from the one with a given number on."""
-        query = sa.select(DECISIONS).where(DECISIONS.c.id >= since)
-        return _entries(self._connection, query, {"period": period, "survey": self._survey})
+        where: dict[str, object] = {"period": period, "survey": self._survey}
+        return _entries(self._connection, Entry._fields, where, since)
+
+    def last_check(self, period: str) -> Row | None:
+        """The latest check of a period."""
+        query = sa.select(CHECKS).where(_is_last_check(self._survey, period))
+        return self._connection.execute(query).first()
 
     def add(self, log: sa.Table, *rows: dict[str, Any]) -> None:
         """Append rows, stamped with the survey's name and the time."""
@@ -294,16 +338,29 @@ def _having(log: sa.Table, query: sa.Select[Any], where: dict[str, object]) -> s
     return query
 
 
-def _entries(connection: sa.Connection, query: sa.Select[Any], where: dict[str, object]) -> Entries:
+def _entries(
+    connection: sa.Connection,
+    stored: Collection[str],
+    where: dict[str, object],
+    since: int,
+) -> Entries:
     """Fetch each column as one JSON array, so that no Python object is made for any decision."""
-    to_array = sa.func.json_group_array if connection.engine.name == "sqlite" else sa.func.json_agg
-    columns = query.selected_columns
-    arrays = [to_array(column.cast(sa.Text)).cast(sa.Text) for column in columns]
-    texts = connection.execute(_having(DECISIONS, query, where).with_only_columns(*arrays)).one()
+    array_of = _ARRAY_OF_TEXTS[connection.engine.name].format
+    arrays = [array_of(f'"{name}"' if name in stored else "NULL") for name in Entry._fields]
+    columns: list[sa.ColumnClause[str]] = [sa.literal_column(array) for array in arrays]
+    query = sa.select(*columns).where(DECISIONS.c.id >= since)
+    texts = connection.execute(_having(DECISIONS, query, where)).one()
     if texts[0] in (None, "[]"):
         return NO_ENTRIES
     values = pl.Series(texts).str.json_decode(pl.List(pl.String))
-    return Entries.parse(pl.DataFrame(dict(zip(columns.keys(), values, strict=True))))
+    return Entries.parse(pl.DataFrame(dict(zip(Entry._fields, values, strict=True))))
+
+
+def _is_last_check(survey: str, period: str) -> sa.ColumnElement[bool]:
+    last = _having(
+        CHECKS, sa.select(sa.func.max(CHECKS.c.id)), {"survey": survey, "period": period}
+    )
+    return CHECKS.c.id == last.scalar_subquery()
 
 
 def _by_period(entries: Entries) -> dict[str, Entries]:

@@ -14,7 +14,9 @@ from dq_hb.explorer.desk.view import View
 from dq_hb.survey import Decision, decide
 from dq_hb.survey.archive import lapsing
 from dq_hb.survey.review.recording import record_decisions
+from dq_hb.survey.store import record
 from dq_hb.survey.store.entries import Entries
+from dq_hb.survey.store.schema import CHECKS
 from tests.surveys import Office
 
 PERIOD = "2024-02"
@@ -55,6 +57,28 @@ def test_no_route_makes_an_object_for_each_decision(tmp_path, made):
         return spy.call_count
 
     assert objects(50) == objects(5)
+
+
+def test_the_checks_of_earlier_decisions_are_not_read(tmp_path, database):
+    office = Office(tmp_path, start=PERIOD, database=database, finals="source")
+    office.deliver(PERIOD)
+
+    def rows_read(unit):
+        read, matching = [], record._matching
+
+        def counting(*arguments):
+            read.extend(rows := matching(*arguments))
+            return rows
+
+        with patch.object(record, "_matching", counting):
+            arguments = [unit, "--column", "sales", "--to", "1", "--note", "Right"]
+            assert office.cli("correct", PERIOD, *arguments).code == 0
+            assert office.cli("status").code == 0
+        return sum("inputs" in row._fields for row in read)
+
+    counts = [rows_read(f"U{number:02}") for number in range(5)]
+    assert len(office.archive.record.rows(CHECKS)) == 5
+    assert counts[1] == counts[4] > 0
 
 
 def test_following_the_record_looks_only_for_the_new_decisions_cells(tmp_path):
