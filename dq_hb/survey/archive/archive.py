@@ -107,7 +107,7 @@ class Archive(Ledger):
         self.unreviewed: set[str] = set()
         self.unreadable: dict[str, str] = {}
         self._frames: dict[str, pl.DataFrame] = {}
-        self._on_blanks: tuple[int, dict[tuple[str, Unit, str], str]] = 0, {}
+        self._on_blanks: tuple[tuple[int, int], dict[tuple[str, Unit, str], str]] = (0, 0), {}
 
     @cached_property
     def guards(self) -> list[Check]:
@@ -192,22 +192,24 @@ class Archive(Ledger):
             Action.CLOSED: absences.closed,
             Action.LATE: absences.late,
         }
-        for (decided_in, unit, _), action in self._latest_actions_on_blanks().items():
+        for (decided_in, unit, _), action in self._latest_actions_on_blanks(period).items():
             if decided_in < period and action in by_action:
                 last_periods = by_action[action]
                 if decided_in > last_periods.get(unit, ""):
                     last_periods[unit] = decided_in
         return absences
 
-    def _latest_actions_on_blanks(self) -> dict[tuple[str, Unit, str], str]:
+    def _latest_actions_on_blanks(self, before: str) -> dict[tuple[str, Unit, str], str]:
         """By period, unit and column, what is now on record about a value that is not there."""
-        on_blanks = self.record.rows(DECISIONS, old=None)
-        count, latest = self._on_blanks
-        if len(on_blanks) != count:  # the record only grows, so as many entries are the same ones
+        on_blanks = self.record.on_blanks(before)
+        # The record only grows, so as many entries with the same last one are the same ones.
+        extent = len(on_blanks), on_blanks[-1].id if on_blanks else 0
+        known_extent, latest = self._on_blanks
+        if extent != known_extent:
             latest = {
                 (entry.period, tuple(entry.unit), entry.column): entry.action for entry in on_blanks
             }
-            self._on_blanks = len(on_blanks), latest
+            self._on_blanks = extent, latest
         return latest
 
     def frame(self, period: str) -> pl.DataFrame | None:

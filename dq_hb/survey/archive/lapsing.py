@@ -55,21 +55,25 @@ class ResponseHistory:
     reads: Callable[[], list[ResponsesRead]]
     load: Callable[[str], pl.DataFrame]
 
-    def fates(self, entries: Entries, known: Placed) -> Fates:
-        """What has become of each decision.
+    def fates(self, entries: Entries, known: Fates) -> Fates:
+        """What has become of each decision. Their cells are those of `units`.
 
-        Their cells are those of `units`. Some are `known` already, and are not looked for again.
+        A cell or a lapse that is `known` already is not worked out again.
         """
         current = entries.in_force
-        known = known.only(np.isin(known.entries.numbers, current.numbers))
-        others = current.without(known.entries.numbers)
-        placed = known.joined_by(_applicable(others, self.units, self.survey))
-        unplaced = current.numbers[~np.isin(current.numbers, placed.entries.numbers)]
-        lapses = self._lapses(entries.numbered(unplaced)) if unplaced.size else []
+        placed = known.standing.only(np.isin(known.standing.entries.numbers, current.numbers))
+        others = current.without(placed.entries.numbers)
+        placed = placed.joined_by(_applicable(others, self.units, self.survey))
+        unplaced = current.numbers[~np.isin(current.numbers, placed.entries.numbers)].tolist()
+        lapse_of = {lapse.entry.id: lapse for lapse in known.lapsed}
+        if unexplained := set(unplaced).difference(lapse_of):
+            lapse_of |= {one.entry.id: one for one in self._lapses(current.numbered(unexplained))}
         # A cell has two decisions if one was made under an earlier key or column name.
         followers = placed.followers()
         standing = placed.only(~np.isin(placed.entries.numbers, list(followers)))
-        return Fates(standing, lapses, entries.replaced | followers)
+        return Fates(
+            standing, [lapse_of[number] for number in unplaced], entries.replaced | followers
+        )
 
     def _lapses(self, entries: Entries) -> list[Lapse]:
         changes = self._last_changes(entries)

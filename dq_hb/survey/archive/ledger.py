@@ -17,7 +17,6 @@ from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Kind, Version
 from dq_hb.survey.archive.lapsing import ResponseHistory, ResponsesRead
 from dq_hb.survey.archive.open_survey import OpenSurvey
-from dq_hb.survey.archive.placing import NOTHING_PLACED, Placed
 from dq_hb.survey.archive.stored_tables import load_table, read_source_again, with_published
 from dq_hb.survey.archive.supplied import amended, lapse_overtaken
 from dq_hb.survey.archive.who import whoami
@@ -194,7 +193,7 @@ class Ledger(OpenSurvey):
         period: str,
         entries: Entries | None = None,
         units: pl.DataFrame | None = None,
-        known: Placed = NOTHING_PLACED,
+        known: Fates | None = None,
     ) -> Fates:
         """Which of a period's decisions stand, were replaced, or have lapsed.
 
@@ -203,7 +202,7 @@ class Ledger(OpenSurvey):
             entries: The decisions. The default is all that are now on record.
             units: The table that their cells are to refer to. The default is the responses,
                 followed by a row for each absent unit that was decided on.
-            known: Those of the decisions whose cells in `units` have been found before.
+            known: The fates of the earlier of those decisions, in the same `units`.
         """
         if entries is None:
             entries = self.decisions(period)
@@ -217,7 +216,9 @@ class Ledger(OpenSurvey):
         def reads() -> list[ResponsesRead]:
             return [*self._earlier_reads(period, entries), now]
 
-        fates = ResponseHistory(self.survey, units, reads, self.table).fates(entries, known)
+        fates = ResponseHistory(self.survey, units, reads, self.table).fates(
+            entries, known or Fates()
+        )
         final = self.unamended_final(period)
         if final and final.is_supplied:
             return lapse_overtaken(fates, table(final.version), self.survey)

@@ -78,19 +78,22 @@ class Placed(Mapping[Cell, Entry]):
 
     def only(self, is_kept: Mask) -> "Placed":
         """The decisions for which a mask is true."""
-        if is_kept.all():
+        return self.at(np.flatnonzero(is_kept))
+
+    def at(self, places: Ints) -> "Placed":
+        """The decisions at some places among these."""
+        entries = self.entries[places]
+        if entries is self.entries:
             return self
-        places = np.flatnonzero(is_kept)
-        return Placed(self.entries[places], self.rows[places], self.columns.gather(places))
+        return Placed(entries, self.rows[places], self.columns.gather(places))
 
     def joined_by(self, others: "Placed") -> "Placed":
         """These decisions and some others, which are about the same table."""
         if not self:
             return others
         both = self.entries + others.entries
-        order = np.argsort(both.numbers, kind="stable")
-        columns = pl.concat([self.columns, others.columns])
-        return Placed(both[order], np.append(self.rows, others.rows)[order], columns.gather(order))
+        rows, columns = np.append(self.rows, others.rows), pl.concat([self.columns, others.columns])
+        return Placed(both, rows, columns).at(np.argsort(both.numbers, kind="stable"))
 
     def on_rows(self, rows: Sequence[int]) -> "Placed":
         """The decisions on some units."""

@@ -13,7 +13,7 @@ from dq_hb.survey.archive.baselines import Baselines
 from dq_hb.survey.archive.entries import brought_up_to_date
 from dq_hb.survey.archive.fates import Fates
 from dq_hb.survey.archive.holdings import Version
-from dq_hb.survey.archive.placing import NOTHING_PLACED, corrected
+from dq_hb.survey.archive.placing import corrected
 from dq_hb.survey.archive.respondents import with_absent
 from dq_hb.survey.store.entries import ACCEPT, CUT_OFF, Entries, Entry
 
@@ -69,7 +69,7 @@ class Snapshot:
         """The same tables with the decisions now on record, unless those need other rows."""
         entries = brought_up_to_date(self.entries, self.archive.record, self.period)
         # A record that was restored from a backup may have given old numbers to new decisions.
-        known = self.fates.standing if entries.starts_with(self.entries) else NOTHING_PLACED
+        known = self.fates if entries.starts_with(self.entries) else None
         fates = self.archive.fates(self.period, entries, self.units, known)
         if self._frees_a_row(entries) or len(fates.lapsed) > len(self.fates.lapsed):
             return None

@@ -99,6 +99,8 @@ class Entries(Sequence[Entry]):
     @overload
     def __getitem__(self, place: slice | Ints) -> "Entries": ...
     def __getitem__(self, place: int | slice | Ints) -> "Entry | Entries":
+        if isinstance(place, np.ndarray) and np.array_equal(place, np.arange(len(self))):
+            return self  # with all that has been worked out about them
         if not isinstance(place, int):
             return Entries(self.table[place])
         if not -len(self) <= place < len(self):
@@ -109,8 +111,8 @@ class Entries(Sequence[Entry]):
         return Entries(pl.concat([self.table, later.table]))
 
     def starts_with(self, earlier: "Entries") -> bool:
-        """Whether these are the earlier ones, and perhaps some more."""
-        return self[: len(earlier)].table.equals(earlier.table)
+        """Whether these are the earlier ones and any more. The last one's time stamp tells."""
+        return not earlier or self[len(earlier) - 1 : len(earlier)] == earlier[-1:]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

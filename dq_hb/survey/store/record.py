@@ -200,6 +200,16 @@ class Record:
             stored = self._stored_columns(connection, DECISIONS)
             return _entries(connection, stored, where | {"survey": self.survey}, since)
 
+    def on_blanks(self, before: str) -> list[Row]:
+        """The decisions on blanks, in at least the periods before a given one."""
+        if DECISIONS in self._answers:
+            return self.rows(DECISIONS, old=None)
+        if not self.exists():
+            return []
+        with self._connect() as connection:
+            query = self._select_all(connection, DECISIONS).where(DECISIONS.c.period < before)
+            return _matching(connection, DECISIONS, query, {"survey": self.survey, "old": None})
+
     def last_check(self, period: str) -> Row | None:
         """The latest check of a period. Each decision adds one, so the others are left unread."""
         if CHECKS not in self._answers:
@@ -347,8 +357,7 @@ def _entries(
     """Fetch each column as one JSON array, so that no Python object is made for any decision."""
     array_of = _ARRAY_OF_TEXTS[connection.engine.name].format
     arrays = [array_of(f'"{name}"' if name in stored else "NULL") for name in Entry._fields]
-    columns: list[sa.ColumnClause[str]] = [sa.literal_column(array) for array in arrays]
-    query = sa.select(*columns).where(DECISIONS.c.id >= since)
+    query: sa.Select[Any] = sa.select(sa.text(", ".join(arrays))).where(DECISIONS.c.id >= since)
     texts = connection.execute(_having(DECISIONS, query, where)).one()
     if texts[0] in (None, "[]"):
         return NO_ENTRIES
