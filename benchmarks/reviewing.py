@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.edits import duration, heading, row
-from dq_hb import HB, Check, Range, Suite
+from dq_hb import HB, AdaptiveHB, Check, Range, Suite
 from dq_hb.engine.document import write_document
 from dq_hb.explorer.desk.open_period import OpenPeriod
 from dq_hb.report.flags import flag_table
@@ -45,6 +45,19 @@ def write_survey(folder: Path, units: int, columns: int, wrong: int) -> Path:
     definition |= {"source": {"path": "in/{period}.csv"}, "suites": "suite.yaml"}
     write_document(folder / "survey.yaml", definition)
     return folder / "survey.yaml"
+
+
+def with_a_year_of_history(plain: Path, folder: Path) -> None:
+    """A copy of a survey with 13 earlier months, and AdaptiveHB on each column."""
+    shutil.copytree(plain, folder)
+    rng = np.random.default_rng(1)
+    table = pl.read_csv(folder / "in" / f"{PERIODS[0]}.csv")
+    values = table.drop("id")
+    for month in range(1, 13):
+        moved = values.to_numpy() * rng.lognormal(0, 0.05, values.shape)
+        earlier = pl.DataFrame(moved.round(1), values.columns, orient="row")
+        table.select("id").hstack(earlier).write_csv(folder / "in" / f"2023-{month:02}.csv")
+    Suite([Check(AdaptiveHB(name)) for name in values.columns]).save(folder / "suite.yaml")
 
 
 def command_time(folder: Path, *arguments: str) -> float:
@@ -110,10 +123,16 @@ def reviewing(folder: Path) -> None:
 
     print()
     heading("`dq-hb run` of 600 units and 300 columns, in CPU time", "First run", "Run again")
-    plain, drafted = folder / "plain", folder / "drafted"
+    plain, drafted, adaptive = (folder / name for name in ("plain", "drafted", "adaptive"))
     write_survey(plain, units=600, columns=300, wrong=60)
+    with_a_year_of_history(plain, adaptive)
     shutil.copytree(plain / "in", drafted / "in")
     command_time(drafted, "init", *(f"in/{period}.csv" for period in PERIODS))
-    for name, place in {"HB and a range on each": plain, "The suite of `init`": drafted}.items():
+    cases = {
+        "HB and a range on each": plain,
+        "The suite of `init`": drafted,
+        "AdaptiveHB on each, with 13 earlier months": adaptive,
+    }
+    for name, place in cases.items():
         times = [command_time(place, "run", "survey.yaml") for _ in range(2)]
         row(name, *map(duration, times))

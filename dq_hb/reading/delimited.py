@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -34,7 +34,8 @@ _SCAN_BYTES = 2**18
 _MOST_RAGGED_ROWS = 1000
 # An open quote can make one row of the rest of a file, which the csv module would refuse.
 _LONGEST_RAGGED_ROW = 10_000
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?")
+# Plain numbers or blanks, each ended by a null character, which no file's top has.
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:e[-+]?[0-9]++)?)?\0)*+")
 _POINT_MAY_GROUP_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -118,6 +119,8 @@ def _read_top(opener: Opener, layout: Layout) -> _Top:
 
 def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
     """How many rows the delimiter splits into the commonest number of fields, and that number."""
+    if not any(delimiter in line for line in lines):
+        return 0, 0
     try:
         widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
     except csv.Error:
@@ -147,10 +150,10 @@ def _plain_amounts(
     if layout.decimal == ",":
         return []
     amounts = []
-    for position, name in enumerate(names):
-        cells = [row[position] for row in rows if len(row) > position and row[position]]
+    columns = zip_longest(*rows, fillvalue="")
+    for position, (name, cells) in enumerate(zip(names, columns, strict=False)):
         is_label = name in wanted and name not in layout.numbers
-        is_plain = all(map(_PLAIN_NUMBER.fullmatch, cells))
+        is_plain = _PLAIN_NUMBERS.fullmatch("\0".join(cells) + "\0")
         has_decimal_point = any(
             "." in cell and not _POINT_MAY_GROUP_THOUSANDS.fullmatch(cell) for cell in cells
         )
