@@ -27,6 +27,7 @@ from dq_hb.spark.delivery import delivery_figures
 from dq_hb.spark.distributed import DistributedResult, Judged, Report, judged_rows
 from dq_hb.spark.matched import Figures, Layout, Matched, Units
 from dq_hb.spark.periods import Periods, SparkPrior
+from dq_hb.spark.rounds import adaptive_figures
 from dq_hb.spark.spread import DRIVER
 
 
@@ -78,11 +79,13 @@ def _figures(checks: Mapping[str, Check], matched: Matched) -> dict[str, Figures
         if isinstance(edits[name], Range | RollingRange | Ratio)
     }
     # A subclass, such as MeanHB of HB, may need more of the survey than its base does.
+    adaptive = {name: check for name, check in checks.items() if type(edits[name]) is AdaptiveHB}
     comparisons = [edit for edit in edits.values() if type(edit) is HB or isinstance(edit, Ratio)]
     movements = overall.movements(comparisons, matched)
 
     for name, own in overall.limit_figures(limits, matched, movements).items():
         figures[name] = {**movements, **own}
+    figures |= adaptive_figures(adaptive, matched)
     for name, edit in edits.items():
         check = checks[name]
         if type(edit) is Delivery:

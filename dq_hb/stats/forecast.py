@@ -4,8 +4,9 @@ A series is an array of logarithms with a row per lag, from 0 for the current pe
 per unit. NaN is a value that is missing or not positive.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from dq_hb.stats import Floats
 from dq_hb.stats.blocks import by_blocks, in_threads
 from dq_hb.stats.groups import Groups, median
+from dq_hb.stats.whole import overall, overall_rows, side_by_side
 
 # Each method is tried on this many past periods. A period counts for this share of the next one,
 # except for the period a year ago, which has a weight of its own.
@@ -71,23 +73,36 @@ def _forecast_in_place(series: Floats, groups: Groups, season: int | None) -> Fo
     current = series[0].copy()
     expected, volatility = _blend(current, series, groups, season)
 
-    [by_stratum] = _movements((current - expected)[None], groups, limit=MOST_MOVEMENT)
+    by_stratum, difficulty = overall(_surprise, current, expected, volatility, groups)
     movement = groups.per_row(by_stratum)
     expected += movement
     # Some periods are harder to foresee than others, for every unit alike.
-    difficulty = _usual_gap((current - expected) / volatility)
     volatility *= np.clip(difficulty, 1 / _MOST_DIFFICULTY, _MOST_DIFFICULTY)
     return Forecast(
         expected, np.broadcast_to(movement, current.size), np.maximum(volatility, _LEAST_VOLATILITY)
     )
 
 
+def _surprise(
+    current: Floats, expected: Floats, volatility: Floats, groups: Groups
+) -> tuple[Floats, float]:
+    """How far each stratum is from its forecasts, and the usual gap left, in volatilities."""
+    [by_stratum] = _movements((current - expected)[None], groups, limit=MOST_MOVEMENT)
+    moved = expected + groups.per_row(by_stratum)
+    return by_stratum, _usual_gap((current - moved) / volatility)
+
+
 def forecast_from_peers(current: Floats, groups: Groups) -> Forecast:
     """What the other units of its stratum lead one to expect of a unit with no history."""
-    [by_stratum] = _movements(current[None], groups)
+    by_stratum, volatility = overall(_peers, current, groups)
     expected = np.broadcast_to(groups.per_row(by_stratum), current.shape)
-    volatility = max(_usual_gap(current - expected), _LEAST_VOLATILITY)
     return Forecast(expected, np.zeros(current.size), np.full(current.size, volatility))
+
+
+def _peers(current: Floats, groups: Groups) -> tuple[Floats, float]:
+    """Each stratum's typical value, and the usual gap from that."""
+    [by_stratum] = _movements(current[None], groups)
+    return by_stratum, max(_usual_gap(current - groups.per_row(by_stratum)), _LEAST_VOLATILITY)
 
 
 def forecast_with(series: Floats, related: Floats, groups: Groups, season: int | None) -> Forecast:
@@ -142,7 +157,7 @@ def _blend(
     size = series.shape[1]
     pasts, gaps = zip(*by_blocks(prepare, size, width=_FORECAST_WIDTH), strict=True)
     # How far each method is from the current values, over the whole survey.
-    usual_gaps = [_usual_gap(np.concatenate(parts)) for parts in zip(*gaps, strict=True)]
+    usual_gaps = side_by_side(*(partial(_usual_gap_of, parts) for parts in zip(*gaps, strict=True)))
     del gaps
 
     def blend(past: _Past) -> Floats:
@@ -162,6 +177,10 @@ def _blend(
     return expected, volatility
 
 
+def _usual_gap_of(blocks: Sequence[Floats]) -> float:
+    return overall(_usual_gap, np.concatenate(blocks))
+
+
 def _usual_gap(gaps: Floats) -> float:
     """The median absolute deviation, kept above zero. It is 1 if no gap is known."""
     usual = median(np.abs(gaps - median(gaps)))
@@ -177,25 +196,26 @@ def _movements(changes: Floats, groups: Groups, limit: float = np.inf) -> Floats
     def within_limit(change: Floats) -> Floats:
         return np.where(np.abs(change) <= limit, change, 0)
 
-    overall = within_limit(np.array([median(row) for row in changes]))[:, None]
+    of_survey = within_limit(np.array([median(row) for row in changes]))[:, None]
     if groups.count == 1:
-        return overall
+        return of_survey
     ranked = groups.rank_each(changes)
     units = ranked.counts
     belief = np.where(units >= _LEAST_UNITS, units / (units + _HALF_BELIEF_UNITS), 0)
-    return overall + belief * within_limit(ranked.quantile(0.5) - overall)
+    return of_survey + belief * within_limit(ranked.quantile(0.5) - of_survey)
 
 
 def _growth_since(series: Floats, groups: Groups) -> Floats:
     """By lag and stratum, the growth from then until the latest of the earlier periods."""
-    lags_at_hand = 1 + np.flatnonzero(~np.isnan(series[1:]).all(axis=1))
+    lags_at_hand = overall(np.unique, 1 + np.flatnonzero(~np.isnan(series[1:]).all(axis=1)))
     later, earlier = lags_at_hand[:-1], lags_at_hand[1:]
     steps = np.zeros((len(series), groups.count))
 
     def measure(pairs: slice) -> None:
-        steps[earlier[pairs]] = _movements(series[later[pairs]] - series[earlier[pairs]], groups)
+        changes = series[later[pairs]] - series[earlier[pairs]]
+        steps[earlier[pairs]] = overall(_movements, changes, groups)
 
-    by_blocks(measure, earlier.size, width=series.shape[1])
+    overall_rows(measure, earlier.size, width=series.shape[1])
     return steps.cumsum(axis=0)
 
 

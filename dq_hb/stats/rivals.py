@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from dq_hb.stats.groups import Groups
 from dq_hb.stats.roots import first_crossings
 from dq_hb.stats.sharing import SharedWork, fingerprint
 from dq_hb.stats.suspicion import ERROR_RATE, density_if_right, density_if_wrong, suspicion
+from dq_hb.stats.whole import side_by_side
 
 # How often an error is made in a related column too, as when a whole form is for the wrong period.
 _SHARED_ERROR_RATE = 0.1
@@ -87,16 +89,25 @@ class RivalForecasts(NamedTuple):
     def of(cls, series: LogSeries, related: Sequence[LogSeries], forecaster: Forecaster) -> Self:
         """Forecast a series by itself and by each related one."""
         current = series.logs[0]
-        from_history = forecaster.alone(series)
+
+        def with_related(other: LogSeries) -> list[Forecast]:
+            return side_by_side(
+                partial(forecaster.by_way_of, series, other),
+                partial(forecast_from_peers, current - other.logs[0], forecaster.groups),
+                partial(forecaster.alone, other),
+            )
+
+        from_history, *by_related = side_by_side(
+            partial(forecaster.alone, series), *(partial(with_related, other) for other in related)
+        )
         has_no_history = np.isnan(from_history.expected)
-        forecasts = [from_history.stacked()]
+        forecasts: list[Floats] = [from_history.stacked()]
         column_is_right = [np.ones(current.size)]
-        for other in related:
+        for other, (by_history, ratio, of_other) in zip(related, by_related, strict=True):
             known = other.logs[0]
-            by_history = forecaster.by_way_of(series, other)
-            by_peers = forecast_from_peers(current - known, forecaster.groups).plus(known)
+            by_peers = ratio.plus(known)
             forecasts.append(np.where(has_no_history, by_peers.stacked(), by_history.stacked()))
-            column_is_right.append(_chance_of_being_right(known, forecaster.alone(other)))
+            column_is_right.append(_chance_of_being_right(known, of_other))
         expected, movement, volatility = np.stack(forecasts, axis=1)
 
         present = ~np.isnan(expected)

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from dq_hb.stats import Floats
+from dq_hb.stats import Floats, Ints
+from dq_hb.stats.whole import overall
 
 # How often a value is wrong.
 ERROR_RATE = 0.05
@@ -47,10 +48,16 @@ def repeat_suspicion(series: Floats, lags: list[int]) -> Floats:
     repeats = np.array([series[later] == series[earlier] for later, earlier in pairwise(periods)])
     has_value = ~np.isnan(series)[periods]
     known = has_value[:-1] & has_value[1:]
-    if known[1:].any():
-        survey_rate = repeats[1:].sum() / known[1:].sum()
-    else:
-        survey_rate = repeats.sum() / max(known.sum(), 1)
+    counts = np.array([repeats.sum(axis=1), known.sum(axis=1)])
+    survey_rate = overall(_repeat_rate, counts[..., None])
     # The survey's rate counts as one more period of the unit's history.
     unit_rate = (repeats[1:].sum(axis=0) + survey_rate) / (known[1:].sum(axis=0) + 1)
     return np.where(repeats[0], _COPY_RATE / (_COPY_RATE + unit_rate), 0)
+
+
+def _repeat_rate(counts: Ints) -> float:
+    """The share of values that repeated, from the repeats and the pairs by period and part."""
+    repeats, known = counts.sum(axis=-1)
+    if known[1:].any():
+        return float(repeats[1:].sum() / known[1:].sum())
+    return float(repeats.sum() / max(known.sum(), 1))
