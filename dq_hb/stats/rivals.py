@@ -98,7 +98,9 @@ class RivalForecasts(NamedTuple):
             )
 
         from_history, *by_related = side_by_side(
-            partial(forecaster.alone, series), *(partial(with_related, other) for other in related)
+            partial(forecaster.alone, series),
+            *(partial(with_related, other) for other in related),
+            numbers=current.size,
         )
         has_no_history = np.isnan(from_history.expected)
         forecasts: list[Floats] = [from_history.stacked()]
