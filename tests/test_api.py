@@ -116,3 +116,10 @@ def test_every_public_name_is_in_the_reference():
     shown = set(re.findall(r"^::: (\S+)", text, re.MULTILINE))
     assert {f"dq_hb.{name}" for name in dq_hb.__all__} <= shown
     assert {f"dq_hb{package}" for package in PACKAGES if package} <= shown
+
+
+def test_names_that_load_on_first_use_are_listed_and_no_others_are_found():
+    names = {}
+    exec("from dq_hb import *", names)
+    assert {"HB", "Suite", "Rules"} <= names.keys() & set(dir(dq_hb))
+    assert not any(hasattr(dq_hb, name) for name in ("Hb", "edits.hb", ""))

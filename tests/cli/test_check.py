@@ -150,3 +150,16 @@ def test_agency_files_need_no_layout_options(files, key, column, skipped):
     expected = dq_hb.HB(column).run(*tables, key=key)
     assert run.code == 0
     assert sorted(int(row[key[0]]) for row in json.loads(run.out)) == flagged(expected, key[0])
+
+
+def test_an_hb_edit_loads_no_other_edit_and_no_store(check):
+    unneeded = {"dq_hb.public", "dq_hb.logic", "jinja2", "fsspec", "sqlalchemy"}
+    code = f"""
+import atexit, sys
+atexit.register(lambda: print({unneeded} & set(sys.modules)))
+from dq_hb.cli import main
+main()
+"""
+    options = ["current.csv", "--prior", "prior.csv", "--key", "id", "--column", "revenue"]
+    printed = subprocess.check_output([sys.executable, "-c", code, "check", *options], text=True)
+    assert printed.splitlines()[-1] == "set()"

@@ -1,3 +1,4 @@
+import threading
 from unittest.mock import patch
 
 import numpy as np
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 import dq_hb
 from dq_hb.data import matching
 from dq_hb.stats import blocks
-from tests.support import clean_panel
+from tests.support import clean_panel, history
 
-keys = st.lists(st.tuples(st.integers(0, 9), st.sampled_from(["a", "b", "", None])), unique=True)
+one_key = st.tuples(st.integers(0, 9), st.sampled_from(["a", "b", "", None]))
+keys = st.lists(one_key, unique=True)
 EDIT = dq_hb.Ratio("x", max=10)
 
 
@@ -35,6 +37,29 @@ def test_matching_is_exact_however_the_hashes_collide(bits, current, prior, bloc
     ):
         found = matching.match(frame(current), frame(prior), ("current", "prior"))
     assert list(found) == [prior.index(key) if key in prior else -1 for key in current]
+
+
+@pytest.mark.parametrize("find", [matching.first_matches, matching.look_up])
+@given(current=st.lists(one_key), prior=st.lists(one_key))
+def test_a_repeated_key_finds_its_first_row(find, current, prior):
+    found = find(frame(current), frame(prior))
+    assert list(found) == [prior.index(key) if key in prior else -1 for key in current]
+
+
+def test_earlier_tables_are_loaded_in_the_callers_thread(monkeypatch):
+    monkeypatch.setattr(blocks, "THREADS", 2)
+    monkeypatch.setattr(blocks, "_SHORT", 2)
+    current, prior = history()
+    threads = set()
+
+    class Watched(dict):
+        def get(self, lag):
+            threads.add(threading.get_ident())
+            return super().get(lag)
+
+    for edit in dq_hb.HB("revenue", by="region"), dq_hb.AdaptiveHB("revenue", by="region"):
+        edit.run(current, Watched(prior), key="id")
+    assert threads == {threading.get_ident()}
 
 
 @pytest.mark.parametrize(

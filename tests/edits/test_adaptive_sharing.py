@@ -12,6 +12,7 @@ import pytest
 import dq_hb
 from dq_hb.data import history as history_module
 from dq_hb.data import matching
+from dq_hb.edits.adaptive_hb import expected
 from dq_hb.stats import blocks, rivals
 from tests.support import history
 
@@ -46,6 +47,22 @@ def test_three_related_edits_make_each_forecast_once(calls, monkeypatch, threads
     for edit in EDITS:
         alone = edit.run(*history(), key="id")
         pd.testing.assert_frame_equal(together[edit.default_name].units, alone.units)
+
+
+def test_a_large_survey_has_each_series_made_once_and_then_freed(monkeypatch):
+    monkeypatch.setattr(history_module, "_MOST_UNITS_KEPT", 0)
+    made, make = [], expected._Mirrored.of
+
+    def watched(*given):
+        series = make(*given)
+        made.append(weakref.ref(series))
+        return series
+
+    monkeypatch.setattr(expected._Mirrored, "of", watched)
+    result = dq_hb.Suite(EDITS).run(*history(), key="id")
+    assert [series() for series in made] == [None] * 3
+    monkeypatch.undo()
+    pd.testing.assert_frame_equal(result.units, dq_hb.Suite(EDITS).run(*history(), key="id").units)
 
 
 def test_a_correction_repeats_only_the_work_that_it_bears_on(calls):

@@ -61,13 +61,13 @@ def test_the_examples_cover_every_edit():
 
 
 def test_importing_loads_no_host():
-    code = "import sys, dq_hb; print({'pandera', 'great_expectations', 'dagster', 'sklearn', 'scipy', 'shiny'} & {*sys.modules})"
+    code = "import sys, dq_hb.public; print({'pandera', 'great_expectations', 'dagster', 'sklearn', 'scipy', 'shiny'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_a_process_may_fork_after_importing():
     code = """
-import multiprocessing, dq_hb, dq_hb.cli, tests.support as support
+import multiprocessing, dq_hb.public, dq_hb.cli.commands, tests.support as support
 def flags(seed):
     return len(dq_hb.HB("revenue").run(*support.panel(seed=seed), key="id").flags)
 with multiprocessing.get_context("fork").Pool(2) as pool:

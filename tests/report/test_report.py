@@ -1,6 +1,8 @@
 import html
+import io
 import json
 import re
+import shutil
 import urllib.error
 import urllib.request
 from urllib.parse import parse_qsl
@@ -14,6 +16,7 @@ from dq_hb.report import period, spreadsheets
 from dq_hb.report.flags import callbacks
 from dq_hb.report.period import Report
 from dq_hb.report.server import serve_reports
+from dq_hb.stats import blocks
 from tests.surveys import HARD, SOFT, Office, browser_page, fill, free_port, responses
 
 FEB = "2024-02"
@@ -87,6 +90,37 @@ def test_the_page_is_capped_and_says_so_and_the_files_are_not(tmp_path, monkeypa
     ]
     assert [list(table.id) for table in tables] == [list(tables[2].id)] * 3
     assert len(tables[0]) == 432
+
+
+def test_flags_that_no_spreadsheet_could_open_are_written_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(period, "MOST_WORKBOOK_FLAGS", 10)
+    monkeypatch.setattr(period, "MOST_CSV_FLAGS", 20)
+    office = Office(tmp_path, [dq_hb.Range("revenue", max=0)])
+    office.deliver(FEB, responses(FEB, units=21))
+    printed = pd.read_csv(io.StringIO(office.cli("run", "--format", "csv").out))
+    files = Report(office.review(FEB)).write()
+    assert {path.name for path in files["report.html"].parent.glob("flags.*")} == {"flags.parquet"}
+    assert "flags.csv" not in files["report.html"].read_text()
+    assert list(printed.explanation) == list(pd.read_parquet(files["flags.parquet"]).explanation)
+    assert len(printed) == 21
+
+
+def test_a_report_is_the_same_when_it_is_made_in_threads(office, monkeypatch):
+    office.deliver(FEB, responses(FEB, U07=1000, U09=5, U11=5))
+    office.cli("confirm", FEB, "U09", "--note", "It has grown")
+
+    def written():
+        files = Report(office.review(FEB)).write()
+        tables = [pd.read_csv(files[name]) for name in ("flags.csv", "totals.csv")]
+        shutil.rmtree(files["report.html"].parent)
+        return tables
+
+    plain = written()
+    assert "It has grown" in list(plain[0].note)
+    for name, value in {"THREADS": 3, "_SHORT": 2, "_BLOCK": 40}.items():
+        monkeypatch.setattr(blocks, name, value)
+    for table, expected in zip(written(), plain, strict=True):
+        pd.testing.assert_frame_equal(table, expected, rtol=1e-12)
 
 
 def test_the_review_sheet_comes_back(office):

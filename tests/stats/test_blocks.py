@@ -1,4 +1,9 @@
+import threading
+
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dq_hb.stats import blocks
 
@@ -24,3 +29,14 @@ def test_an_error_inside_a_worker_reaches_the_caller():
 
     with pytest.raises(IndexError):
         blocks.in_threads(look_up, range(4), MANY)
+
+
+def test_the_caller_takes_the_first_of_two_jobs():
+    first, _ = blocks.in_threads(lambda _: threading.get_ident(), range(2), MANY)
+    assert first == threading.get_ident()
+
+
+@given(st.lists(st.sampled_from([0, 1, 1.5, 1e300, np.inf])), st.integers(0, 9))
+def test_the_highest_are_the_first_of_a_stable_sort(scores, count):
+    expected = sorted(range(len(scores)), key=lambda place: -scores[place])[:count]
+    assert blocks.highest(np.array(scores, float), count).tolist() == expected
