@@ -24,6 +24,7 @@ from benchmarks import (
 
 SECTIONS = {
     "targets": edits.targets,
+    "middling": edits.middling,
     "grid": edits.grid,
     "others": edits.others,
     "adaptive": adaptive.adaptive,

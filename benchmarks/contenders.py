@@ -36,6 +36,30 @@ def ours(current: pd.DataFrame, prior: pd.DataFrame, **settings: Any) -> Timed:
     return lambda: suite.run(current, prior, key=key).flags, lambda f: f[f.edit == "x0_hb"][key]
 
 
+def ours_from_polars(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
+    """From the tables that the query starts from, which are also what a survey's run has."""
+    import polars as pl
+
+    import dq_hb
+
+    key, _ = names(current)
+    edit, tables = dq_hb.HB("x0", by="stratum"), [pl.from_pandas(current), pl.from_pandas(prior)]
+    return lambda: edit.run(*tables, key=key).flags, lambda flags: flags[key]
+
+
+def ours_unexplained(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
+    """Only which units are flagged, as the query gives: with no order, reasons or ranges."""
+    import dq_hb
+
+    key, columns = names(current)
+    suite = dq_hb.Suite(dq_hb.HB(column, by="stratum") for column in columns)
+
+    def run() -> Any:
+        return [result.flagged_rows for result in suite.run(current, prior, key).results.values()]
+
+    return run, lambda rows: current[key].iloc[rows[0]]
+
+
 def ours_as_textbook(current: pd.DataFrame, prior: pd.DataFrame) -> Timed:
     return ours(current, prior, ties="textbook", min_units=1)
 

@@ -43,6 +43,7 @@ def race(case: Case, names: list[str], folder: Path) -> dict[str, dict[str, floa
     results = {name: measure(name, folder) for name in ["ours", *names]}
     # The others are the textbook's HB, and Banff has quantiles of its own.
     matching = {"banff": "ours_as_banff", "pandera": "ours", "gx": "ours", "gx_built_in": None}
+    matching |= {"ours_from_polars": "ours", "ours_unexplained": "ours"}
     for name in names:
         if reference := matching.get(name, "ours_as_textbook"):
             results[reference] = results.get(reference) or measure(reference, folder)
@@ -84,12 +85,9 @@ def targets(folder: Path) -> None:
     compare("Through Pandera", one["pandera"]["seconds"], "our direct call", direct)
     allowance = direct + one["gx_built_in"]["seconds"]
     compare("Through GX", one["gx"]["seconds"], "our direct call and a built-in", allowance)
-    faster(
-        "Ten edits",
-        race(MILLION._replace(edits=10), ["banff", "polars"], folder),
-        "banff",
-        "polars",
-    )
+    ten = race(MILLION._replace(edits=10), ["banff", "polars", "ours_unexplained"], folder)
+    faster("Ten edits", ten, "banff", "polars")
+    faster("Ten edits, unexplained", ten | {"ours": ten["ours_unexplained"]}, "banff", "polars")
     faster("500 units", race(Case(500, strata=1), ["pandas"], folder), "pandas")
     large = race(Case(10_000_000), [], folder)["ours"]
     compare("10M units", large["seconds"], "1M units", direct)
@@ -101,6 +99,18 @@ def targets(folder: Path) -> None:
         next(sizes),
         f"{large['peak'] / large['inputs']:.2f}x",
     )
+
+
+def middling(folder: Path) -> None:
+    """One edit on tables of a middling size, and how many times as fast as the query we are."""
+    ways = {"ours": "From pandas", "ours_from_polars": "From Polars"}
+    ways["ours_unexplained"] = "Unexplained"
+    heading("Units", "Polars", *ways.values())
+    for units in (10_000, 30_000, 80_000, 100_000):
+        results = race(Case(units), ["polars", *list(ways)[1:]], folder)
+        theirs, *ours = (results[name]["seconds"] for name in ["polars", *ways])
+        cells = (f"{duration(own)} ({theirs / own:.2f}x)" for own in ours)
+        row(f"{units:,}", duration(theirs), *cells)
 
 
 def grid(folder: Path) -> None:

@@ -43,7 +43,7 @@ _MOST_DIVERGENCE = 0.3
 _SLOPE_SHRINKAGE = 0.05
 # Roughly how many numbers a step of the work holds for each unit, which sizes the blocks.
 _FORECAST_WIDTH = 20
-_HUGE = 1e300
+_LOWEST = np.finfo(float).min
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _blend(
             weight = 1 / _volatility(actual - expected[1:], usual, trial_weights) ** 2
             weights = np.where(np.isnan(expected), 0, weight)
             total_weight += weights
-            weights *= _nan_as(-_HUGE, expected)
+            weights *= _nan_as(_LOWEST, expected)
             total += weights
         blended = total / total_weight
         volatility = _volatility(actual - blended[1:], min(usual_gaps), trial_weights)
@@ -314,10 +314,17 @@ def _median_of_three(series: Floats) -> Floats:
 
 
 def _nan_as(least: float, values: Floats) -> Floats:
-    """The values, with a number that is below all of them in place of NaN."""
+    """The values, with a number that none is below in place of NaN."""
     # This is several times as fast as a mask, and twice as fast with a row as with a number.
     filled: Floats = np.fmax(values, np.full(values.shape[1], least))
     return filled
+
+
+def _to_power(sizes: Floats) -> Floats:
+    """`sizes ** _POWER`, by square roots, which many processors take five times as fast."""
+    powers: Floats = np.sqrt(sizes)
+    powers *= sizes
+    return np.sqrt(powers, out=powers)
 
 
 def _volatility(gaps: Floats, usual: float, trial_weights: Floats) -> Floats:
@@ -326,7 +333,6 @@ def _volatility(gaps: Floats, usual: float, trial_weights: Floats) -> Floats:
     The gaps are overwritten.
     """
     known = ~np.isnan(gaps)
-    sizes = _nan_as(1 / _HUGE, np.abs(gaps, out=gaps))  # too small to count
-    powers = trial_weights @ np.power(sizes, _POWER, out=sizes)
+    powers = trial_weights @ _to_power(_nan_as(0, np.abs(gaps, out=gaps)))
     typical: Floats = ((powers + usual**_POWER) / (trial_weights @ known + 1)) ** (1 / _POWER)
     return typical

@@ -125,11 +125,12 @@ def test_text_cannot_act_on_the_terminal_or_a_spreadsheet(check):
     assert ",'=1+1," in check("--suite s.yaml --format csv").out
 
 
-def test_check_loads_no_host_and_no_database(check):
+def test_check_loads_no_host_no_database_and_no_other_edit(check):
     command = [sys.executable, "-X", "importtime", "-m", "dq_hb.cli", "check", "current.csv"]
     command += ["--key", "id", "--column", "revenue", "--against", "sales"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert not {"dagster", "pandera", "great_expectations", "sqlalchemy"} & set(imported)
+    assert not {"dq_hb.logic", "dq_hb.edits.detectors", "jinja2", "fsspec"} & set(imported)
 
 
 @pytest.mark.parametrize(
@@ -150,16 +151,3 @@ def test_agency_files_need_no_layout_options(files, key, column, skipped):
     expected = dq_hb.HB(column).run(*tables, key=key)
     assert run.code == 0
     assert sorted(int(row[key[0]]) for row in json.loads(run.out)) == flagged(expected, key[0])
-
-
-def test_an_hb_edit_loads_no_other_edit_and_no_store(check):
-    unneeded = {"dq_hb.public", "dq_hb.logic", "jinja2", "fsspec", "sqlalchemy"}
-    code = f"""
-import atexit, sys
-atexit.register(lambda: print({unneeded} & set(sys.modules)))
-from dq_hb.cli import main
-main()
-"""
-    options = ["current.csv", "--prior", "prior.csv", "--key", "id", "--column", "revenue"]
-    printed = subprocess.check_output([sys.executable, "-c", code, "check", *options], text=True)
-    assert printed.splitlines()[-1] == "set()"
