@@ -17,7 +17,7 @@ from dq_hb.engine.result import Result
 from dq_hb.report.recent import recent_reports
 from dq_hb.report.sentences import DETAILS, with_sentences
 from dq_hb.stats import Floats, Ints
-from dq_hb.survey.archive.entries import describe_entry
+from dq_hb.survey.archive.entries import describe_entries
 from dq_hb.survey.review.review import Review
 from dq_hb.survey.review.settling import rows_in
 
@@ -170,10 +170,9 @@ def _priorities(review: Review) -> tuple[Ints, Floats]:
 
 def _answers(review: Review, answered_by: pl.Series) -> pl.DataFrame:
     """For each flag, what the decision or cut-off that has closed it says, by whom and why."""
-    entries = review.entries.where(pl.col("id").is_in(answered_by.unique().implode())).table
-    said = entries.select("action", "column", "old", "new").iter_rows(named=True)
-    decisions = pl.Series(list(map(describe_entry, said)), dtype=pl.String)
-    answers = entries.select("note", answered_by="id", decision=decisions, decided_by="who")
+    entries = review.entries.where(pl.col("id").is_in(answered_by.unique().implode()))
+    decisions = describe_entries(entries)
+    answers = entries.table.select("note", answered_by="id", decision=decisions, decided_by="who")
     return answered_by.to_frame().join(answers, "answered_by", "left", maintain_order="left")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from string import Formatter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -17,6 +18,15 @@ from dq_hb.survey.store.record import Record, Transaction
 Unit = tuple[str | None, ...]
 # How a reviewer writes that there is no value.
 MISSING = "missing"
+_WORDINGS: dict[str, str] = {
+    Action.CORRECT: "corrected {column} {old} to {new}",
+    Action.CONFIRM: "confirmed {column} {old}",
+    Action.WITHDRAW: "reopened {column} {old}",
+    Action.CLOSED: "closed, so it has no {column}",
+    Action.LATE: "late with {column}",
+    ACCEPT: "accepted the delivery",
+    CUT_OFF: "accepted below the cut-off, unreviewed",
+}
 
 
 class Cell(NamedTuple):
@@ -50,19 +60,36 @@ def spell(value: object) -> str | None:
     return str(value)
 
 
+def spell_each(cells: pl.Series) -> pl.Series:
+    """What `spell` gives for each cell."""
+    if cells.dtype == pl.String:
+        return cells
+    if cells.dtype != pl.Float64:
+        return pl.Series(list(map(spell, cells.to_list())), dtype=pl.String)
+    # Polars has the same digits as Python, and far sooner, but writes exponents in its own way.
+    texts = cells.cast(pl.String).str.strip_suffix(".0")
+    extreme = (~cells.abs().is_between(1e-3, 1e15)).arg_true()
+    return texts.scatter(extreme, pl.Series(map(spell, cells[extreme]), dtype=pl.String))
+
+
 def describe_entry(entry: Mapping[Any, Any]) -> str:
     """A decision in a few words, such as "corrected revenue 5300000 to 5300"."""
-    value = f"{entry['column']} {entry['old'] or MISSING}"
-    descriptions: dict[str, str] = {
-        Action.CORRECT: f"corrected {value} to {entry['new'] or MISSING}",
-        Action.CONFIRM: f"confirmed {value}",
-        Action.WITHDRAW: f"reopened {value}",
-        Action.CLOSED: f"closed, so it has no {entry['column']}",
-        Action.LATE: f"late with {entry['column']}",
-        ACCEPT: "accepted the delivery",
-        CUT_OFF: "accepted below the cut-off, unreviewed",
-    }
-    return descriptions[entry["action"]]
+    values = {name: entry[name] or MISSING for name in ("old", "new")}
+    return _WORDINGS[entry["action"]].format(column=entry["column"], **values)
+
+
+def describe_entries(entries: Entries) -> pl.Series:
+    """What `describe_entry` gives for each."""
+    fields = {name: pl.col(name).replace("", None).fill_null(MISSING) for name in ("old", "new")}
+    fields["column"] = pl.col("column")
+
+    def worded(wording: str) -> pl.Expr:
+        parts = Formatter().parse(wording)
+        return pl.concat_str(pl.lit(text) + fields.get(name or "", "") for text, name, *_ in parts)
+
+    actions = entries.table["action"].unique()
+    texts = [pl.when(pl.col("action") == one).then(worded(_WORDINGS[one])) for one in actions]
+    return entries.table.select(pl.coalesce(*texts, pl.col("action"))).to_series()
 
 
 def day_of(entry: Entry) -> str:

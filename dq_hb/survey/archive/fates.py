@@ -53,7 +53,7 @@ class Fates:
     @property
     def corrections(self) -> Entries:
         """The corrections that stand."""
-        return self.standing.by_action[Action.CORRECT].entries
+        return self.standing.saying(Action.CORRECT).entries
 
     @property
     def blocking(self) -> list[Lapse]:

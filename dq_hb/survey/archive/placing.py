@@ -1,7 +1,7 @@
 """Finding the cells that decisions are about, for all of a period's decisions at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -12,7 +12,7 @@ from dq_hb.data import provenance
 from dq_hb.data.exact import with_cells
 from dq_hb.data.provenance import Provenance
 from dq_hb.stats import Ints, Mask
-from dq_hb.survey.archive.entries import Cell, column_now, columns_now, spell
+from dq_hb.survey.archive.entries import Cell, column_now, columns_now, spell_each
 from dq_hb.survey.definition import Survey
 from dq_hb.survey.store.entries import NO_ENTRIES, Action, Entries, Entry
 
@@ -33,6 +33,7 @@ class Placed(Mapping[Cell, Entry]):
     entries: Entries
     rows: Ints
     columns: pl.Series
+    _by_action: dict[Action, "Placed"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, entries: Entries, cells: Mapping[int, Cell]) -> "Placed":
@@ -103,10 +104,11 @@ class Placed(Mapping[Cell, Entry]):
         """Which of the decisions say a certain thing."""
         return (self.entries.table["action"] == action.value).to_numpy()
 
-    @cached_property
-    def by_action(self) -> dict[Action, "Placed"]:
-        """The decisions that say each thing."""
-        return {action: self.only(self.has_action(action)) for action in Action}
+    def saying(self, action: Action) -> "Placed":
+        """The decisions that say a certain thing."""
+        if action not in self._by_action:
+            self._by_action[action] = self.only(self.has_action(action))
+        return self._by_action[action]
 
     @cached_property
     def places_by_column(self) -> dict[str, Ints]:
@@ -149,7 +151,7 @@ def place(entries: Entries, table: pl.DataFrame, survey: Survey, fit: Fit = "old
             continue
         names[name] = column
         if fit:
-            values = _spelt(table[column].gather(rows[on_column]))
+            values = spell_each(table[column].gather(rows[on_column]))
             fits[on_column] = values.eq_missing(candidates.entries.table[fit].gather(on_column))
         else:
             fits[on_column] = True
@@ -172,7 +174,7 @@ def _rows_of_units(entries: Entries, table: pl.DataFrame, survey: Survey) -> tup
         chosen = np.flatnonzero(is_under_key & (units.list.len().to_numpy() == len(key)))
         units = units.gather(chosen)
         sought = pl.DataFrame({str(n): units.list.get(n) for n in range(len(key))})
-        present = pl.DataFrame([_spelt(table[name]) for name in key], sought.columns)
+        present = pl.DataFrame([spell_each(table[name]) for name in key], sought.columns)
         matched = sought.with_row_index("place").join(
             present.with_row_index("row"), sought.columns, nulls_equal=True
         )
@@ -180,12 +182,6 @@ def _rows_of_units(entries: Entries, table: pl.DataFrame, survey: Survey) -> tup
         rows = np.append(rows, matched["row"].to_numpy())
     order = np.argsort(places, kind="stable")
     return places[order], rows[order]
-
-
-def _spelt(values: pl.Series) -> pl.Series:
-    if values.dtype == pl.String:
-        return values
-    return pl.Series(list(map(spell, values.to_list())), dtype=pl.String)
 
 
 def with_decided_marks(final: pl.DataFrame, entries: Entries, survey: Survey) -> pl.DataFrame:
@@ -203,7 +199,7 @@ def with_decided_marks(final: pl.DataFrame, entries: Entries, survey: Survey) ->
 
 def corrected(reported: pl.DataFrame, decisions: Placed) -> pl.DataFrame:
     """A table with the corrections among some decisions. With none, it is the very same table."""
-    corrections = decisions.by_action[Action.CORRECT]
+    corrections = decisions.saying(Action.CORRECT)
     if not corrections:
         return reported
     new_values = corrections.entries.table["new"]

@@ -46,7 +46,7 @@ def _cells_in_doubt(result: SuiteResult, size: int) -> dict[str, Mask]:
 def _locked_cells(snapshot: Snapshot) -> dict[str, Mask]:
     locked = _no_cells(len(snapshot.units))
     standing = snapshot.fates.standing
-    if closures := standing.by_action[Action.CLOSED]:
+    if closures := standing.saying(Action.CLOSED):
         for column in snapshot.units.columns:
             locked[column][closures.rows] = True
     # To say that a value is late, or to correct it to missing, is to ask for one.

@@ -51,10 +51,10 @@ def settle(finding: Finding, standing: Placed, corrected: pl.DataFrame) -> Findi
 
     corrections = np.zeros(rows.size, np.intp)
     for column in finding.check.edit.value_columns:
-        on_column = standing.by_action[Action.CORRECT].numbers_at(rows, column)
+        on_column = standing.saying(Action.CORRECT).numbers_at(rows, column)
         corrections = np.maximum(corrections, on_column)
     rerun = _rerun(finding, result, corrected) if corrections[is_undecided].any() else None
-    on_unit = standing.by_action[Action.CLOSED].numbers_at(rows)
+    on_unit = standing.saying(Action.CLOSED).numbers_at(rows)
     if rerun:
         is_mended = (corrections > 0) & is_accepted(rerun.judgement.reasons[rows])
         on_unit = np.where(is_mended, corrections, on_unit)

@@ -115,7 +115,7 @@ class Current:
     def decided(self, action: Action, column: str | None = None) -> Mask:
         """The rows of `review.units` with such a decision on a column, or on any."""
         decided = np.zeros(len(self.review.units), bool)
-        decisions = self.review.decisions.by_action[action]
+        decisions = self.review.decisions.saying(action)
         if column is None:
             decided[decisions.rows] = True
         elif column in decisions.places_by_column:

@@ -1,11 +1,14 @@
 """The work for one more decision does not include reading or placing the others one by one."""
 
 import shutil
+from itertools import product
 from pkgutil import resolve_name
 from unittest.mock import patch
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dq_hb.errors import ReviewError
 from dq_hb.explorer.desk.open_period import OpenPeriod
@@ -13,9 +16,10 @@ from dq_hb.explorer.desk.pages import page_of
 from dq_hb.explorer.desk.view import View
 from dq_hb.survey import Decision, decide
 from dq_hb.survey.archive import lapsing
+from dq_hb.survey.archive.entries import describe_entries, describe_entry, spell, spell_each
 from dq_hb.survey.review.recording import record_decisions
 from dq_hb.survey.store import record
-from dq_hb.survey.store.entries import Entries
+from dq_hb.survey.store.entries import NO_ENTRIES, ON_WHOLE_PERIOD, Action, Entries
 from dq_hb.survey.store.schema import CHECKS
 from tests.surveys import Office
 
@@ -120,3 +124,18 @@ def test_a_review_follows_a_record_that_was_restored_from_a_backup(tmp_path):
     shutil.copy(tmp_path / "backup", place)
     office.decide(PERIOD, "confirm", "U59")
     assert review.with_latest_decisions().decisions == office.review(PERIOD).decisions
+
+
+@given(st.lists(st.none() | st.floats() | st.integers(-(10**17), 10**17).map(float)))
+def test_a_column_is_spelt_as_its_cells_are(numbers):
+    assert spell_each(pl.Series(numbers, dtype=pl.Float64)).to_list() == list(map(spell, numbers))
+
+
+def test_many_decisions_are_described_as_each_is():
+    values = [None, "", "5", "{old}"]
+    said = [
+        {"action": action, "column": "a {b}", "old": old, "new": new}
+        for action, old, new in product([*map(str, Action), *ON_WHOLE_PERIOD], values, values)
+    ]
+    assert list(describe_entries(Entries(pl.DataFrame(said)))) == list(map(describe_entry, said))
+    assert describe_entries(NO_ENTRIES).is_empty()
