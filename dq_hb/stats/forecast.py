@@ -42,7 +42,7 @@ _MOST_DIVERGENCE = 0.3
 # The sum of squared changes at which a unit's own slope counts as much as a slope of 1.
 _SLOPE_SHRINKAGE = 0.05
 # Roughly how many numbers a step of the work holds for each unit, which sizes the blocks.
-_FORECAST_WIDTH = 20
+_FORECAST_WIDTH = 16
 _LOWEST = np.finfo(float).min
 
 
@@ -157,8 +157,9 @@ def _blend(
     size = series.shape[1]
     pasts, gaps = zip(*by_blocks(prepare, size, width=_FORECAST_WIDTH), strict=True)
     # How far each method is from the current values, over the whole survey.
-    usual_gaps = side_by_side(*(partial(_usual_gap_of, parts) for parts in zip(*gaps, strict=True)))
-    del gaps
+    by_method = zip(*gaps, strict=True)
+    usual_gaps = side_by_side(*(partial(_usual_gap_of, parts) for parts in by_method), numbers=size)
+    del gaps, by_method
 
     def blend(past: _Past) -> Floats:
         actual = past.reported[1 : trials + 1]
