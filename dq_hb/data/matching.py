@@ -86,6 +86,7 @@ def _pair(
 
     Hashes only propose pairs and the keys decide, so the answer is exact whatever they do.
     """
+    prior = prior.rechunk()  # its rows are gathered at random
     prior_rows, crowded = _propose_pairs(_sorted_entries(current, prior), len(current))
     if len(prior):
         by_blocks(partial(_drop_false_pairs, current, prior, prior_rows), len(current))

@@ -32,7 +32,7 @@ _NUMBERS_PER_LABEL = 16
 class EarlierTable(Table):
     """An earlier period, from which only some values may be learned."""
 
-    _keeps_numbers = False  # a long history would take twice its room
+    _keeps_copies = False  # a long history would take twice its room
 
     def observed(self, name: str) -> Floats:
         """A column's numbers, without the undecided and the imputed ones."""

@@ -30,8 +30,8 @@ def key_columns(key: Key) -> tuple[str, ...]:
 class Table:
     """A user's pandas or Polars table, and what to call it in messages."""
 
-    # Polars copies a column with blanks each time that its numbers are asked for.
-    _keeps_numbers = True
+    # Whether it keeps the copies that make a column quick to use again: in one piece, or as floats.
+    _keeps_copies = True
 
     def __init__(self, frame: Frame, name: str) -> None:
         if isinstance(frame, pl.LazyFrame):
@@ -113,7 +113,8 @@ class Table:
     def labels(self, names: Sequence[str]) -> pl.DataFrame:
         """Columns that identify rather than measure, for Polars."""
         for name in set(names) - self._labels.keys():
-            self._labels[name] = _as_labels(self._column(name)).alias(name).rechunk()
+            labels = _as_labels(self._column(name)).alias(name)
+            self._labels[name] = labels.rechunk() if self._keeps_copies else labels
         return pl.DataFrame([self._labels[name] for name in names])
 
     def is_numeric(self, name: str) -> bool:
@@ -139,7 +140,7 @@ class Table:
         """A column as floats, with NaN for missing. Text that is no number is refused."""
         if name not in self._numbers:
             numbers = self._as_numbers(name)
-            if not (self._keeps_numbers and isinstance(self.frame, pl.DataFrame)):
+            if not (self._keeps_copies and isinstance(self.frame, pl.DataFrame)):
                 return numbers
             numbers.flags.writeable = False
             self._numbers[name] = numbers
