@@ -24,19 +24,20 @@ class Histories:
         self.lags = tuple(baselines)
         self._baselines = baselines.values()
         self._panel = panel
-        self._kept: list[object] = []
+        self._is_small = len(panel) <= _MOST_UNITS_KEPT
+        self._kept: dict[Hashable, object] = {}
 
     def claims(self, column: str, units: Rows = ALL) -> Claims:
         """What `claims_of` gives for these baselines. It must not be changed."""
         line_up = partial(claims_of, self._baselines, column)
-        if len(self._panel) > _MOST_UNITS_KEPT:
+        if not self._is_small:
             return line_up(units)
         return self._once(Claims, column, line_up).take(units)
 
     def values(self, column: str) -> Floats:
         """The values of all units' claims, as an array that may be changed."""
         values = self.claims(column).values
-        return values if values.flags.owndata else values.copy()
+        return values.copy() if self._is_small else values
 
     def doubtful(self, column: str) -> Ints:
         """A column's `doubtful_units`."""
@@ -44,7 +45,7 @@ class Histories:
 
     def _once(self, kind: Hashable, column: str, work: Callable[[], T]) -> T:
         result = self._panel.shared.once((kind, column, self.lags), work)
-        self._kept.append(result)
+        self._kept[kind, column] = result
         return result
 
 

@@ -154,7 +154,8 @@ def _figure(edit: AdaptiveSettings, panel: Panel, histories: Histories, column: 
     contents = current, in_scope, np.packbits(np.isnan(of_doubtful))
     key = _Mirrored, column, lags, *map(fingerprint, contents)
     series = panel.shared.once(key, mirrored)
-    panel.shared.linger(series)
+    if others:  # whose own edits may well read this column too
+        panel.shared.linger(series)
     return series
 
 
