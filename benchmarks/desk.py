@@ -41,6 +41,9 @@ def write_survey(folder: Path, units: int) -> str:
 
 def decide(page, number: int) -> tuple[float, float]:
     """Confirm a unit, or take a proposal. Gives the times to the answer and to the progress."""
+    if not page.locator(".value.open").count():  # the last correction settled all of its values
+        page.click("#next")
+        page.wait_for_selector(".value.open")
     unit = page.get_attribute("#unit", "data-unit")
     said, progress = page.inner_text("#notice"), page.inner_text("#heading")
     if number % 2 and page.locator(".proposal").count():
