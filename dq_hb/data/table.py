@@ -245,10 +245,10 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def joined(labels: pl.DataFrame) -> pl.Series:
     """Each row's labels as people write them, such as 14328/CA."""
-    parts = pl.DataFrame([as_text(column).fill_null("") for column in labels])
-    if parts.width > 1:
-        parts = parts.select(pl.concat_str(pl.all(), separator="/"))
-    return parts.to_series()
+    parts = [text.fill_null("") if text.has_nulls() else text for text in map(as_text, labels)]
+    if len(parts) == 1:
+        return parts[0]
+    return pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator="/")).to_series()
 
 
 def unit_names(keys: pl.DataFrame) -> pl.Series:

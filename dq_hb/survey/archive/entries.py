@@ -5,6 +5,7 @@ from decimal import Decimal
 from string import Formatter
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from dq_hb.data.exact import with_cells
@@ -68,7 +69,8 @@ def spell_each(cells: pl.Series) -> pl.Series:
         return pl.Series(list(map(spell, cells.to_list())), dtype=pl.String)
     # Polars has the same digits as Python, and far sooner, but writes exponents in its own way.
     texts = cells.cast(pl.String).str.strip_suffix(".0")
-    extreme = (~cells.abs().is_between(1e-3, 1e15)).arg_true()
+    sizes = np.abs(cells.to_numpy())
+    extreme = np.flatnonzero(~((sizes > 1e-3) & (sizes < 1e15)))
     return texts.scatter(extreme, pl.Series(map(spell, cells[extreme]), dtype=pl.String))
 
 
@@ -145,8 +147,10 @@ def rows_of(table: pl.DataFrame, key: Sequence[str], units: Sequence[str]) -> di
         sought = [unit for unit in units if unit not in rows]
         if sought:
             names = naming(table.select(key))
-            found = names.is_in(sought).arg_true()
-            for row, name in zip(found.to_list(), names.gather(found).to_list(), strict=True):
+            # A unit's history asks for one in each period, and a comparison is quick to start.
+            is_sought = names == sought[0] if len(sought) == 1 else names.is_in(sought)
+            found = np.flatnonzero(is_sought.to_numpy())
+            for row, name in zip(found.tolist(), names[found].to_list(), strict=True):
                 rows.setdefault(name, []).append(row)
     return rows
 

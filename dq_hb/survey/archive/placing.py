@@ -83,6 +83,8 @@ class Placed(Mapping[Cell, Entry]):
 
     def at(self, places: Ints) -> "Placed":
         """The decisions at some places among these."""
+        if not places.size:
+            return NOTHING_PLACED
         entries = self.entries[places]
         if entries is self.entries:
             return self

@@ -34,7 +34,7 @@ def load_table(opened: OpenSurvey, version: str) -> pl.DataFrame:
 def _with_whole_accents(table: pl.DataFrame) -> pl.DataFrame:
     """Format 1 may hold ü as two characters, where files are now read with one."""
     texts = [table[name] for name, dtype in table.schema.items() if dtype == pl.String]
-    accented = [text for text in texts if (text.str.len_bytes() != text.str.len_chars()).any()]
+    accented = [text for text in texts if not text.str.join("").item().isascii()]
     return table.with_columns(text.str.normalize("NFC") for text in accented) if accented else table
 
 
