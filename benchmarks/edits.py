@@ -119,9 +119,11 @@ def grid(folder: Path) -> None:
     heading("Units", "Strata", "Key", "dq_hb", *peers)
     for units in (500, 100_000, 1_000_000, 10_000_000):
         shapes = [(strata, "string") for strata in (1, 50, 10_000) if units >= 10 * strata]
-        for strata, key in [*shapes, (50, "integer"), (50, "composite")]:
-            # vaskify takes over a minute for 10M units.
-            names = peers[: 3 if units > 1_000_000 else 4]
+        shapes += [(50, "integer"), (50, "composite")]
+        names = peers
+        if units > 1_000_000:  # Banff takes minutes for each shape, and vaskify longer
+            shapes, names = [(50, "string"), (50, "integer")], peers[:3]
+        for strata, key in shapes:
             results = race(Case(units, strata, key), names, folder)
             ours = results["ours"]["seconds"]
             cells = [
