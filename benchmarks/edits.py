@@ -122,7 +122,7 @@ def grid(folder: Path) -> None:
         shapes += [(50, "integer"), (50, "composite")]
         names = peers
         if units > 1_000_000:  # Banff takes minutes for each shape, and vaskify longer
-            shapes, names = [(50, "string"), (50, "integer")], peers[:3]
+            shapes, names = [(50, "string")], peers[:3]
         for strata, key in shapes:
             results = race(Case(units, strata, key), names, folder)
             ours = results["ours"]["seconds"]
