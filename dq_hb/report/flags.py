@@ -170,7 +170,7 @@ def _priorities(review: Review) -> tuple[Ints, Floats]:
 
 def _answers(review: Review, answered_by: pl.Series) -> pl.DataFrame:
     """For each flag, what the decision or cut-off that has closed it says, by whom and why."""
-    entries = review.entries.where(pl.col("id").is_in(answered_by.unique().implode()))
+    entries = review.entries.numbered(answered_by.unique().to_numpy())
     decisions = describe_entries(entries)
     answers = entries.table.select("note", answered_by="id", decision=decisions, decided_by="who")
     return answered_by.to_frame().join(answers, "answered_by", "left", maintain_order="left")
