@@ -78,6 +78,14 @@ def test_small_shifted_and_tied_strata(spark):
     assert here["revenue_hb"].bounds[["pooled", "tied", "shifted"]].any().all()
 
 
+def test_an_edit_that_reads_several_columns_of_several_periods(spark):
+    current, prior = history()
+    current.loc[:9, "revenue"] *= 3
+    edit = dq_hb.AdaptiveHB("revenue", related="sales", by="region", window=3)
+    here, _ = assert_same(spark, [edit], current, prior)
+    assert "sales" in set(here.flags.basis)
+
+
 def test_keys(spark):
     current, prior = (
         table.assign(id=table.index * 10**6, part=None).astype({"part": "str"})
